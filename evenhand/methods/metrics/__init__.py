@@ -1,0 +1,1 @@
+"""Group fairness metrics, with their intervals and tests."""
