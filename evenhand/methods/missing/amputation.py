@@ -1,0 +1,183 @@
+"""Multivariate amputation (Schouten, Lugtig and Vink, 2018): holes made on purpose.
+
+A row draws one pattern, and loses that pattern's columns with probability s(shape(z) + b), where s
+is the logistic function and z the row's standardised weighted score. The shift b is solved on the
+real scores, so the expected share of rows with holes is the one asked for, even if z has two values.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Mechanism = Literal["mcar", "mar", "mnar"]
+Shape = Literal["right", "left", "mid", "tail"]
+
+_SHARE_OF_ALL_AT_ONCE = 0.2
+_SHOULDER = 0.75
+_BINS_FOR_SHIFT = 4096
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """Columns that go missing together."""
+
+    columns: tuple[int, ...]
+    frequency: float = 1.0
+    weights: Mapping[int, float] = field(default_factory=dict)
+
+    @property
+    def weighted_for(self) -> Mechanism | None:
+        """The mechanism that the weights describe: MNAR if a lost column drives its own loss."""
+        drivers = {column for column, weight in self.weights.items() if weight}
+        if not drivers:
+            return None
+        return "mnar" if drivers & set(self.columns) else "mar"
+
+
+def default_patterns(columns: Sequence[int]) -> list[Pattern]:
+    """Each column alone in four rows of five, and all of them at once in the fifth."""
+    if len(columns) == 1:
+        return [Pattern(tuple(columns))]
+    alone = (1 - _SHARE_OF_ALL_AT_ONCE) / len(columns)
+    singles = [Pattern((column,), alone) for column in columns]
+    return [*singles, Pattern(tuple(columns), _SHARE_OF_ALL_AT_ONCE)]
+
+
+@dataclass(frozen=True)
+class _Risk:
+    """One pattern's chance of holes as a function of a row."""
+
+    columns: list[int]
+    slopes: NDArray[np.float64]
+    others_slope: float
+    centre: float
+    shape: Shape
+    shift: float = 0.0
+
+    def logits(
+        self, values: NDArray[np.float64], others: NDArray[np.bool_]
+    ) -> NDArray[np.float64]:
+        z = (
+            values[:, self.columns] @ self.slopes
+            + self.others_slope * others
+            - self.centre
+        )
+        if self.shape in ("mid", "tail"):
+            z = np.abs(z) - _SHOULDER
+        return (z if self.shape in ("right", "tail") else -z) + self.shift
+
+
+@dataclass(frozen=True)
+class Amputer:
+    """Makes holes in any rows by the rule that was fitted to the training rows."""
+
+    patterns: tuple[Pattern, ...]
+    risks: tuple[_Risk, ...]
+    flat: tuple[int, ...]
+    """Patterns under MAR or MNAR whose rows all run the same risk, which is really MCAR."""
+
+    def holes(
+        self,
+        values: NDArray[np.float64],
+        others: NDArray[np.bool_],
+        rng: np.random.Generator,
+    ) -> NDArray[np.bool_]:
+        """Which cells to blank, in the shape of `values`."""
+        frequencies = np.array([pattern.frequency for pattern in self.patterns])
+        drawn = rng.choice(
+            len(frequencies), size=len(values), p=frequencies / frequencies.sum()
+        )
+        luck = rng.random(len(values))
+        holes = np.zeros(values.shape, dtype=np.bool_)
+        for index, (pattern, risk) in enumerate(
+            zip(self.patterns, self.risks, strict=True)
+        ):
+            rows = np.flatnonzero(drawn == index)
+            hit = rows[luck[rows] < _logistic(risk.logits(values[rows], others[rows]))]
+            holes[np.ix_(hit, pattern.columns)] = True
+        return holes
+
+
+def fit_amputer(
+    values: NDArray[np.float64],
+    others: NDArray[np.bool_],
+    patterns: Sequence[Pattern],
+    *,
+    mechanism: Mechanism,
+    proportion: float,
+    shape: Shape = "right",
+) -> Amputer:
+    """Fit the scores' scale and the shifts to complete rows.
+
+    `others` (rows,) marks the rows outside the reference group. A pattern's weights are used under
+    the mechanism that they describe. Otherwise MNAR is driven by the pattern's first column, and MAR
+    by `others`, who lose more whatever the shape: two values have no middle and no tails.
+    """
+    risks, flat = [], []
+    for index, pattern in enumerate(patterns):
+        risk = _standardised_risk(values, others, pattern, mechanism, shape)
+        logits = risk.logits(values, others)
+        if mechanism != "mcar" and np.ptp(logits) < 1e-9:
+            flat.append(index)
+        risks.append(replace(risk, shift=_solve_shift(logits, proportion)))
+    return Amputer(tuple(patterns), tuple(risks), tuple(flat))
+
+
+def _standardised_risk(
+    values: NDArray[np.float64],
+    others: NDArray[np.bool_],
+    pattern: Pattern,
+    mechanism: Mechanism,
+    shape: Shape,
+) -> _Risk:
+    weights: Mapping[int, float] = {}
+    if pattern.weighted_for == mechanism:
+        weights = pattern.weights
+    elif mechanism == "mnar":
+        weights = {pattern.columns[0]: 1.0}
+    by_group = mechanism == "mar" and not weights
+    drivers = values[:, list(weights)]
+    spreads = np.where(np.ptp(drivers, axis=0) > 0, drivers.std(axis=0), np.inf)
+    slopes = np.array(list(weights.values()), dtype=np.float64) / spreads
+    score = drivers @ slopes + by_group * others
+    spread = float(score.std())
+    scale = (
+        1 / spread
+        if spread > 1e-9 * np.abs(slopes * drivers.std(axis=0)).sum()
+        else 0.0
+    )
+    return _Risk(
+        columns=list(weights),
+        slopes=slopes * scale,
+        others_slope=by_group * scale,
+        centre=float(score.mean()) * scale,
+        shape="right" if by_group else shape,
+    )
+
+
+def _solve_shift(logits: NDArray[np.float64], proportion: float) -> float:
+    """The b for which the mean of s(logits + b) is `proportion`, by bisection."""
+    # Narrow bins stand in for the rows, so the steps cost the same for any number of rows.
+    span = float(np.ptp(logits)) or 1.0
+    bins = ((logits - logits.min()) * (_BINS_FOR_SHIFT / span)).astype(np.intp)
+    counts, sums = np.bincount(bins), np.bincount(bins, weights=logits)
+    means, shares = (
+        sums[counts > 0] / counts[counts > 0],
+        counts[counts > 0] / len(logits),
+    )
+    target = np.log(proportion / (1 - proportion))
+    low, high = target - means.max(), target - means.min()
+    while high - low > 1e-10:
+        middle = (low + high) / 2
+        if shares @ _logistic(means + middle) < proportion:
+            low = middle
+        else:
+            high = middle
+    return float(low + high) / 2
+
+
+def _logistic(logits: NDArray[np.float64]) -> NDArray[np.float64]:
+    return 0.5 + 0.5 * np.tanh(logits / 2)

@@ -1,0 +1,116 @@
+"""Multiple imputation by chained equations (van Buuren and Groothuis-Oudshoorn, 2011).
+
+Each holed column in turn is redrawn from a model of all the others. The models are fitted with
+random weights (the Bayesian bootstrap), so that chains differ by the doubt about the model too. A
+category is drawn from its probabilities. A number is that of an observed row with a near prediction
+(predictive mean matching), so it is always a value that occurs.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evenhand.methods.missing.linear import Linear, fit_linear
+
+_SWEEPS = 5
+_MATCHES_EACH_SIDE = 3
+
+
+@dataclass(frozen=True)
+class _Step:
+    model: Linear
+    predictions: NDArray[np.float64]
+    """For a number, the observed rows' predictions in ascending order."""
+    observed: NDArray[np.float64]
+    """The observed values, in the same order."""
+
+    def redraw(
+        self,
+        filled: NDArray[np.float64],
+        holes: NDArray[np.bool_],
+        levels: Sequence[int],
+        rng: np.random.Generator,
+    ) -> None:
+        column = self.model.target
+        drawn = self.model.predict(filled[holes[:, column]], levels, rng)
+        if not levels[column]:
+            # Rows with the very same prediction must all be in the draw, not just the first few.
+            low = (
+                np.searchsorted(self.predictions, drawn, side="left")
+                - _MATCHES_EACH_SIDE
+            )
+            high = (
+                np.searchsorted(self.predictions, drawn, side="right")
+                + _MATCHES_EACH_SIDE
+            )
+            drawn = self.observed[
+                rng.integers(low.clip(0), high.clip(max=len(self.observed)))
+            ]
+        filled[holes[:, column], column] = drawn
+
+
+@dataclass(frozen=True)
+class Chain:
+    """One imputation of the training rows, and the last models, which impute other rows."""
+
+    training: NDArray[np.float64]
+    levels: tuple[int, ...]
+    steps: tuple[_Step, ...]
+
+    def fill(
+        self, values: NDArray[np.float64], rng: np.random.Generator
+    ) -> NDArray[np.float64]:
+        holes = np.isnan(values)
+        filled = _start(values, self.training, rng)
+        for _ in range(_sweeps(holes)):
+            for step in self.steps:
+                step.redraw(filled, holes, self.levels, rng)
+        return filled
+
+
+def fit_chain(
+    values: NDArray[np.float64], levels: Sequence[int], rng: np.random.Generator
+) -> Chain:
+    """Run one chain. Every column needs at least one observed value."""
+    holes = np.isnan(values)
+    filled = _start(values, values, rng)
+    steps = {}
+    for _ in range(_sweeps(holes)):
+        for column in np.flatnonzero(holes.any(axis=0)).tolist():
+            steps[column] = _fit_step(filled[~holes[:, column]], levels, column, rng)
+            steps[column].redraw(filled, holes, levels, rng)
+    return Chain(filled, tuple(levels), tuple(steps.values()))
+
+
+def _sweeps(holes: NDArray[np.bool_]) -> int:
+    return _SWEEPS if holes.any(axis=0).sum() > 1 else 1
+
+
+def _start(
+    values: NDArray[np.float64], source: NDArray[np.float64], rng: np.random.Generator
+) -> NDArray[np.float64]:
+    filled = values.copy()
+    for column in np.flatnonzero(np.isnan(values).any(axis=0)):
+        holes = np.isnan(values[:, column])
+        observed = source[~np.isnan(source[:, column]), column]
+        filled[holes, column] = rng.choice(observed, holes.sum())
+    return filled
+
+
+def _fit_step(
+    rows: NDArray[np.float64],
+    levels: Sequence[int],
+    column: int,
+    rng: np.random.Generator,
+) -> _Step:
+    others = [other for other in range(len(levels)) if other != column]
+    weights = rng.exponential(size=len(rows))
+    # The weights move the fit by far more than a loose tolerance does.
+    model = fit_linear(rows, levels, column, others, weights=weights, tolerance=1e-3)
+    if levels[column]:
+        return _Step(model, np.empty(0), np.empty(0))
+    predictions = model.predict(rows, levels, None)
+    order = np.lexsort([rng.random(len(rows)), predictions])
+    return _Step(model, predictions[order], rows[order, column])

@@ -1,0 +1,36 @@
+"""Which sets of columns are missing together."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class HolePatterns:
+    """The distinct rows of a mask of holes."""
+
+    masks: NDArray[np.bool_]
+    """(patterns, columns)."""
+    order: NDArray[np.intp]
+    """(rows,): the rows, sorted by pattern."""
+    starts: NDArray[np.intp]
+    """(patterns + 1,): where each pattern's rows start in `order`."""
+
+    @property
+    def counts(self) -> NDArray[np.intp]:
+        return np.diff(self.starts)
+
+    def rows(self, pattern: int) -> NDArray[np.intp]:
+        return self.order[self.starts[pattern] : self.starts[pattern + 1]]
+
+
+def find_patterns(holes: NDArray[np.bool_]) -> HolePatterns:
+    """Group the rows of a (rows, columns) mask."""
+    packed = np.packbits(holes, axis=1)
+    order = np.lexsort(packed.T[::-1])
+    packed = packed[order]
+    new = np.ones(len(holes), dtype=np.bool_)
+    new[1:] = (packed[1:] != packed[:-1]).any(axis=1)
+    firsts = np.flatnonzero(new)
+    return HolePatterns(holes[order[firsts]], order, np.append(firsts, len(holes)))
