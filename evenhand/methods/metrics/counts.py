@@ -11,8 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+Codes = NDArray[np.integer[Any]]
 
-TN, FP, FN, TP = CELLS = (0, 1, 2, 3)
+TN, FP, FN, TP = range(4)
 
 
 class Rate(NamedTuple):
@@ -58,9 +60,9 @@ COMBINED_GAPS: dict[str, tuple[np.ufunc, str, str]] = {
 
 
 def tally(
-    group: NDArray[np.integer[Any]],
-    outcome: NDArray[np.bool_],
-    prediction: NDArray[np.bool_],
+    group: Codes,
+    outcome: Flags,
+    prediction: Flags,
     *,
     groups: int,
     weight: Floats | None = None,

@@ -1,0 +1,35 @@
+"""An interval for the Matthews correlation coefficient."""
+
+import numpy as np
+
+from evenhand.methods.metrics.counts import Floats, divide, group_metrics
+from evenhand.methods.metrics.intervals import Interval, effective_size
+
+
+def mcc_interval(counts: Floats, squares: Floats, z: Floats) -> Interval:
+    """The delta method on Fisher's z, from confusion counts and squared weights (..., groups, 4).
+
+    Half a row is added to each cell, so that an empty cell does not read as certainty.
+    """
+    value = group_metrics(counts)["mcc"]
+    total = counts.sum(axis=-1, keepdims=True)
+    size = effective_size(total, squares.sum(axis=-1, keepdims=True))
+    cells = (divide(counts, total) * size + 0.5) / (size + 2)
+    centre = group_metrics(cells)["mcc"]
+
+    tn, fp, fn, tp = np.moveaxis(cells, -1, 0)
+    bad, good, rejected, selected = tn + fp, fn + tp, tn + fn, fp + tp
+    scale = np.sqrt(bad * good * rejected * selected)
+    gradient = [
+        tp / scale - centre / 2 * (1 / bad + 1 / rejected),
+        -fn / scale - centre / 2 * (1 / bad + 1 / selected),
+        -fp / scale - centre / 2 * (1 / good + 1 / rejected),
+        tn / scale - centre / 2 * (1 / good + 1 / selected),
+    ]
+    # The coefficient ignores the scale of the cells, so its gradient has mean 0.
+    variance = (cells * np.stack(gradient, axis=-1) ** 2).sum(axis=-1) / (
+        size[..., 0] + 2
+    )
+    reach = z * np.sqrt(variance) / (1 - centre**2)
+    low, high = (np.tanh(np.arctanh(centre) + side * reach) for side in (-1, 1))
+    return Interval(value, np.minimum(low, value), np.maximum(high, value))

@@ -1,0 +1,98 @@
+"""Intervals for the gaps between any number of groups.
+
+A largest-minus-smallest gap is the largest pairwise difference. If the intervals of all pairs hold
+at once, it lies between the largest of their lower limits and the largest of their upper limits.
+Unlike a bootstrap, this can reach 0, which is the truth when the groups are equal.
+"""
+
+import numpy as np
+
+from evenhand.methods.metrics.counts import (
+    COMBINED_GAPS,
+    RATE_OF_GAP,
+    RATES,
+    Flags,
+    Floats,
+    divide,
+    extremes,
+)
+from evenhand.methods.metrics.intervals import (
+    Interval,
+    Proportion,
+    critical_value,
+    difference,
+    lowest_ratio,
+    wilson,
+)
+
+PAIR_AXES = (-2, -1)
+
+
+def gap_intervals(
+    counts: Floats, *, confidence: float, squares: Floats | None = None
+) -> dict[str, Interval]:
+    """Every gap, each of shape (...), from confusion counts (..., groups, 4).
+
+    For weighted counts, `squares` is the same tally of the squared weights.
+    """
+    samples = {
+        gap: Proportion.of(RATES[rate], counts, counts if squares is None else squares)
+        for gap, rate in RATE_OF_GAP.items()
+    }
+    found = {
+        gap: largest_difference(*s.pairs(), confidence) for gap, s in samples.items()
+    }
+    found["disparate_impact"] = smallest_ratio(
+        samples["demographic_parity"], confidence
+    )
+    # Both parts of a combined gap must hold at once, so each may take half of the risk.
+    stricter = (1 + confidence) / 2
+    for name, (combine, *parts) in COMBINED_GAPS.items():
+        first, second = (
+            largest_difference(*samples[p].pairs(), stricter) for p in parts
+        )
+        found[name] = Interval(*map(combine, first, second))
+    return found
+
+
+def largest_difference(
+    first: Proportion, second: Proportion, confidence: float
+) -> Interval:
+    """The largest of first - second over ordered pairs, which broadcast to (..., groups, groups)."""
+    compared, z, correction = _family(first, second, confidence)
+
+    def limits(sample: Proportion) -> Interval:
+        low = wilson(sample.shifted(-correction), z).low
+        return Interval(sample.rate, low, wilson(sample.shifted(correction), z).high)
+
+    pairs = difference(limits(first), limits(second)).where(compared)
+    value, low, high = (np.fmax.reduce(part, axis=PAIR_AXES) for part in pairs)
+    return Interval(value, np.maximum(low, 0), high)
+
+
+def smallest_ratio(sample: Proportion, confidence: float) -> Interval:
+    """The smallest rate over the largest, from a sample of shape (..., groups)."""
+    first, second = sample.pairs()
+    compared, z, correction = _family(first, second, confidence)
+    lows = lowest_ratio(first.shifted(-correction), second.shifted(correction), z)
+    lows = np.where(compared, lows, np.nan)
+    value = divide(*extremes(sample.rate))
+    # The upper limit of a pair is the inverse of the lower limit of the reversed pair.
+    high = 1 / np.maximum(np.fmax.reduce(lows, axis=PAIR_AXES), 1)
+    return Interval(value, np.fmin.reduce(lows, axis=PAIR_AXES), high).where(
+        ~np.isnan(value)
+    )
+
+
+def _family(
+    first: Proportion, second: Proportion, confidence: float
+) -> tuple[Flags, Floats, Floats]:
+    """Which pairs can be compared, their common critical value, and a continuity correction.
+
+    Far out in the tail, where many pairs put the critical value, a score limit is too short for a
+    group of a few rows; half a row makes up for it. A lone pair keeps its usual interval.
+    """
+    compared = (first.total > 0) & (second.total > 0)
+    compared &= ~np.eye(compared.shape[-1], dtype=bool)
+    pairs = compared.sum(axis=PAIR_AXES, keepdims=True) / 2
+    return compared, critical_value(confidence, pairs), np.where(pairs > 1, 0.5, 0)

@@ -1,0 +1,115 @@
+"""Adverse impact: the four-fifths rule, a verdict over all pairs, and bounds for unknown rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from evenhand.methods.metrics.counts import Codes, Flags, Floats, divide
+from evenhand.methods.metrics.intervals import Proportion, critical_value, lowest_ratio
+from evenhand.methods.metrics.significance import holm, p_values, z_statistic
+
+FOUR_FIFTHS = 0.8
+# Sums of fractional weights carry rounding, so a ratio this near to 0.8 counts as 0.8.
+ROUNDING = 1e-9
+BISECTIONS = 60
+
+
+class Verdicts(NamedTuple):
+    """For each group (groups,). One that is neither adverse nor clear is inconclusive."""
+
+    adverse: Flags
+    clear: Flags
+    against: Codes
+    """Among the groups against which the ratio is below 0.8, the surest; -1 if there is none."""
+    p_adjusted: Floats
+
+
+def highest(sample: Proportion, eligible: Flags) -> int:
+    """The eligible group with the highest rate; of several, the one with the most evidence."""
+    rate = np.where(eligible, np.nan_to_num(sample.rate, nan=-1), -2)
+    return int(np.lexsort((-sample.size, -rate))[0])
+
+
+def below_four_fifths(first: Proportion, second: Proportion) -> Flags:
+    """Whether the first rate is under four fifths of the second; exact for whole counts."""
+    ratio = divide(first.hits * second.total, second.hits * first.total)
+    below = ratio < FOUR_FIFTHS - ROUNDING
+    close = np.abs(ratio - FOUR_FIFTHS) <= ROUNDING
+    terms = np.broadcast_arrays(first.hits, first.total, second.hits, second.total)
+    below[close] = [
+        all(term.is_integer() for term in (x1, n1, x2, n2))
+        and 5 * int(x1) * int(n2) < 4 * int(x2) * int(n1)
+        for x1, n1, x2, n2 in zip(
+            *(term[close].tolist() for term in terms), strict=True
+        )
+    ]
+    return below
+
+
+def verdicts(sample: Proportion, confidence: float) -> Verdicts:
+    """Judge each group (groups,) against every other, with Holm's adjustment over all pairs."""
+    groups = np.arange(len(sample.total))
+    first, second = sample.pairs()
+    compared = (first.total > 0) & (second.total > 0) & (groups[:, None] != groups)
+    row, column = np.nonzero(np.triu(compared))
+    adjusted = np.full(compared.shape, np.nan)
+    adjusted[row, column] = holm(p_values(sample.at(row), sample.at(column)))
+    adjusted[column, row] = adjusted[row, column]
+
+    below = below_four_fifths(first, second)
+    evidence = np.where(below, adjusted, np.inf)
+    # Adjusted p-values tie at 1, and at 0 when they underflow; z tells those apart.
+    surest = below & (evidence == evidence.min(axis=1, keepdims=True))
+    against = np.where(surest, z_statistic(first, second), np.inf).argmin(axis=1)
+    p_adjusted = np.where(below.any(axis=1), adjusted[groups, against], np.nan)
+
+    doubted = lowest_ratio(first, second, critical_value(confidence)) < FOUR_FIFTHS
+    return Verdicts(
+        adverse=p_adjusted <= 1 - confidence,
+        clear=compared.any(axis=1) & ~(compared & doubted).any(axis=1),
+        against=np.where(below.any(axis=1), against, -1),
+        p_adjusted=p_adjusted,
+    )
+
+
+def ratio_bounds(
+    sample: Proportion,
+    *,
+    selected: float,
+    rejected: float,
+    eligible: Flags,
+    whole: bool,
+) -> tuple[Floats, Floats]:
+    """Each group's worst and best impact ratio, however the unknown rows are shared out.
+
+    At worst a group gets every rejected row, and one rival every selected row. At best it gets
+    every selected row, and the rejected ones level its rivals down. Rivals are the other `eligible`
+    groups. Unless rows are `whole`, a weight may be split between groups.
+    """
+    hits, total = sample.hits, sample.total
+    rivals = eligible & (total > 0) & ~np.eye(len(total), dtype=bool)
+    lowered, raised = (
+        divide(hits, total + rejected),
+        divide(hits + selected, total + selected),
+    )
+    worst = divide(
+        lowered, np.maximum(lowered, np.where(rivals, raised, 0).max(axis=1))
+    )
+
+    rival_hits = np.where(rivals, hits, 0)
+
+    def grown(level: Floats) -> Floats:
+        """How large each rival (groups, groups) must grow for its rate to be at most `level`."""
+        needed = rival_hits / level[:, None]
+        return np.maximum(np.ceil(needed) if whole else needed, total)
+
+    too_low, reached = np.zeros_like(total), np.ones_like(total)
+    for _ in range(BISECTIONS):
+        level = (too_low + reached) / 2
+        possible = (grown(level) - total).sum(axis=1) <= rejected
+        too_low, reached = (
+            np.where(possible, too_low, level),
+            np.where(possible, level, reached),
+        )
+    levelled = np.nan_to_num(divide(rival_hits, grown(reached))).max(axis=1)
+    return worst, divide(raised, np.maximum(raised, levelled))

@@ -1,0 +1,160 @@
+"""Intervals for a rate, and for the difference and the ratio of two independent estimates.
+
+Everything broadcasts, and whatever is undefined is NaN.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy.special import ndtri
+
+from evenhand.methods.metrics.counts import Floats, Rate, divide
+
+NEWTON_STEPS = 100
+
+
+class Interval(NamedTuple):
+    """Values with their confidence limits, all of one shape."""
+
+    value: Floats
+    low: Floats
+    high: Floats
+
+    def at(self, index: Any) -> "Interval":
+        return Interval(self.value[index], self.low[index], self.high[index])
+
+    def where(self, defined: Any) -> "Interval":
+        return Interval(*(np.where(defined, part, np.nan) for part in self))
+
+
+@dataclass(frozen=True)
+class Proportion:
+    """`hits` out of `total`, both sums of weights, with the evidence of `size` unweighted rows."""
+
+    hits: Floats
+    total: Floats
+    size: Floats
+
+    @classmethod
+    def unweighted(cls, hits: Floats, total: Floats) -> Self:
+        return cls(hits, total, total)
+
+    @classmethod
+    def of(cls, rate: Rate, counts: Floats, squares: Floats) -> Self:
+        """One rate of the confusion counts; `squares` tallies the squared weights."""
+        hits, total = rate.terms(counts)
+        return cls(hits, total, effective_size(total, rate.terms(squares)[1]))
+
+    @property
+    def rate(self) -> Floats:
+        return divide(self.hits, self.total)
+
+    def at(self, index: Any) -> "Proportion":
+        return Proportion(self.hits[index], self.total[index], self.size[index])
+
+    def pairs(self) -> tuple["Proportion", "Proportion"]:
+        """Two views that broadcast (..., groups) to all ordered pairs (..., groups, groups)."""
+        return self.at(np.s_[..., :, None]), self.at(np.s_[..., None, :])
+
+    def shifted(self, rows: Floats) -> "Proportion":
+        """The same sample with `rows` more hits, as far as there is room."""
+        hits = np.clip(self.rate * self.size + rows, 0, self.size)
+        return Proportion.unweighted(hits, self.size)
+
+
+def effective_size(weights: Floats, squares: Floats) -> Floats:
+    """Kish's effective sample size, from the sums of the weights and of their squares."""
+    return np.nan_to_num(weights * divide(weights, squares))
+
+
+def critical_value(confidence: float, comparisons: Floats | int = 1) -> Floats:
+    """The normal quantile at which that many two-sided intervals hold at once (Bonferroni)."""
+    return np.asarray(-ndtri((1 - confidence) / (2 * np.maximum(comparisons, 1))))
+
+
+def wilson(sample: Proportion, z: Floats) -> Interval:
+    """Wilson's score interval."""
+    rate = sample.rate
+    pull = divide(z**2, sample.size)
+    spread = pull / 2 + np.sqrt(pull * (rate * (1 - rate) + pull / 4))
+    # Written through the product of the two roots, so that rates of 0 and 1 are exact limits.
+    return Interval(
+        rate, rate**2 / (rate + spread), 1 - (1 - rate) ** 2 / (1 - rate + spread)
+    )
+
+
+def difference(first: Interval, second: Interval) -> Interval:
+    """First minus second, from the limits of each. On Wilson's limits this is Newcombe's method."""
+    value = first.value - second.value
+    return Interval(
+        value,
+        value
+        - np.sqrt((first.value - first.low) ** 2 + (second.high - second.value) ** 2),
+        value
+        + np.sqrt((first.high - first.value) ** 2 + (second.value - second.low) ** 2),
+    )
+
+
+def ratio(first: Interval, second: Interval) -> Interval:
+    """First over second, from the limits of each (Donner and Zou, 2012), for values from 0 up.
+
+    The upper limit is NaN, for unbounded, where the second interval reaches 0.
+    """
+
+    def lowest(top: Interval, bottom: Interval) -> Floats:
+        floor = np.maximum(top.low, 0)
+        product = top.value * bottom.value
+        constant = floor * (2 * top.value - floor)
+        square = bottom.high * (2 * bottom.value - bottom.high)
+        return divide(
+            constant, product + np.sqrt(np.maximum(product**2 - constant * square, 0))
+        )
+
+    defined = (first.value >= 0) & (second.value > 0)
+    first, second = first.where(defined), second.where(defined)
+    value = first.value / second.value
+    low = np.where(value == 0, 0, lowest(first, second))
+    return Interval(value, low, divide(np.ones_like(value), lowest(second, first)))
+
+
+def rate_ratio(first: Proportion, second: Proportion, z: Floats) -> Interval:
+    """The ratio of two rates, with Miettinen and Nurminen's score interval."""
+    value = divide(first.hits * second.total, second.hits * first.total)
+    high = divide(np.ones_like(value), lowest_ratio(second, first, z))
+    return Interval(value, lowest_ratio(first, second, z), high).where(~np.isnan(value))
+
+
+def lowest_ratio(first: Proportion, second: Proportion, z: Floats) -> Floats:
+    """The lower score limit of first / second, which is finite even where second is 0.
+
+    With x hits of n and q = 1 - x / n, the likeliest rates under a hypothesised ratio are
+    (x1 - t) / (n1 - t) and (x2 + t) / (n2 + t) for some t. The limit is where the score statistic
+
+        t^2 q1 / (x1 - t) + t^2 q2 / (x2 + t)
+
+    reaches z^2 N / (N - 1). It is convex in t, so Newton's method descends to that root from the
+    first t at which either term alone gets there.
+    """
+    n1, n2 = first.size, second.size
+    x1, x2, q1, q2 = first.rate * n1, second.rate * n2, 1 - first.rate, 1 - second.rate
+    goal = z**2 * divide(n1 + n2, n1 + n2 - 1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        t = np.minimum(
+            2 * x1 / (1 + np.sqrt(1 + 4 * q1 * x1 / goal)),
+            goal * (1 + np.sqrt(1 + 4 * q2 * x2 / goal)) / (2 * q2),
+        )
+        for _ in range(NEWTON_STEPS):
+            left, right = t / np.maximum(x1 - t, 1e-100), t / (x2 + t)
+            excess = np.maximum(t * (q1 * left + q2 * right) - goal, 0)
+            step = np.where(
+                excess > 0,
+                excess / (q1 * left * (2 + left) + q2 * right * (2 - right)),
+                0,
+            )
+            t = t - step
+            if not np.any((step > 1e-14 * t) & (excess > 1e-12 * goal)):
+                break
+        # Unlike (x1 - t) / (n1 - t), this form also holds when every row of the first is a hit.
+        likeliest = t**2 / (t**2 + n1 * np.maximum(goal - t**2 * q2 / (x2 + t), 0))
+        return np.where(t == 0, 0, likeliest * (n2 + t) / (x2 + t))

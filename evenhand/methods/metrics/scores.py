@@ -1,0 +1,233 @@
+"""Metrics of a score in each group: its mean, its ranking and its calibration.
+
+Rows (n,) come with group codes in range(groups) and optional weights. Undefined is NaN.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtri, stdtrit
+
+from evenhand.methods.metrics.counts import Codes, Flags, Floats, divide
+from evenhand.methods.metrics.intervals import (
+    Interval,
+    Proportion,
+    critical_value,
+    effective_size,
+    wilson,
+)
+
+
+class Moments(NamedTuple):
+    """The mean, unbiased variance and effective size of each group (groups,)."""
+
+    mean: Floats
+    variance: Floats
+    size: Floats
+
+
+class Distribution(NamedTuple):
+    """Distinct scores in rising order, with the sums of their weights and squared weights."""
+
+    values: Floats
+    weights: Floats
+    squares: Floats
+
+    @classmethod
+    def of(cls, score: Floats, weight: Floats | None) -> "Distribution":
+        if weight is None:
+            values, counts = np.unique(score, return_counts=True)
+            rows = counts.astype(np.float64)
+            return cls(values, rows, rows)
+        order = np.argsort(score)
+        score, weight = score[order], weight[order]
+        starts = np.flatnonzero(np.diff(score, prepend=-np.inf))
+        return cls(
+            score[starts], *(np.add.reduceat(w, starts) for w in (weight, weight**2))
+        )
+
+    @property
+    def rows(self) -> float:
+        return float(effective_size(self.weights.sum(), self.squares.sum()))
+
+    def share_below(self, values: Floats) -> Floats:
+        """The share of the weight below each value, counting ties as half."""
+        below = np.concatenate([[0], np.cumsum(self.weights)])
+        index = np.searchsorted(self.values, values)
+        tied = self.values.take(index, mode="clip") == values
+        return np.asarray((below[index] + below[index + tied]) / (2 * below[-1]))
+
+
+def median(score: Floats, weight: Floats | None) -> float:
+    """The median; whole weights give what repeating the rows would."""
+    if weight is None:
+        return float(np.median(score))
+    values, weights, _ = Distribution.of(score, weight)
+    cumulative = np.cumsum(weights)
+    # The margin lets a sum of fractional weights that should be exactly half count as half.
+    middle = np.searchsorted(
+        cumulative, cumulative[-1] * np.array([0.5 - 1e-10, 0.5 + 1e-10])
+    )
+    return float(values[middle].mean())
+
+
+def moments(
+    group: Codes, score: Floats, *, groups: int, weight: Floats | None
+) -> Moments:
+    group = group.astype(np.intp)
+
+    def sums(values: Floats) -> Floats:
+        weighted = values if weight is None else values * weight
+        return np.bincount(group, weighted, groups).astype(np.float64)
+
+    total = np.bincount(group, weight, groups).astype(np.float64)
+    size = total if weight is None else effective_size(total, sums(weight))
+    # Measuring from one of the group's own scores keeps the variance of a constant at exactly 0.
+    origin = np.zeros(groups)
+    origin[group] = score
+    offsets = score - origin[group]
+    shift = divide(sums(offsets), total)
+    offsets *= offsets
+    spread = np.maximum(divide(sums(offsets), total) - shift**2, 0)
+    return Moments(
+        origin + shift, spread * size / np.where(size > 1, size - 1, np.nan), size
+    )
+
+
+def mean_interval(sample: Moments, confidence: float) -> Interval:
+    """Student's interval. A group whose scores do not vary gives no measure of its error."""
+    return _student(
+        sample.mean, sample.variance / sample.size, sample.size - 1, confidence
+    )
+
+
+def mean_difference(sample: Moments, reference: int, confidence: float) -> Interval:
+    """Each mean minus the reference's, with Welch's interval."""
+    error, freedom = _welch(sample, reference)
+    return _student(sample.mean - sample.mean[reference], error, freedom, confidence)
+
+
+def standardised_difference(
+    sample: Moments, reference: int, confidence: float
+) -> Interval:
+    """Cohen's d against the reference. Its interval does not assume equal variances."""
+    own = sample.size - 1
+    squares = np.nan_to_num(sample.variance) * own
+    both = squares + squares[reference]
+    pooled = divide(both, own + own[reference])
+    value = divide(sample.mean - sample.mean[reference], np.sqrt(pooled))
+    error, freedom = _welch(sample, reference)
+    unsteadiness = squares * sample.variance
+    from_scale = value**2 * divide(unsteadiness + unsteadiness[reference], 2 * both**2)
+    return _student(value, divide(error, pooled) + from_scale, freedom, confidence)
+
+
+def _welch(sample: Moments, reference: int) -> tuple[Floats, Floats]:
+    """The variance of each difference of means, and its degrees of freedom."""
+    error = sample.variance / sample.size
+    part = error**2 / (sample.size - 1)
+    both = error + error[reference]
+    return both, divide(both**2, part + part[reference])
+
+
+def _student(
+    value: Floats, variance: Floats, freedom: Floats, confidence: float
+) -> Interval:
+    error = np.sqrt(np.where(variance > 0, variance, np.nan))
+    reach = stdtrit(freedom, (1 + confidence) / 2) * error
+    return Interval(value, value - reach, value + reach)
+
+
+def auc(
+    group: Codes,
+    score: Floats,
+    outcome: Flags,
+    *,
+    groups: int,
+    weight: Floats | None,
+    confidence: float,
+) -> Interval:
+    """The chance that a true outcome outscores a false one of the same group.
+
+    DeLong's variance says how many coin flips the estimate is worth, and Wilson's interval for
+    that many stays inside 0 to 1.
+    """
+    cell = group.astype(np.min_scalar_type(2 * groups)) * 2 + outcome
+    ends = np.cumsum(np.bincount(cell, minlength=2 * groups))
+    members = np.split(np.argsort(cell, kind="stable"), ends[:-1])
+    area, flips = np.full((2, groups), np.nan)
+    for code in range(groups):
+        sides = members[2 * code : 2 * code + 2]
+        if all(len(rows) and (weight is None or weight[rows].any()) for rows in sides):
+            area[code], flips[code] = _delong(
+                *(
+                    Distribution.of(score[r], None if weight is None else weight[r])
+                    for r in sides
+                )
+            )
+    return wilson(Proportion(area, np.ones(groups), flips), critical_value(confidence))
+
+
+def _delong(low: Distribution, high: Distribution) -> tuple[float, float]:
+    """The area, and the size of a binomial sample with the same variance."""
+    placements = high.weights, low.share_below(high.values)
+    area = min(float(np.dot(*placements) / high.weights.sum()), 1)
+    fewer = min(low.rows, high.rows)
+    variance = 0.0
+    if fewer > 1:
+        for side, errors in (
+            (high, placements[1] - area),
+            (low, 1 - area - high.share_below(low.values)),
+        ):
+            variance += (
+                side.squares @ errors**2 / side.weights.sum() ** 2 / (1 - 1 / side.rows)
+            )
+    # With no spread to go by, use the most that the variance can be: area (1 - area) / fewer.
+    return area, area * (1 - area) / variance if variance > 1e-24 else fewer
+
+
+def calibration_error(
+    group: Codes,
+    probability: Floats,
+    event: Flags,
+    *,
+    groups: int,
+    bins: int,
+    weight: Floats | None,
+    confidence: float,
+) -> Interval:
+    """The mean distance between the stated probability and the observed rate, over equal bins.
+
+    Noise in any bin can only add to the estimate, so the lower limit allows for noise in all of
+    them at once (Scheffe) and can reach 0.
+    """
+    cell = group.astype(np.intp)
+    cell *= bins
+    cell += np.searchsorted(np.arange(1, bins) / bins, probability, side="right")
+
+    def sums(values: Floats | None, power: int = 1) -> Floats:
+        if weight is not None:
+            values = weight**power if values is None else values * weight**power
+        return (
+            np.bincount(cell, values, groups * bins)
+            .astype(np.float64)
+            .reshape(groups, bins)
+        )
+
+    mass = sums(None)
+    total = mass.sum(axis=1)
+    residual = event - probability
+    value = divide(np.abs(sums(residual)).sum(axis=1), total)
+    residual *= residual
+    # A few rows may happen to show less noise than their own probabilities promise.
+    noise = np.maximum(sums(residual, 2), sums(probability * (1 - probability), 2)).sum(
+        axis=1
+    )
+    size = effective_size(total, sums(None, 2).sum(axis=1))
+    error = np.sqrt(divide(noise, total**2) + divide(np.ones(groups), size**2))
+    all_bins = np.sqrt(chdtri(np.count_nonzero(mass, axis=1), 1 - confidence))
+    return Interval(
+        value,
+        np.maximum(value - all_bins * error, 0),
+        np.minimum(value + critical_value(confidence) * error, 1),
+    )

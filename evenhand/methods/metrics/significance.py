@@ -1,0 +1,98 @@
+"""Two-sided tests that two rates are equal, over many pairs at once, and Holm's adjustment."""
+
+import numpy as np
+from scipy.special import gammaln, ndtr
+
+from evenhand.methods.metrics.counts import Floats, divide
+from evenhand.methods.metrics.intervals import Proportion
+
+# The z test takes over from Fisher's when every cell of the table expects this many rows.
+LARGE_CELL = 1000
+TIE_TOLERANCE = 1e-9
+
+
+def z_statistic(first: Proportion, second: Proportion) -> Floats:
+    """The difference of two rates in pooled standard errors."""
+    n1, n2 = first.size, second.size
+    pooled = (first.rate * n1 + second.rate * n2) / (n1 + n2)
+    variance = np.maximum(pooled * (1 - pooled), 0) * divide(n1 + n2, n1 * n2)
+    return divide(first.rate - second.rate, np.sqrt(variance))
+
+
+def p_values(first: Proportion, second: Proportion) -> Floats:
+    """Fisher's exact test, or the z test for large counts, on defined rates of shape (pairs,).
+
+    Weighted samples are tested at their effective counts, rounded to whole rows.
+    """
+    n1, n2 = np.rint(first.size), np.rint(second.size)
+    x1, x2 = np.rint(first.rate * n1), np.rint(second.rate * n2)
+    rarer = np.minimum(x1 + x2, n1 + n2 - x1 - x2)
+    exact = np.minimum(n1, n2) * rarer < LARGE_CELL * (n1 + n2)
+    p: Floats = 2 * ndtr(-np.abs(z_statistic(first, second)))
+    p[exact] = fisher(x1[exact], n1[exact], x2[exact], n2[exact])
+    return p
+
+
+def fisher(x1: Floats, n1: Floats, x2: Floats, n2: Floats) -> Floats:
+    """The chance, given the margins, of a table no likelier than x1 of n1 against x2 of n2."""
+    # Orient each table [[a, b], [c, d]] so that a is at or below what the margins expect.
+    swap = x1 * n2 > x2 * n1
+    a, b = np.where(swap, x2, x1), np.where(swap, n2 - x2, n1 - x1)
+    c, d = np.where(swap, x1, x2), np.where(swap, n1 - x1, n2 - x2)
+    margins = _log_factorials(a + b, a + c, b + d, c + d) - gammaln(n1 + n2 + 1)
+
+    def log_chance(move: Floats | int) -> Floats:
+        return -_log_factorials(a + move, b - move, c - move, d + move)
+
+    # Bisect for the first table beyond the mode that is no likelier than the observed one.
+    observed = log_chance(0)
+    room = np.minimum(b, c)
+    inside = np.floor((a + b + 1) * (a + c + 1) / (n1 + n2 + 2)) - a
+    at_mode = log_chance(inside) <= observed + TIE_TOLERANCE
+    outside = room + 1
+    while np.any(outside - inside > 1):
+        middle = np.floor((inside + outside) / 2)
+        likelier = log_chance(middle) > observed + TIE_TOLERANCE
+        inside, outside = (
+            np.where(likelier, middle, inside),
+            np.where(likelier, outside, middle),
+        )
+
+    far = np.minimum(outside, room)
+    near_tail = np.exp(margins + observed) * _tail(a, b, c, d)
+    far_tail = np.exp(margins + log_chance(far)) * _tail(
+        b - far, a + far, d + far, c - far
+    )
+    return np.where(at_mode, 1, np.minimum(near_tail + far_tail * (outside <= room), 1))
+
+
+def _log_factorials(a: Floats, b: Floats, c: Floats, d: Floats) -> Floats:
+    # Summed by diagonals, so that mirrored tables tie to the last bit.
+    return np.asarray(
+        (gammaln(a + 1) + gammaln(d + 1)) + (gammaln(b + 1) + gammaln(c + 1))
+    )
+
+
+def _tail(a: Floats, b: Floats, c: Floats, d: Floats) -> Floats:
+    """The chance of a first cell of `a` or less, as a multiple of the chance of exactly `a`."""
+    total = np.ones_like(a)
+    active, term = np.arange(len(a)), np.ones_like(a)
+    while len(active):
+        added = np.zeros_like(term)
+        for _ in range(8):
+            b, c = b + 1, c + 1
+            term = term * (a * d) / (b * c)
+            a, d = a - 1, d - 1
+            added += term
+        total[active] += added
+        going = term > 1e-15
+        active, term, a, b, c, d = (part[going] for part in (active, term, a, b, c, d))
+    return total
+
+
+def holm(p: Floats) -> Floats:
+    """Holm's step-down adjustment of a family of p-values (tests,)."""
+    order = np.argsort(p)
+    adjusted = np.empty_like(p)
+    adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
+    return np.minimum(adjusted, 1)
