@@ -1,0 +1,1 @@
+"""Fairness audits, repairs, post-processors and missing-data studies."""

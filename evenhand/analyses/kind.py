@@ -1,0 +1,128 @@
+"""A job kind: a spec, a result, an example and three functions that know no database."""
+
+import pkgutil
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar, get_args
+
+import numpy as np
+from pydantic import ValidationError
+
+from evenhand.analyses.outputs import Outputs
+from evenhand.analyses.result import Result
+from evenhand.analyses.spec import Spec
+from evenhand.errors import InvalidInput
+from evenhand.model import Model
+from evenhand.plans.plan import Plan
+from evenhand.tables import Profile, Table
+
+S = TypeVar("S", bound=Spec)
+
+
+@dataclass(frozen=True)
+class Task(Generic[S]):
+    """All that a kind's functions may see."""
+
+    spec: S
+    table: Table
+    """With `where` applied."""
+    outputs: Outputs
+    """Only what `combine` puts here is stored."""
+    plan: Plan | None = None
+    """The stored plan that the spec's `plan` field names, if it has such a field."""
+
+    def random(self, *key: int) -> np.random.Generator:
+        """Numbers that depend only on the spec's seed and the key, such as a repetition."""
+        return np.random.default_rng(np.random.SeedSequence(self.spec.seed, spawn_key=key))
+
+
+@dataclass(frozen=True)
+class Deferred:
+    target: str
+
+    def load(self) -> Any:
+        return pkgutil.resolve_name(self.target)
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.load()(*arguments)
+
+
+def deferred(target: str) -> Deferred:
+    """The function `"package.module:name"`, imported when first called, as numerics load slowly."""
+    return Deferred(target)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Units:
+    """How a long kind spreads over the workers."""
+
+    unit: type[Model]
+    part: type[Model]
+    split: Callable[[Any, Profile], Sequence[Model]]
+    """(spec, profile) -> units, handed out in this order. It runs at submit, so it is quick."""
+    run: Callable[[Task[Any], Any], Model]
+    """(task, unit) -> part."""
+    preview: Callable[[Task[Any], list[Any]], Result] | None = None
+    """(task, the parts so far) -> a result for what is finished. Conflict if there is too little."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Kind:
+    summary: str
+    """One sentence for menus and the API's reference."""
+    spec: type[Spec]
+    result: type[Result]
+    example: Mapping[str, Any]
+    """A quick spec, without `dataset`, that works on the made-up data named by `sample`."""
+    sample: str = "hiring"
+    """A key of `evenhand.samples.SAMPLES`."""
+    combine: Callable[..., Result]
+    """(task, parts in the order of their units) -> result. With no `units`, (task) -> result."""
+    units: Units | None = None
+
+    @property
+    def name(self) -> str:
+        return str(get_args(self.spec.model_fields["kind"].annotation)[0])
+
+    def parse(self, spec: Mapping[str, Any]) -> Spec:
+        try:
+            return self.spec.model_validate(spec)
+        except ValidationError as error:
+            raise InvalidInput.from_validation(error) from None
+
+    def split(self, spec: Spec, profile: Profile) -> list[str]:
+        """The units as JSON, which is how they are stored."""
+        units = self.units.split(spec, profile) if self.units else []
+        return [unit.model_dump_json() for unit in units]
+
+    def run(self, task: Task[Any], unit: str) -> str:
+        units = self._units()
+        return units.run(task, units.unit.model_validate_json(unit)).model_dump_json()
+
+    def finish(self, task: Task[Any], parts: Sequence[str]) -> Result:
+        return self.combine(task, self.read_parts(parts)) if self.units else self.combine(task)
+
+    def read_parts(self, parts: Sequence[str]) -> list[Model]:
+        return [self._units().part.model_validate_json(part) for part in parts]
+
+    def preload(self) -> None:
+        """Import the kind's numerics ahead of its first job."""
+        for function in (self.combine, self.units and self.units.run):
+            if isinstance(function, Deferred):
+                function.load()
+
+    def _units(self) -> Units:
+        if self.units is None:
+            raise TypeError(f"The kind {self.name} has no units.")
+        return self.units
+
+
+def run_locally(
+    kind: Kind, spec: Mapping[str, Any], table: Table, outputs: Outputs, *, plan: Plan | None = None
+) -> Any:
+    """Run a whole job in this process, by the same steps as the service, and return its result."""
+    checked = kind.parse({"kind": kind.name, "dataset": "local", **spec}).checked(table.profile)
+    stored = kind.spec.model_validate_json(checked.model_dump_json())
+    profiled = Table(table.source, table.notation, table.profile)
+    task = Task(stored, profiled.where(stored.where), outputs, plan)
+    return kind.finish(task, [kind.run(task, unit) for unit in kind.split(stored, table.profile)])

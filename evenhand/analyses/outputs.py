@@ -1,0 +1,48 @@
+"""The plans and datasets that a job makes, held until they are stored with its result."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import polars as pl
+
+from evenhand.ids import new_id
+from evenhand.plans.plan import Plan
+from evenhand.tables import Notation, Table
+from evenhand.tables.parquet import save_frames
+
+
+@dataclass(frozen=True)
+class NewDataset:
+    name: str
+    table: Table
+    composed: bool
+
+
+@dataclass
+class Outputs:
+    folder: Path
+    plans: dict[str, Plan] = field(default_factory=dict)
+    datasets: dict[str, NewDataset] = field(default_factory=dict)
+
+    def plan(self, plan: Plan) -> str:
+        """Keep the plan under the spec's `name`, and return the id that it will have."""
+        plan_id = new_id("plan")
+        self.plans[plan_id] = plan
+        return plan_id
+
+    def rows(self, frames: Iterable[pl.DataFrame], *, name: str, notation: Notation) -> str:
+        """Keep the user's own rows, streamed in frames of one schema. Returns the new id."""
+        return self._dataset(frames, name, notation, composed=False)
+
+    def composed(self, frame: pl.DataFrame, *, name: str) -> str:
+        """Keep a table of the product's own making, such as a study's runs. Returns the new id."""
+        return self._dataset([frame], name, Notation(missing=()), composed=True)
+
+    def _dataset(
+        self, frames: Iterable[pl.DataFrame], name: str, notation: Notation, *, composed: bool
+    ) -> str:
+        dataset_id = new_id("data")
+        table = save_frames(frames, self.folder / f"{dataset_id}.parquet", notation)
+        self.datasets[dataset_id] = NewDataset(name, table, composed)
+        return dataset_id

@@ -1,0 +1,15 @@
+"""The base of every spec, result, unit and plan."""
+
+from pydantic import BaseModel, ConfigDict
+
+
+class Model(BaseModel):
+    """Refuses unknown fields, NaN and infinity, so neither a typo nor a 0/0 passes unseen."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        # Building hundreds of validators at import would slow every start.
+        defer_build=True,
+    )

@@ -1,0 +1,70 @@
+"""Made-up data for the demo, the examples and the tests. Nobody in it is real."""
+
+from collections.abc import Callable
+
+import numpy as np
+import polars as pl
+
+
+def hiring(rows: int = 2_000, *, seed: int = 0) -> pl.DataFrame:
+    """Applicants whose experience, hours and department depend on sex, and a biased screen.
+
+    `hired` is the outcome, `shortlisted` a model's decision and `score` its probability.
+    `salary` has real holes, more of them for women.
+    """
+    random = np.random.default_rng(seed)
+    male = random.random(rows) < 0.58
+    degree = random.random(rows) < 0.45
+    race = random.choice(["White", "Black", "Hispanic", "Asian"], rows, p=[0.55, 0.18, 0.17, 0.1])
+    age = np.clip(np.rint(20 + random.gamma(4, 4.5, rows)), 18, 70)
+    experience = np.rint((age - 18) * random.beta(3 + 3 * male, 3, rows))
+    hours = np.where(random.random(rows) < 0.4, 40, np.rint(random.normal(35 + 8 * male, 7)))
+    test_score = np.round(random.normal(62 + 8 * degree + 4 * male, 11), 1)
+    leaning = random.normal(0.8 * male, 1)
+    department = np.array(["support", "sales", "engineering"])[np.digitize(leaning, [0, 0.9])]
+    merit = 0.07 * (test_score - 68) + 0.07 * (experience - 11) + 0.03 * (hours - 40) + 0.5 * degree
+    screen = merit + 0.3 * male - 0.45 * (race == "Black") - 0.6 + random.normal(0, 0.5, rows)
+    salary = np.round(np.exp(random.normal(10.5 + 0.02 * experience + 0.25 * degree, 0.2)), -2)
+    salary[random.random(rows) < np.where(male, 0.05, 0.15)] = np.nan
+    return pl.DataFrame(
+        {
+            "id": pl.int_range(seed * rows, (seed + 1) * rows, eager=True)
+            .cast(pl.String)
+            .str.zfill(6),
+            "sex": np.where(male, "male", "female"),
+            "race": race,
+            "age": age.astype(np.int64),
+            "degree": np.where(degree, "yes", "no"),
+            "department": department,
+            "experience": experience.astype(np.int64),
+            "hours": hours.astype(np.int64),
+            "test_score": test_score,
+            "salary": pl.Series(salary, nan_to_null=True).cast(pl.Int64),
+            "year": random.integers(2021, 2026, rows),
+            "score": np.round(1 / (1 + np.exp(-screen)), 3),
+            "shortlisted": np.where(screen > 0, "yes", "no"),
+            "hired": np.where(merit - 0.5 + random.logistic(0, 0.7, rows) > 0, "yes", "no"),
+        }
+    )
+
+
+def demand(periods: int = 24, *, seed: int = 0) -> pl.DataFrame:
+    """Monthly visits to clinics in two regions. The rural clinics often fail to report."""
+    random = np.random.default_rng(seed)
+    month = np.arange(1, periods + 1)
+    trend = 100 + 40 * (1 - 0.9**month)
+    clinics = [("urban", 6, 1.0)] * 4 + [("rural", -6, 0.6)] * 2
+    return pl.concat(
+        pl.DataFrame(
+            {
+                "region": region,
+                "clinic": f"{region}-{number}",
+                "month": month,
+                "visits": np.round(trend + offset + random.normal(0, 2, periods), 1),
+            }
+        ).filter(random.random(periods) < reporting)
+        for number, (region, offset, reporting) in enumerate(clinics, 1)
+    )
+
+
+SAMPLES: dict[str, Callable[[], pl.DataFrame]] = {"hiring": hiring, "demand": demand}

@@ -1,0 +1,254 @@
+"""Sensitive attributes and legitimate factors, and the groups that they make of a table's rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Annotated, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
+
+from evenhand.errors import InvalidInput, listing
+from evenhand.limits import enforce, limits
+from evenhand.model import Model
+from evenhand.tables.columns import MISSING, UNSEEN
+from evenhand.tables.fields import ColumnName, against, require_distinct, require_numbers
+from evenhand.tables.table import Table, require_values
+from evenhand.tables.values import Value, value_key
+
+Group = list[str | None]
+"""One value for each attribute; None where rows have no value."""
+
+
+class Attribute(Model):
+    """A column that sorts rows into groups."""
+
+    column: ColumnName
+    reference: Value | None = None
+    """The group that others are compared with. By default the largest."""
+    rest: Annotated[str, Field(min_length=1)] | None = None
+    """Merges every value but the reference into one group of this name."""
+    cuts: Annotated[list[float], Field(min_length=1, max_length=100)] | None = None
+    """Bins a number: `[25]` makes the groups `<=25` and `>25`."""
+
+    @model_validator(mode="after")
+    def _check(self, info: ValidationInfo) -> Self:
+        if self.cuts and any(low >= high for low, high in pairwise(self.cuts)):
+            raise InvalidInput("`cuts` must be in rising order.")
+        if self.reference is not None and value_key(self.reference) == value_key(self.rest or ""):
+            raise InvalidInput("`reference` must name a value, and not the same one as `rest`.")
+        present = self._bins() if self.cuts else None
+        if context := against(info):
+            column = context.profile.column(self.column)
+            if column.type == "empty":
+                raise InvalidInput(f"Column {self.column!r} has no values.")
+            if self.cuts:
+                require_numbers(column, filtered=context.filtered)
+            elif column.values is not None:
+                present = [entry.value for entry in column.values]
+            elif not (context.filtered or self.rest) and column.distinct > min(
+                limits().max_groups, context.profile.rows // 2
+            ):
+                raise InvalidInput(
+                    f"Column {self.column!r} has {column.distinct:,} distinct values in "
+                    f"{context.profile.rows:,} rows: too many to be groups (EVENHAND_MAX_GROUPS is "
+                    f"{limits().max_groups:,}). If it is a measurement and not an id, give `cuts`."
+                )
+        if present is not None and self.reference is not None:
+            require_values(self.column, [self.reference], present)
+        return self
+
+    def _bins(self) -> list[str]:
+        edges = [value_key(cut) for cut in self.cuts or []]
+        return [f"<={edges[0]}", *(f">{a} to {b}" for a, b in pairwise(edges)), f">{edges[-1]}"]
+
+    def values(self, table: Table) -> tuple[NDArray[np.int32], list[str]]:
+        """Each row's code (n,), MISSING for none, and the codes' names, before `rest` applies."""
+        if not self.cuts:
+            categories = table.categories(self.column)
+            return categories.codes, categories.names
+        numbers = table.numbers(self.column)
+        codes = np.searchsorted(self.cuts, numbers).astype(np.int32)
+        codes[np.isnan(numbers)] = MISSING
+        return codes, self._bins()
+
+    def levels(self, table: Table) -> tuple[NDArray[np.int32], list[str]]:
+        """As `values`, with `rest` merged. It needs the reference to be settled."""
+        codes, names = self.values(table)
+        if self.rest is None:
+            return codes, names
+        lookup = [value_key(name) != value_key(self.reference) for name in names]
+        return np.array([*lookup, MISSING], np.int32)[codes], [str(self.reference), self.rest]
+
+    def settle(self, table: Table) -> "Attribute":
+        """The attribute in the table's own spelling, with the reference that `rest` needs."""
+        reference = None
+        if self.reference is not None or self.rest is not None:
+            codes, names = self.values(table)
+            counts = np.bincount(codes + 1, minlength=len(names) + 1)[1:]
+            present = [name for name, count in zip(names, counts, strict=True) if count]
+            if not present:
+                raise InvalidInput(f"Column {self.column!r} has no values.")
+            wanted = names[counts.argmax()] if self.reference is None else self.reference
+            require_values(self.column, [wanted], present)
+            reference = next(name for name in present if value_key(name) == value_key(wanted))
+        return Attribute(
+            column=table.name(self.column), reference=reference, rest=self.rest, cuts=self.cuts
+        )
+
+
+def _from_name(value: object) -> object:
+    return {"column": value} if isinstance(value, str) else value
+
+
+def _distinct(attributes: list[Attribute]) -> list[Attribute]:
+    require_distinct([attribute.column for attribute in attributes])
+    return attributes
+
+
+Attributes = Annotated[
+    list[
+        Annotated[
+            Attribute, BeforeValidator(_from_name, json_schema_input_type=ColumnName | Attribute)
+        ]
+    ],
+    AfterValidator(_distinct),
+]
+"""Each is a column's name or an `Attribute`."""
+
+Sensitive = Annotated[Attributes, Field(min_length=1)]
+
+
+def require_references(attributes: Sequence[Attribute], *, because: str) -> None:
+    if lacking := [attribute.column for attribute in attributes if attribute.reference is None]:
+        raise InvalidInput(f"{because}, so give a `reference` for {listing(lacking)}.")
+
+
+def describe_group(group: Sequence[str | None]) -> str:
+    return " / ".join("(unknown)" if value is None else value for value in group) or "(all rows)"
+
+
+class Partition(Model):
+    """The groups that a fit saw, as a plan stores them."""
+
+    attributes: list[Attribute]
+    groups: Annotated[list[Group], Field(min_length=1)]
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if any(len(group) != len(self.attributes) for group in self.groups):
+            raise InvalidInput("Each group needs one value for each attribute.")
+        return self
+
+    @cached_property
+    def _codes(self) -> dict[tuple[str | None, ...], int]:
+        return {_group_key(group): code for code, group in enumerate(self.groups)}
+
+    def assign(self, table: Table, *, keep_unseen: bool) -> NDArray[np.int32]:
+        """(n,) each row's place in `groups`. Any other group is UNSEEN, or else an error."""
+        codes, found, counts = _intersect(table, self.attributes)
+        lookup = np.array([self._codes.get(_group_key(g), UNSEEN) for g in found], dtype=np.int32)
+        if not keep_unseen and (lookup == UNSEEN).any():
+            unseen = np.flatnonzero(lookup == UNSEEN)
+            raise unseen_error(
+                " / ".join(attribute.column for attribute in self.attributes),
+                {describe_group(found[code]): int(counts[code]) for code in unseen},
+                [describe_group(group) for group in self.groups],
+            )
+        return lookup[codes]
+
+
+def unseen_error(column: str, counts: dict[str, int], known: Sequence[str]) -> InvalidInput:
+    """The refusal of a batch with groups or categories that its plan never saw."""
+    named = [f"{name[:80]!r} ({count:,} row{'s' * (count != 1)})" for name, count in counts.items()]
+    more = f" and {len(named) - 12:,} more" if len(named) > 12 else ""
+    return InvalidInput(
+        f"The plan has not seen {', '.join(named[:12])}{more} in {column!r}. It knows "
+        f"{listing(known)}. Fit a new plan, or pass such rows through with on_unknown=keep."
+    )
+
+
+@dataclass(frozen=True)
+class Groups:
+    """The g groups that have rows, in sorted order."""
+
+    attributes: list[Attribute]  # settled
+    labels: list[Group]  # (g,)
+    codes: NDArray[np.int32]  # (n,), MISSING for rows in no group
+    counts: NDArray[np.int64]  # (g,)
+
+    @property
+    def columns(self) -> list[str]:
+        return [attribute.column for attribute in self.attributes]
+
+    @property
+    def partition(self) -> Partition:
+        return Partition(attributes=self.attributes, groups=self.labels)
+
+    @property
+    def reference(self) -> int:
+        """The largest group that has every named reference, or else the largest of all."""
+        named = self._has_references()
+        return int((self.counts * named).argmax() if named.any() else self.counts.argmax())
+
+    @property
+    def privileged(self) -> int:
+        """The reference, for methods that must not fall back on another group."""
+        if not self._has_references().any():
+            wanted = [attribute.reference for attribute in self.attributes]
+            raise InvalidInput(f"No row is in the reference group {listing(wanted)}.")
+        return self.reference
+
+    def _has_references(self) -> NDArray[np.bool_]:
+        wanted = [attribute.reference for attribute in self.attributes]
+        return np.array(
+            [all(w in (None, v) for w, v in zip(wanted, g, strict=True)) for g in self.labels]
+        )
+
+
+def read_groups(
+    table: Table, attributes: Sequence[Attribute], *, unknown_as_group: bool = False
+) -> Groups:
+    """The intersection of the attributes. With none, all rows are one group, `[]`."""
+    settled = [attribute.settle(table) for attribute in attributes]
+    codes, labels, counts = _intersect(table, settled)
+    known = np.array([unknown_as_group or None not in label for label in labels], dtype=np.bool_)
+    if not known.any():
+        raise InvalidInput(f"No row has a value for {listing(a.column for a in settled)}.")
+    if not known.all():
+        codes = np.where(known, np.cumsum(known) - 1, MISSING).astype(np.int32)[codes]
+        labels = [label for label in labels if None not in label]
+    return Groups(settled, labels, codes, counts[known])
+
+
+def _group_key(group: Group) -> tuple[str | None, ...]:
+    return tuple(None if value is None else value_key(value) for value in group)
+
+
+def _intersect(
+    table: Table, attributes: Sequence[Attribute]
+) -> tuple[NDArray[np.int32], list[Group], NDArray[np.int64]]:
+    """Codes (n,), labels (g,) and counts (g,) of the combinations that occur, None included."""
+    codes = np.zeros(table.height, dtype=np.int32)
+    labels: list[Group] = [[]]
+    counts = np.array([table.height], dtype=np.int64)
+    for attribute in attributes:
+        level_codes, names = attribute.levels(table)
+        levels: list[str | None] = [*names, None]
+        # The remainder puts MISSING last.
+        codes = codes * len(levels) + level_codes % len(levels)
+        counts = np.bincount(codes)
+        present = np.flatnonzero(counts)
+        enforce(
+            "max_groups",
+            len(present),
+            what=f"Groups made by {listing(a.column for a in attributes)}",
+            advice="Merge values with `cuts` or `rest`, or name fewer attributes.",
+        )
+        labels = [[*labels[code // len(levels)], levels[code % len(levels)]] for code in present]
+        if len(present) < len(counts):
+            codes = (np.cumsum(counts > 0, dtype=np.int32) - 1)[codes]
+        counts = counts[present]
+    return codes, labels, counts

@@ -1,0 +1,198 @@
+"""A dataset's rows, or some of them, read a column at a time."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from evenhand.errors import InvalidInput, listing
+from evenhand.model import Model
+from evenhand.tables import columns
+from evenhand.tables.columns import Categories
+from evenhand.tables.profile import (
+    ColumnProfile,
+    Profile,
+    Stray,
+    find_column,
+    profile_column,
+    profile_columns,
+)
+from evenhand.tables.values import Notation, Value, value_key
+
+BATCH_CELLS = 4_000_000
+
+
+class Rows(Model):
+    """`used` and the `excluded` counts add up to `total`. Rows are never weighted here."""
+
+    total: int
+    used: int
+    excluded: dict[str, int]
+    """Rows left out, by reason."""
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """An unchanging view of n rows. Column names match whatever their case and padding."""
+
+    source: pl.DataFrame | Path
+    notation: Notation = field(default_factory=Notation)
+    stored_profile: Profile | None = None
+    _kept: NDArray[np.bool_] | None = None  # over the source's rows
+    _excluded: Mapping[str, int] = field(default_factory=dict)
+    _first_row: int = 0
+
+    @classmethod
+    def open(cls, parquet: Path, profile: Profile) -> "Table":
+        return cls(parquet, profile.notation, profile)
+
+    @cached_property
+    def names(self) -> list[str]:
+        if isinstance(self.source, pl.DataFrame):
+            return self.source.columns
+        return list(pl.read_parquet_schema(self.source))
+
+    @cached_property
+    def profile(self) -> Profile:
+        """Of the whole source, whichever rows this view keeps."""
+        return self.stored_profile or profile_columns(
+            map(self._source_column, self.names), self._source_height, self.notation
+        )
+
+    @cached_property
+    def height(self) -> int:
+        return self._source_height if self._kept is None else int(np.count_nonzero(self._kept))
+
+    @property
+    def rows(self) -> Rows:
+        total = self.height + sum(self._excluded.values())
+        return Rows(total=total, used=self.height, excluded=dict(self._excluded))
+
+    @property
+    def row_numbers(self) -> NDArray[np.int64]:
+        """(n,) each row's place in the dataset, from 0. Messages count from 1."""
+        kept = np.arange(self.height) if self._kept is None else np.flatnonzero(self._kept)
+        return kept + self._first_row
+
+    def name(self, column: str) -> str:
+        return find_column(column, self.names)
+
+    def describe(self, column: str) -> ColumnProfile:
+        if self.stored_profile:
+            return self.stored_profile.column(column)
+        return profile_column(self._source_column(self.name(column)), self.notation)
+
+    def cells(self, column: str) -> pl.Series:
+        """The column as it came."""
+        cells = self._source_column(self.name(column))
+        return cells if self._kept is None else cells.filter(pl.Series(self._kept))
+
+    def frame(self) -> pl.DataFrame:
+        """Every column as it came. Use `batches` where the table may be large."""
+        frame = pl.read_parquet(self.source) if isinstance(self.source, Path) else self.source
+        return frame if self._kept is None else frame.filter(pl.Series(self._kept))
+
+    def numbers(self, column: str) -> NDArray[np.float64]:
+        """(n,) NaN where missing. Any other cell that is no finite number is an error."""
+        cells = self.cells(column)
+        numbers, strays = columns.read_numbers(cells, self.notation)
+        if len(strays):
+            first = int(strays[0])
+            stray = Stray(row=int(self.row_numbers[first]) + 1, value=str(cells[first]))
+            raise stray.complaint(cells.name)
+        return numbers
+
+    def categories(self, column: str) -> Categories:
+        """Only the values that occur in this view."""
+        name = self.name(column)
+        if name not in self._categories:
+            self._categories[name] = columns.read_categories(self.cells(name), self.notation)
+        return self._categories[name]
+
+    def is_missing(self, column: str) -> NDArray[np.bool_]:
+        return columns.read_ids(self.cells(column), self.notation).is_null().to_numpy()
+
+    def ids(self, column: str) -> pl.Series:
+        """(n,) text that is the same for one id in any spelling or file format."""
+        ids = columns.read_ids(self.cells(column), self.notation)
+        if ids.has_nulls():
+            row = self.row_numbers[ids.is_null().arg_true()[0]] + 1
+            raise InvalidInput(f"Column {ids.name!r} identifies rows, but row {row:,} has no id.")
+        return ids
+
+    def write_numbers(self, column: str, numbers: NDArray[np.float64], *, whole: bool) -> pl.Series:
+        """The column with new numbers, in its own type and notation. NaN leaves a cell as it came.
+
+        The type depends on `whole` and not on the numbers, so that all batches agree.
+        """
+        return columns.write_numbers(self.cells(column), numbers, self.notation, whole=whole)
+
+    def write_categories(
+        self, column: str, codes: NDArray[np.integer], names: Sequence[str]
+    ) -> pl.Series:
+        """The column with `names[codes]`. A negative code leaves a cell as it came."""
+        return columns.write_categories(self.cells(column), codes, names)
+
+    def without(self, dropped: NDArray[np.bool_], reason: str) -> "Table":
+        """The view less the rows where `dropped` (n,) is true, counted under `reason`."""
+        count = int(np.count_nonzero(dropped))
+        if count == 0:
+            return self
+        kept = ~dropped
+        if self._kept is not None:
+            kept = self._kept.copy()
+            kept[self._kept] = ~dropped
+        excluded = {**self._excluded, reason: self._excluded.get(reason, 0) + count}
+        return replace(self, _kept=kept, _excluded=excluded)
+
+    def where(self, wanted: Mapping[str, Sequence[Value]]) -> "Table":
+        """The rows that have one of the wanted values in each named column."""
+        if not wanted:
+            return self
+        kept = np.ones(self.height, dtype=np.bool_)
+        for column, values in wanted.items():
+            categories = self.categories(column)
+            require_values(column, values, categories.names)
+            kept &= categories.recode([value_key(value) for value in values]) >= 0
+        if not kept.any():
+            raise InvalidInput("No row meets all the conditions in `where`.")
+        return self.without(~kept, "where")
+
+    def batches(self, rows: int | None = None) -> Iterator["Table"]:
+        """The view in pieces that fit in memory, which keep their row numbers."""
+        rows = rows or max(1, BATCH_CELLS // len(self.names))
+        lazy = pl.scan_parquet(self.source) if isinstance(self.source, Path) else self.source.lazy()
+        for start in range(0, self._source_height, rows):
+            kept = None if self._kept is None else self._kept[start : start + rows]
+            if kept is None or kept.any():
+                frame = lazy.slice(start, rows).collect()
+                yield replace(
+                    self, source=frame, _kept=kept, _excluded={}, _first_row=self._first_row + start
+                )
+
+    @cached_property
+    def _categories(self) -> dict[str, Categories]:
+        return {}
+
+    @cached_property
+    def _source_height(self) -> int:
+        if isinstance(self.source, pl.DataFrame):
+            return self.source.height
+        return int(pl.scan_parquet(self.source).select(pl.len()).collect().item())
+
+    def _source_column(self, name: str) -> pl.Series:
+        if isinstance(self.source, pl.DataFrame):
+            return self.source.get_column(name)
+        return pl.read_parquet(self.source, columns=[self.names.index(name)]).to_series()
+
+
+def require_values(column: str, values: Sequence[Value], present: Sequence[str]) -> None:
+    keys = {value_key(name) for name in present}
+    if absent := [value for value in values if value_key(value) not in keys]:
+        raise InvalidInput(
+            f"Column {column!r} has no value {listing(absent)}. Its values are {listing(present)}."
+        )
