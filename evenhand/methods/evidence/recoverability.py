@@ -1,0 +1,103 @@
+"""How well boosted trees can tell a row's group from its features."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import lightgbm
+import numpy as np
+from numpy.typing import NDArray
+
+from evenhand.methods.evidence.dependence import MIN_GROUP_ROWS, Codes, Floats, rows_by_code
+
+MAX_ROWS = 40_000
+ROUNDS = 40
+# With many groups each is set against a sample of the rest, so that time grows with rows alone.
+OTHERS_PER_MEMBER = 4
+MIN_OTHERS = 1_000
+TREES = {
+    "objective": "binary",
+    "learning_rate": 0.2,
+    "num_leaves": 24,
+    "max_bin": 127,
+    "num_threads": 1,
+    "deterministic": True,
+    "force_col_wise": True,
+    "verbosity": -1,
+}
+
+
+@dataclass(frozen=True)
+class Recoverability:
+    """A held-out AUC, where 0.5 is chance, with the standard error that chance alone gives it."""
+
+    auc: float
+    standard_error: float
+
+
+def recoverability(
+    features: Floats, groups: Codes, strata: Codes, *, categorical: Sequence[bool], seed: int = 0
+) -> Recoverability | None:
+    """The mean AUC, by rows, of telling each group from the others of its stratum.
+
+    `features` is (rows, columns): numbers or category codes from 0, with NaN for missing.
+    Trees are fitted on each half of at most `MAX_ROWS` rows and scored on the other half.
+    None if no stratum has two groups of `MIN_GROUP_ROWS`. A value of 0.5 shows that these
+    trees learn nothing from this many rows, not that nothing could.
+    """
+    rng = np.random.default_rng(seed)
+    sample = rng.choice(len(groups), min(len(groups), MAX_ROWS), replace=False)
+    ranked = _as_ranks(features[sample], categorical)
+    groups = groups[sample]
+    aucs, variances, weights = [], [], []
+    for rows in rows_by_code(strata[sample]):
+        sizes = np.bincount(groups[rows])
+        measurable = np.flatnonzero(sizes >= MIN_GROUP_ROWS)
+        if len(measurable) < 2:
+            continue
+        is_pair = np.count_nonzero(sizes) == 2
+        for group in measurable[:1] if is_pair else measurable:
+            members, others = rows[groups[rows] == group], rows[groups[rows] != group]
+            if not is_pair:
+                others = others[: max(MIN_OTHERS, OTHERS_PER_MEMBER * len(members))]
+            aucs.append(_held_out_auc(ranked[members], ranked[others], categorical))
+            # An AUC's variance under chance, doubled since each half also teaches the other.
+            variances.append((1 / len(members) + 1 / len(others)) / 6)
+            weights.append(len(rows) if is_pair else len(members))
+    if not aucs:
+        return None
+    shares = np.array(weights) / sum(weights)
+    return Recoverability(float(shares @ aucs), float(np.sqrt(shares**2 @ variances)))
+
+
+def _as_ranks(features: Floats, categorical: Sequence[bool]) -> NDArray[np.float32]:
+    """Number each column's distinct values, since LightGBM reads very small numbers as zero."""
+    ranked = np.full(features.shape, np.nan, np.float32)
+    for column, is_category in enumerate(categorical):
+        known = ~np.isnan(features[:, column])
+        values = features[known, column]
+        ranked[known, column] = values if is_category else np.unique(values, return_inverse=True)[1]
+    return ranked
+
+
+def _held_out_auc(
+    members: NDArray[np.float32], others: NDArray[np.float32], categorical: Sequence[bool]
+) -> float:
+    aucs = []
+    for half in (0, 1):
+        inside, outside = members[half::2], others[half::2]
+        labels = np.repeat([1, 0], [len(inside), len(outside)])
+        leaf_rows = int(np.clip(min(len(inside), len(outside)) // 2, 2, 20))
+        settings = TREES | {"min_data_in_leaf": leaf_rows, "min_data_per_group": leaf_rows}
+        rows = lightgbm.Dataset(
+            np.vstack([inside, outside]),
+            labels,
+            categorical_feature=np.flatnonzero(categorical).tolist(),
+        )
+        trees = lightgbm.train(settings, rows, ROUNDS)
+        unseen = np.vstack([members[1 - half :: 2], others[1 - half :: 2]])
+        scores = np.asarray(trees.predict(unseen, raw_score=True, num_threads=1))
+        high, low = np.split(scores, [len(members) - len(inside)])
+        low.sort()
+        beaten = np.searchsorted(low, high, "left") + np.searchsorted(low, high, "right")
+        aucs.append(beaten.mean() / (2 * len(low)))
+    return float(np.mean(aucs))
