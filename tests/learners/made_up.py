@@ -1,5 +1,7 @@
 import numpy as np
 
+from evenhand.methods.learners.problem import pose
+
 CATEGORICAL = np.array([False, True, False, True, False])
 
 
@@ -17,3 +19,15 @@ def made_up(rows, seed=0):
     ).astype(float)
     logits = (values[:, 0] - 45) / 12 + 1.5 * (values[:, 1] == 2) - values[:, 2] ** 2
     return values, logits + rng.logistic(size=rows) > 0
+
+
+def posed(values, outcome, queries, categorical=CATEGORICAL):
+    return pose(values, categorical, outcome, folds=np.arange(len(values)) % 3, queries=queries)
+
+
+def written_out(problem):
+    """The training rows and the queries as scikit-learn takes them: one-hot and not merged."""
+    return (
+        problem.design.dense()[problem.origin, 1:],
+        problem.queries.dense()[problem.query_origin, 1:],
+    )

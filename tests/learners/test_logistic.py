@@ -20,9 +20,7 @@ def test_products_equal_those_of_the_written_out_matrix():
 
 def test_what_training_never_saw_encodes_as_zero():
     encoding = fit_encoding(np.array([[1, 0, 0.1], [3, 2, 0.1]]), [False, True, False])
-    design = encoding.apply(
-        np.array([[3, 2, 9.0], [2, 1, 0.1], [1, 7, 0.1], [1, -1, 0.1]])
-    )
+    design = encoding.apply(np.array([[3, 2, 9.0], [2, 1, 0.1], [1, 7, 0.1], [1, -1, 0.1]]))
     expected = [[1, 1, 0, 0, 1], [1, 0, 0, 0, 0], [1, -1, 0, 0, 0], [1, -1, 0, 0, 0]]
     assert design.dense().tolist() == expected
 
@@ -36,9 +34,7 @@ def test_weighted_fit_agrees_with_scikit_learn_from_any_start(ridge):
     exact = LogisticRegression(C=1 / ridge, solver="newton-cholesky", tol=1e-12)
     expected = exact.fit(matrix, outcome, weights).predict_proba(matrix)[:, 1]
     for start in (None, np.full(design.width, 5.0)):
-        fitted = fit_logistic(
-            design, outcome, weights=weights, ridge=ridge, start=start
-        )
+        fitted = fit_logistic(design, outcome, weights=weights, ridge=ridge, start=start)
         np.testing.assert_allclose(probabilities(design, fitted), expected, atol=1e-6)
 
 

@@ -38,9 +38,7 @@ class Design:
 
     def take(self, rows: NDArray[np.intp]) -> "Design":
         """The rows at these positions."""
-        return Design(
-            self.numbers.take(rows, axis=0), self.slots.take(rows, axis=0), self.width
-        )
+        return Design(self.numbers.take(rows, axis=0), self.slots.take(rows, axis=0), self.width)
 
     def dense(self) -> Floats:
         """X itself, (n, width)."""
@@ -60,9 +58,7 @@ class Design:
     def transposed_times(self, vector: Floats) -> Floats:
         """X' v, (width,)."""
         product = np.zeros(self.width)
-        product[: self.numbers.shape[1]] = (
-            np.asarray(vector, self.numbers.dtype) @ self.numbers
-        )
+        product[: self.numbers.shape[1]] = np.asarray(vector, self.numbers.dtype) @ self.numbers
         _add_level_sums(self.slots, np.ascontiguousarray(vector), product)
         return product
 
@@ -70,9 +66,7 @@ class Design:
         """X' diag(w) X, (width, width), for weights that are not negative."""
         gram = np.zeros((self.width, self.width))
         if self.slots.shape[1]:
-            _add_level_products(
-                self.numbers, self.slots, np.ascontiguousarray(weights), gram
-            )
+            _add_level_products(self.numbers, self.slots, np.ascontiguousarray(weights), gram)
         scaled = self.numbers * np.sqrt(weights, dtype=self.numbers.dtype)[:, None]
         leading = self.numbers.shape[1]
         gram[:leading, :leading] = scaled.T @ scaled
@@ -106,9 +100,7 @@ class Encoding:
             # The spare last entry takes every code that is negative or past the known ones.
             lookup = np.full(seen[-1] + 2, UNSEEN, np.int32)
             lookup[seen] = first + np.arange(len(seen))
-            slots[:, place] = lookup[
-                values[:, column].clip(-1, seen[-1] + 1).astype(np.intp)
-            ]
+            slots[:, place] = lookup[values[:, column].clip(-1, seen[-1] + 1).astype(np.intp)]
             first += len(seen)
         return Design(numbers, slots, first)
 
@@ -126,9 +118,7 @@ def fit_encoding(values: Floats, categorical: ArrayLike) -> Encoding:
 
 
 @njit(cache=True, nogil=True)
-def _add_level_effects(
-    slots: NDArray[np.int32], coefficients: Floats, product: Floats
-) -> None:
+def _add_level_effects(slots: NDArray[np.int32], coefficients: Floats, product: Floats) -> None:
     for row in range(slots.shape[0]):
         total = 0.0
         for category in range(slots.shape[1]):

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from evenhand.methods.learners.design import Design, Floats
 from evenhand.methods.learners.newton import newton_step
+from evenhand.methods.learners.problem import Problem, Scores
 
 RIDGE = 1e-3
 MAX_STEPS = 200
@@ -30,9 +31,7 @@ def fit_logistic(
     loss by less than `tolerance` of it.
     """
     target = np.asarray(outcome, np.float64)
-    weights = (
-        np.ones(len(design)) if weights is None else np.asarray(weights, np.float64)
-    )
+    weights = np.ones(len(design)) if weights is None else np.asarray(weights, np.float64)
     penalty = np.full(design.width, ridge)
     penalty[0] = 0
 
@@ -46,13 +45,8 @@ def fit_logistic(
     coefficients = np.zeros(design.width) if start is None else start
     loss, fitted = evaluate(coefficients)
     for _ in range(MAX_STEPS):
-        gradient = (
-            design.transposed_times(weights * (fitted - target))
-            + penalty * coefficients
-        )
-        step = newton_step(
-            design.gram(weights * fitted * (1 - fitted)), penalty, gradient
-        )
+        gradient = design.transposed_times(weights * (fitted - target)) + penalty * coefficients
+        step = newton_step(design.gram(weights * fitted * (1 - fitted)), penalty, gradient)
         promised = -(gradient @ step)
         if promised <= 2 * tolerance * (1 + loss):
             return coefficients + step
@@ -68,3 +62,18 @@ def fit_logistic(
 def probabilities(design: Design, coefficients: Floats) -> Floats:
     """Each row's probability of the outcome, (n,)."""
     return 0.5 + 0.5 * np.tanh(design.times(coefficients) / 2)
+
+
+def logistic_scores(problem: Problem, *, ridge: float) -> Scores:
+    """Probabilities. Each fold starts from the fit on all rows."""
+    whole = fit_logistic(problem.design, problem.outcome, weights=problem.weights[0], ridge=ridge)
+
+    def fit(_: int, weights: Floats) -> Floats:
+        coefficients = fit_logistic(
+            problem.design, problem.outcome, weights=weights, ridge=ridge, start=whole
+        )
+        return np.concatenate(
+            [probabilities(rows, coefficients) for rows in (problem.design, problem.queries)]
+        )
+
+    return problem.cross_validated([{}], fit)

@@ -1,0 +1,104 @@
+"""What every learner is given, and what it gives back."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evenhand.methods.learners.bins import Bins, make_bins
+from evenhand.methods.learners.design import Design, Floats, fit_encoding
+
+Setting = dict[str, float | str]
+
+
+@dataclass(frozen=True)
+class Scores:
+    """A learner's scores at each of k grid points. Higher is more favorable."""
+
+    settings: Sequence[Setting]
+    held_out: Floats
+    """(k, n): each training row's score from a model that was fitted without it."""
+    queries: Floats
+    """(k, q): each query's score from the model that was fitted on all training rows."""
+    approximations: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class Problem:
+    """n training rows in folds and q rows to score, with equal rows merged (to u and v rows)."""
+
+    design: Design
+    outcome: NDArray[np.bool_]
+    """(u,)"""
+    origin: NDArray[np.intp]
+    """(n,): the merged row that stands for each training row."""
+    folds: NDArray[np.intp]
+    """(n,)"""
+    queries: Design
+    query_origin: NDArray[np.intp]
+    """(q,)"""
+
+    @cached_property
+    def weights(self) -> Floats:
+        """(1 + folds, u): the copies of each row among all rows, then with each fold left out."""
+        kept = [self.origin, *(self.origin[self.folds != f] for f in range(self.folds.max() + 1))]
+        return np.array([np.bincount(rows, minlength=len(self.design)) for rows in kept], float)
+
+    @cached_property
+    def bins(self) -> Bins:
+        """The merged training rows, then the merged queries, in bins that training chose."""
+        return make_bins(self.design, self.queries)
+
+    def cross_validated(
+        self,
+        settings: Sequence[Setting],
+        fit: Callable[[int, Floats], Floats],
+        approximations: frozenset[str] = frozenset(),
+    ) -> Scores:
+        """Call `fit(grid point, weights)` for each row of `weights`, in order, at each grid point.
+
+        It returns (u + v,) scores: those of the merged training rows, then of the merged queries.
+        """
+        held_out = np.empty((len(settings), len(self.origin)))
+        queries = np.empty((len(settings), len(self.query_origin)))
+        for point in range(len(settings)):
+            queries[point] = fit(point, self.weights[0])[len(self.design) + self.query_origin]
+            for fold, weights in enumerate(self.weights[1:]):
+                inside = self.folds == fold
+                held_out[point, inside] = fit(point, weights)[self.origin[inside]]
+        return Scores(settings, held_out, queries, approximations)
+
+
+def pose(
+    values: Floats,
+    categorical: NDArray[np.bool_],
+    outcome: NDArray[np.bool_],
+    *,
+    folds: NDArray[np.intp],
+    queries: Floats,
+) -> Problem:
+    """Encode and merge (n, d) training values and (q, d) queries. Queries affect nothing fitted."""
+    encoding = fit_encoding(values, categorical)
+    distinct, origin = _distinct_rows(np.column_stack([values, outcome]))
+    distinct_queries, query_origin = _distinct_rows(queries)
+    return Problem(
+        encoding.apply(values[distinct]),
+        outcome[distinct],
+        origin,
+        folds,
+        encoding.apply(queries[distinct_queries]),
+        query_origin,
+    )
+
+
+def _distinct_rows(values: Floats) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """One position for each distinct row, in sorted order, and each row's index among those."""
+    order = np.lexsort(values.T)
+    ordered = values[order]
+    first = np.ones(len(values), np.bool_)
+    first[1:] = (ordered[1:] != ordered[:-1]).any(axis=1)
+    origin = np.empty(len(values), np.intp)
+    origin[order] = np.cumsum(first) - 1
+    return order[first], origin

@@ -1,0 +1,86 @@
+"""The radial kernel exp(-gamma |x - z|^2): whole, or as features from a few landmarks."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+from scipy.linalg import solve_triangular
+
+from evenhand.methods.learners.design import UNSEEN, Design, Floats
+
+CANDIDATES_PER_LANDMARK = 16
+# A row this close to the landmarks' span adds nothing but rounding error in single precision.
+EXPLAINED = 1e-4
+CHUNK_ROWS = 4096
+
+
+def radial_kernel(rows: Design, others: Design, gamma: float) -> Floats:
+    """(len(rows), len(others))"""
+    kernel: Floats = np.asarray(rows.numbers @ others.numbers.T, np.float64)
+    _add_shared_levels(rows.slots, np.ascontiguousarray(others.slots.T), kernel)
+    kernel *= 2 * gamma
+    kernel -= gamma * _squared_norms(rows)[:, None]
+    kernel -= gamma * _squared_norms(others)
+    return np.exp(kernel, out=kernel)
+
+
+@dataclass(frozen=True)
+class Nystroem:
+    """Features whose inner products equal the kernel wherever one of the rows is a landmark."""
+
+    landmarks: Design
+    whitening: Floats
+    gamma: float
+
+    def apply(self, rows: Design) -> Design:
+        """The rows' features, in single precision since passes over them are bound by memory."""
+        whitening = self.whitening.astype(np.float32)
+        features = np.ones((len(rows), 1 + len(whitening)), np.float32)
+        for start in range(0, len(rows), CHUNK_ROWS):
+            chunk = rows.take(np.arange(start, min(start + CHUNK_ROWS, len(rows))))
+            kernel = radial_kernel(chunk, self.landmarks, self.gamma)
+            features[start : start + CHUNK_ROWS, 1:] = kernel.astype(np.float32) @ whitening
+        return Design(features, np.empty((len(rows), 0), np.int32), features.shape[1])
+
+
+def fit_nystroem(
+    rows: Design, weights: Floats, *, gamma: float, landmarks: int, rng: np.random.Generator
+) -> Nystroem:
+    """Choose landmarks by randomly pivoted Cholesky (Chen, Epperly, Tropp and Webber).
+
+    Each is drawn in proportion to what the earlier ones leave unexplained, so rare kinds of row
+    get landmarks too.
+    """
+    sample = rng.permutation(len(rows))[: CANDIDATES_PER_LANDMARK * landmarks]
+    candidates, weights = rows.take(sample), weights[sample]
+    factor = np.zeros((landmarks, len(sample)))
+    unexplained = np.ones(len(sample))
+    pivots: list[int] = []
+    for rank in range(landmarks):
+        chances = np.cumsum(weights * unexplained * (unexplained > EXPLAINED))
+        if chances[-1] == 0:
+            break
+        pivot = int(np.searchsorted(chances, rng.random() * chances[-1], side="right"))
+        column = radial_kernel(candidates.take(np.array([pivot])), candidates, gamma)[0]
+        column -= factor[:rank, pivot] @ factor[:rank]
+        factor[rank] = column / np.sqrt(column[pivot])
+        unexplained -= factor[rank] ** 2
+        pivots.append(pivot)
+    whitening = solve_triangular(factor[: len(pivots), pivots], np.eye(len(pivots)))
+    return Nystroem(candidates.take(np.array(pivots)), whitening, gamma)
+
+
+def _squared_norms(rows: Design) -> Floats:
+    indicators = np.count_nonzero(rows.slots != UNSEEN, axis=1)
+    return np.asarray(np.einsum("ij,ij->i", rows.numbers, rows.numbers) + indicators)
+
+
+@njit(cache=True, nogil=True)
+def _add_shared_levels(slots: NDArray[np.int32], others: NDArray[np.int32], sums: Floats) -> None:
+    for row in range(len(slots)):
+        for category in range(len(others)):
+            slot = slots[row, category]
+            if slot >= 0:
+                for other in range(others.shape[1]):
+                    sums[row, other] += others[category, other] == slot
