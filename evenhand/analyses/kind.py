@@ -63,7 +63,7 @@ class Units:
     run: Callable[[Task[Any], Any], Model]
     """(task, unit) -> part."""
     preview: Callable[[Task[Any], list[Any]], Result] | None = None
-    """(task, the parts so far) -> a result for what is finished. Conflict if there is too little."""
+    """(task, the parts so far) -> a result for what is finished, or Conflict if too little."""
 
 
 @dataclass(frozen=True, kw_only=True)

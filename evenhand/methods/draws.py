@@ -25,7 +25,7 @@ def _mix(word: np.uint64) -> np.uint64:
 
 @njit(cache=True, nogil=True, inline="always")
 def draw(key: np.uint64, use: np.uint64) -> float:
-    """One uniform strictly between 0 and 1, for use inside other kernels. `use` is `hash_text`'s."""
+    """One uniform strictly between 0 and 1, for other kernels. `use` comes from `hash_text`."""
     return (float(_mix(key + use) >> np.uint64(12)) + 0.5) / 4503599627370496.0
 
 
