@@ -1,0 +1,1 @@
+"""Min-max fitting, decision rules and label rebalancing, on arrays."""
