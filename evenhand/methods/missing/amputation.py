@@ -57,14 +57,8 @@ class _Risk:
     shape: Shape
     shift: float = 0.0
 
-    def logits(
-        self, values: NDArray[np.float64], others: NDArray[np.bool_]
-    ) -> NDArray[np.float64]:
-        z = (
-            values[:, self.columns] @ self.slopes
-            + self.others_slope * others
-            - self.centre
-        )
+    def logits(self, values: NDArray[np.float64], others: NDArray[np.bool_]) -> NDArray[np.float64]:
+        z = values[:, self.columns] @ self.slopes + self.others_slope * others - self.centre
         if self.shape in ("mid", "tail"):
             z = np.abs(z) - _SHOULDER
         return (z if self.shape in ("right", "tail") else -z) + self.shift
@@ -87,14 +81,10 @@ class Amputer:
     ) -> NDArray[np.bool_]:
         """Which cells to blank, in the shape of `values`."""
         frequencies = np.array([pattern.frequency for pattern in self.patterns])
-        drawn = rng.choice(
-            len(frequencies), size=len(values), p=frequencies / frequencies.sum()
-        )
+        drawn = rng.choice(len(frequencies), size=len(values), p=frequencies / frequencies.sum())
         luck = rng.random(len(values))
         holes = np.zeros(values.shape, dtype=np.bool_)
-        for index, (pattern, risk) in enumerate(
-            zip(self.patterns, self.risks, strict=True)
-        ):
+        for index, (pattern, risk) in enumerate(zip(self.patterns, self.risks, strict=True)):
             rows = np.flatnonzero(drawn == index)
             hit = rows[luck[rows] < _logistic(risk.logits(values[rows], others[rows]))]
             holes[np.ix_(hit, pattern.columns)] = True
@@ -144,11 +134,7 @@ def _standardised_risk(
     slopes = np.array(list(weights.values()), dtype=np.float64) / spreads
     score = drivers @ slopes + by_group * others
     spread = float(score.std())
-    scale = (
-        1 / spread
-        if spread > 1e-9 * np.abs(slopes * drivers.std(axis=0)).sum()
-        else 0.0
-    )
+    scale = 1 / spread if spread > 1e-9 * np.abs(slopes * drivers.std(axis=0)).sum() else 0.0
     return _Risk(
         columns=list(weights),
         slopes=slopes * scale,

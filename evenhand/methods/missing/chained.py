@@ -37,17 +37,9 @@ class _Step:
         drawn = self.model.predict(filled[holes[:, column]], levels, rng)
         if not levels[column]:
             # Rows with the very same prediction must all be in the draw, not just the first few.
-            low = (
-                np.searchsorted(self.predictions, drawn, side="left")
-                - _MATCHES_EACH_SIDE
-            )
-            high = (
-                np.searchsorted(self.predictions, drawn, side="right")
-                + _MATCHES_EACH_SIDE
-            )
-            drawn = self.observed[
-                rng.integers(low.clip(0), high.clip(max=len(self.observed)))
-            ]
+            low = np.searchsorted(self.predictions, drawn, side="left") - _MATCHES_EACH_SIDE
+            high = np.searchsorted(self.predictions, drawn, side="right") + _MATCHES_EACH_SIDE
+            drawn = self.observed[rng.integers(low.clip(0), high.clip(max=len(self.observed)))]
         filled[holes[:, column], column] = drawn
 
 
@@ -59,9 +51,7 @@ class Chain:
     levels: tuple[int, ...]
     steps: tuple[_Step, ...]
 
-    def fill(
-        self, values: NDArray[np.float64], rng: np.random.Generator
-    ) -> NDArray[np.float64]:
+    def fill(self, values: NDArray[np.float64], rng: np.random.Generator) -> NDArray[np.float64]:
         holes = np.isnan(values)
         filled = _start(values, self.training, rng)
         for _ in range(_sweeps(holes)):

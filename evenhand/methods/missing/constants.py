@@ -20,7 +20,5 @@ def fit_constants(
     for column, count in enumerate(levels):
         observed = values[~np.isnan(values[:, column]), column]
         if observed.size:
-            constants[column] = (
-                observed.mean() if average and not count else commonest(observed)
-            )
+            constants[column] = observed.mean() if average and not count else commonest(observed)
     return constants

@@ -40,11 +40,7 @@ def imputation_error(
             errors = np.sign(errors)
         else:
             variances[column] = truth[:, column].var() or 1.0
-        sums[:, column] = np.bincount(
-            groups[rows], weights=errors**2, minlength=group_count
-        )
+        sums[:, column] = np.bincount(groups[rows], weights=errors**2, minlength=group_count)
         counts[:, column] = np.bincount(groups[rows], minlength=group_count)
     with np.errstate(invalid="ignore"):
-        return ImputationError(
-            sums / counts, (sums / variances).sum(axis=1) / counts.sum(axis=1)
-        )
+        return ImputationError(sums / counts, (sums / variances).sum(axis=1) / counts.sum(axis=1))

@@ -96,9 +96,7 @@ def _expect(
         for row in order[starts[pattern] : starts[pattern + 1]]:
             own = deviations[row]
             for term in range(width):
-                own[term] = (
-                    0.0 if np.isnan(terms[row, term]) else terms[row, term] - mean[term]
-                )
+                own[term] = 0.0 if np.isnan(terms[row, term]) else terms[row, term] - mean[term]
             for first in range(size):
                 line, pull = precision[holes[first]], 0.0
                 for term in range(width):

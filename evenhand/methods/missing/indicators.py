@@ -10,9 +10,7 @@ MAX_LEVELS = 50
 """A model tells apart this many of a category's commonest levels, and pools the others."""
 
 
-def common_levels(
-    codes: NDArray[np.float64], *, least_share: float = 0.0
-) -> NDArray[np.intp]:
+def common_levels(codes: NDArray[np.float64], *, least_share: float = 0.0) -> NDArray[np.intp]:
     """The commonest codes, in ascending order. The very commonest is kept whatever its share."""
     counts = np.bincount(codes[~np.isnan(codes)].astype(np.intp))
     ranked = np.argsort(-counts, kind="stable")[:MAX_LEVELS]
@@ -50,12 +48,9 @@ def fit_indicators(
         observed = values[~np.isnan(values[:, column]), column]
         if count:
             terms += [
-                (column, code, 0)
-                for code in common_levels(observed, least_share=least_share)
+                (column, code, 0) for code in common_levels(observed, least_share=least_share)
             ]
         elif observed.size:
-            terms.append(
-                (column, observed.mean(), observed.std() if np.ptp(observed) else 1)
-            )
+            terms.append((column, observed.mean(), observed.std() if np.ptp(observed) else 1))
     columns, centres, scales = np.array(terms, dtype=np.float64).reshape(-1, 3).T
     return Indicators(columns.astype(np.intp), centres, scales)

@@ -24,18 +24,14 @@ class Linear:
     """(terms, classes or 1), in the columns' own units. The terms are the intercept and then, for
     each predictor, its slope or an effect for each of its levels."""
 
-    def scores(
-        self, values: NDArray[np.float64], levels: Sequence[int]
-    ) -> NDArray[np.float64]:
+    def scores(self, values: NDArray[np.float64], levels: Sequence[int]) -> NDArray[np.float64]:
         """(rows, classes) logits, or (rows, 1) predictions."""
         scores = np.tile(self.coefficients[0], (len(values), 1))
         term = 1
         # Column by column, so that a row's sum is rounded alike in a batch of any size.
         for column in self.predictors:
             if levels[column]:
-                scores += self.coefficients.take(
-                    term + values[:, column].astype(np.intp), axis=0
-                )
+                scores += self.coefficients.take(term + values[:, column].astype(np.intp), axis=0)
             else:
                 scores += values[:, column, None] * self.coefficients[term]
             term += levels[column] or 1
@@ -55,16 +51,12 @@ class Linear:
         return self.classes[choose(odds, rng)].astype(np.float64)
 
 
-def choose(
-    odds: NDArray[np.float64], rng: np.random.Generator | None
-) -> NDArray[np.intp]:
+def choose(odds: NDArray[np.float64], rng: np.random.Generator | None) -> NDArray[np.intp]:
     """For each row of `odds` the place of the largest, or with `rng` one drawn in proportion."""
     if rng is None:
         return np.asarray(odds.argmax(axis=1))
     running = odds.cumsum(axis=1)
-    return np.asarray(
-        (running[:, :-1] <= rng.random((len(odds), 1)) * running[:, -1:]).sum(axis=1)
-    )
+    return np.asarray((running[:, :-1] <= rng.random((len(odds), 1)) * running[:, -1:]).sum(axis=1))
 
 
 def fit_linear(
@@ -79,9 +71,7 @@ def fit_linear(
     """Fit on rows that have the target and every predictor, with (rows,) `weights`."""
     weights = np.ones(len(values)) if weights is None else weights
     inputs = np.asfortranarray(values[:, predictors])
-    categorical = np.array(
-        [levels[column] > 0 for column in predictors], dtype=np.bool_
-    )
+    categorical = np.array([levels[column] > 0 for column in predictors], dtype=np.bool_)
     pooled = {}
     for place in np.flatnonzero(categorical):
         count = levels[predictors[place]]
@@ -95,15 +85,11 @@ def fit_linear(
     wanted = values[:, target]
     if levels[target]:
         classes = common_levels(wanted)
-        fit = fit_multinomial(
-            design, (wanted == classes[:, None]) * weights, tolerance=tolerance
-        ).T
+        fit = fit_multinomial(design, (wanted == classes[:, None]) * weights, tolerance=tolerance).T
     else:
         classes, centre = np.empty(0, np.intp), wanted.mean()
         gradient = design.transposed_times(weights * (centre - wanted))
-        fit = newton_step(
-            design.gram(weights), np.full(design.width, _RIDGE), gradient
-        )[:, None]
+        fit = newton_step(design.gram(weights), np.full(design.width, _RIDGE), gradient)[:, None]
         fit[0] += centre
 
     numeric = len(encoding.centre)

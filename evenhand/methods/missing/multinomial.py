@@ -36,20 +36,18 @@ def fit_multinomial(
         odds = np.exp(logits)
         sums = odds.sum(axis=0)
         loss = totals @ np.log(sums) - np.vdot(counts, logits)
-        return float(
-            loss + _RIDGE / 2 * np.vdot(coefficients, coefficients)
-        ), odds / sums
+        return float(loss + _RIDGE / 2 * np.vdot(coefficients, coefficients)), odds / sums
 
     if start is None:
         start = np.zeros((len(counts), design.width))
         start[:, 0] = np.log(counts.sum(axis=1) + 0.5)
     coefficients = start - start.mean(axis=0)
     loss, fitted = evaluate(coefficients)
+    # Undamped, the first steps throw the rare levels' coefficients far past their optimum.
+    damping = totals.sum() / 300
     for _ in range(_MAX_STEPS):
-        gradient = (
-            _transposed_times(design, totals * fitted - counts) + _RIDGE * coefficients
-        )
-        step = _newton_step(design, totals, fitted, gradient)
+        gradient = _transposed_times(design, totals * fitted - counts) + _RIDGE * coefficients
+        step = _newton_step(design, totals, fitted, gradient, _RIDGE + damping)
         promised = -np.vdot(gradient, step)
         if promised <= tolerance * (1 + loss):
             break
@@ -57,26 +55,24 @@ def fit_multinomial(
             new_loss, fitted = evaluate(coefficients + step)
             if new_loss <= loss - 1e-4 * promised:
                 break
-            step, promised = step / 2, promised / 2
-        coefficients, loss = coefficients + step, new_loss
+            step, promised, damping = step / 2, promised / 2, damping * 4
+        coefficients, loss, damping = coefficients + step, new_loss, damping / 4
     return np.asarray(coefficients)
 
 
 def _newton_step(
-    design: Design, totals: Floats, fitted: Floats, gradient: Floats
+    design: Design, totals: Floats, fitted: Floats, gradient: Floats, ridge: float
 ) -> Floats:
     expected = totals * fitted
-    ridge = _RIDGE * np.eye(design.width)
+    diagonal = ridge * np.eye(design.width)
     blocks = [
-        cho_factor(design.gram(weights) + ridge, check_finite=False)
+        cho_factor(design.gram(weights) + diagonal, check_finite=False)
         for weights in expected * (1 - fitted)
     ]
 
     def precondition(residual: Floats) -> Floats:
         pairs = zip(blocks, residual, strict=True)
-        solved = np.array(
-            [cho_solve(block, row, check_finite=False) for block, row in pairs]
-        )
+        solved = np.array([cho_solve(block, row, check_finite=False) for block, row in pairs])
         # Adding one vector to every class changes no probability; the optimum has none of it.
         return np.asarray(solved - solved.mean(axis=0))
 
@@ -89,7 +85,7 @@ def _newton_step(
         moves = _times(design, direction)
         moves -= np.einsum("kn,kn->n", fitted, moves)
         moves *= expected
-        curved = _transposed_times(design, moves) + _RIDGE * direction
+        curved = _transposed_times(design, moves) + ridge * direction
         length = size / np.vdot(direction, curved)
         step, residual = step + length * direction, residual - length * curved
         solved = precondition(residual)

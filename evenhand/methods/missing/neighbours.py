@@ -22,9 +22,7 @@ class Neighbours:
     Of donors equally far the earlier is taken, and a tied vote goes to the nearest donor.
     """
 
-    def __init__(
-        self, donors: NDArray[np.float64], levels: Sequence[int], *, k: int
-    ) -> None:
+    def __init__(self, donors: NDArray[np.float64], levels: Sequence[int], *, k: int) -> None:
         self._k = min(k, len(donors))
         self._donors = np.ascontiguousarray(donors)
         self._categorical = np.asarray(levels) > 0
@@ -63,14 +61,10 @@ class Neighbours:
 
     def _codes(self, values: NDArray[np.float64]) -> NDArray[np.int32]:
         codes = values[:, self._categorical]
-        return np.ascontiguousarray(
-            np.where(np.isnan(codes), _ABSENT, codes), dtype=np.int32
-        )
+        return np.ascontiguousarray(np.where(np.isnan(codes), _ABSENT, codes), dtype=np.int32)
 
     def _scaled(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
-        return np.ascontiguousarray(
-            (values[:, ~self._categorical] - self._low) / self._span
-        )
+        return np.ascontiguousarray((values[:, ~self._categorical] - self._low) / self._span)
 
 
 @njit(cache=True, nogil=True)
@@ -114,20 +108,14 @@ def _fill_rows(
                     break
                 shared = 0
                 for column in range(len(group_codes)):
-                    shared += (
-                        min(row_codes[row, column], group_codes[column, group])
-                        != _ABSENT
-                    )
+                    shared += min(row_codes[row, column], group_codes[column, group]) != _ABSENT
                 for start in range(starts[group], starts[group + 1], _BLOCK):
                     size = min(_BLOCK, starts[group + 1] - start)
                     for place in range(size):
                         sums[place], counts[place] = differing[group], shared
                     _add_numbers(row_numbers[row], numbers, start, size, sums, counts)
                     for place in range(size):
-                        if (
-                            counts[place]
-                            and sums[place] <= (reach + 1e-12) * counts[place]
-                        ):
+                        if counts[place] and sums[place] <= (reach + 1e-12) * counts[place]:
                             distance, donor = (
                                 sums[place] / counts[place],
                                 order[start + place],
@@ -140,9 +128,7 @@ def _fill_rows(
                 group += 1
         for hole in range(wanted):
             column = holes[hole]
-            rows[row, column] = _agree(
-                donors, nearest[hole], column, categorical[column]
-            )
+            rows[row, column] = _agree(donors, nearest[hole], column, categorical[column])
 
 
 @njit(cache=True, nogil=True)

@@ -50,13 +50,9 @@ class Regression:
         wanting = np.flatnonzero(holes[:, wanted].any(axis=1))
         patterns = find_patterns(holes[wanting])
         for pattern, mask in enumerate(patterns.masks):
-            for model in self._by_predictors.get(
-                tuple(np.flatnonzero(~mask).tolist()), ()
-            ):
+            for model in self._by_predictors.get(tuple(np.flatnonzero(~mask).tolist()), ()):
                 rows = wanting[patterns.rows(pattern)]
-                filled[rows, model.target] = model.predict(
-                    values[rows], self.levels, rng
-                )
+                filled[rows, model.target] = model.predict(values[rows], self.levels, rng)
         left = wanting[np.isnan(filled[np.ix_(wanting, wanted)]).any(axis=1)]
         at_once = _CELLS_AT_ONCE // len(self.joint.mean)
         for start in range(0, len(left), at_once):
@@ -97,12 +93,8 @@ def fit_regression(
         # The covariance learns from every row, so it beats a model that is left with a few.
         ample = min(_AMPLE_ROWS_PER_TERM * width, (~holes[:, target]).sum() / 2)
         if rows >= max(width, ample):
-            models.append(
-                fit_linear(values[usable], levels, target, predictors.tolist())
-            )
-    return Regression(
-        tuple(levels), tuple(models), indicators, _fit_joint(values, indicators)
-    )
+            models.append(fit_linear(values[usable], levels, target, predictors.tolist()))
+    return Regression(tuple(levels), tuple(models), indicators, _fit_joint(values, indicators))
 
 
 def _commonest_needs(
@@ -115,21 +107,15 @@ def _commonest_needs(
         *patterns.masks[np.argsort(-patterns.counts, kind="stable")[:MAX_MODELS]],
         *alone,
     ]
-    needs = {
-        (t, mask.tobytes()): (t, mask) for mask in masks for t in targets if mask[t]
-    }
+    needs = {(t, mask.tobytes()): (t, mask) for mask in masks for t in targets if mask[t]}
     return list(needs.values())[:MAX_MODELS]
 
 
 def _fit_joint(values: NDArray[np.float64], indicators: Indicators) -> Gaussian:
     width = len(indicators.columns)
-    rows = min(
-        len(values), max(_CELLS_AT_ONCE // (4 * width), _AMPLE_ROWS_PER_TERM * width)
-    )
+    rows = min(len(values), max(_CELLS_AT_ONCE // (4 * width), _AMPLE_ROWS_PER_TERM * width))
     sample = np.random.default_rng(0).permutation(len(values))[:rows]
     # A column that is seldom filled in must not be absent from the sample.
     sample = np.union1d(sample, np.isnan(values).argmin(axis=0))
-    joint, _ = fit_gaussian(
-        indicators.expand(values[sample]), ridge=1, steps=20, tolerance=1e-3
-    )
+    joint, _ = fit_gaussian(indicators.expand(values[sample]), ridge=1, steps=20, tolerance=1e-3)
     return joint

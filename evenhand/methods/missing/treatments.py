@@ -59,17 +59,13 @@ def treat(
         chains = [fit_chain(train, levels, train_rng) for _ in range(imputations)]
         copies = [(chain.training, chain.fill(test, test_rng)) for chain in chains]
     elif treatment == "regression":
-        model = fit_regression(
-            train, levels, targets=np.flatnonzero(holes.any(axis=0)).tolist()
-        )
+        model = fit_regression(train, levels, targets=np.flatnonzero(holes.any(axis=0)).tolist())
         copies = [(model.fill(train, rng=train_rng), model.fill(test, rng=test_rng))]
     elif treatment == "knn":
         neighbours = Neighbours(train, levels, k=k)
         copies = [(neighbours.fill(train), neighbours.fill(test))]
         if any(np.isnan(filled).any() for filled in copies[0]):
-            raise UntreatableError(
-                "A row has no donor: none that has its value shares a column."
-            )
+            raise UntreatableError("A row has no donor: none that has its value shares a column.")
     else:
         constants = fit_constants(train, levels, average=treatment == "mean")
         copies = [

@@ -1,0 +1,58 @@
+"""How a spec says which holes to make."""
+
+from collections.abc import Callable, Sequence
+from typing import Annotated
+
+from pydantic import Field
+
+from evenhand.errors import InvalidInput, listing
+from evenhand.methods.missing.amputation import Mechanism, Pattern, Shape, default_patterns
+from evenhand.model import Model
+from evenhand.tables import ColumnName, ColumnNames
+
+__all__ = ["Mechanism", "PatternSpec", "Patterns", "Proportion", "Shape", "resolve_patterns"]
+
+Proportion = Annotated[float, Field(gt=0, lt=1)]
+
+
+class PatternSpec(Model):
+    """Columns that go missing together."""
+
+    columns: Annotated[ColumnNames, Field(min_length=1)]
+    frequency: Annotated[float, Field(gt=0, le=1e9)] = 1
+    """How many rows draw this pattern, relative to the other patterns."""
+    weights: dict[ColumnName, Annotated[float, Field(ge=-1e9, le=1e9)]] = Field(
+        default_factory=dict
+    )
+    """The standardised columns whose weighted sum drives the risk. Weights that include one of the
+    pattern's own columns are for MNAR, and any others are for MAR."""
+
+
+Patterns = Annotated[list[PatternSpec], Field(min_length=1, max_length=200)]
+
+
+def resolve_patterns(
+    patterns: Sequence[PatternSpec] | None,
+    columns: Sequence[str],
+    position: Callable[[str], int],
+    mechanisms: Sequence[Mechanism],
+) -> list[Pattern]:
+    """The patterns by column position, or the default ones. Refuses what would be ignored."""
+    if patterns is None:
+        return default_patterns([position(name) for name in columns])
+    holed = [name for pattern in patterns for name in pattern.columns]
+    if extra := sorted(set(holed) - set(columns)):
+        raise InvalidInput(f"`patterns` makes holes in {listing(extra)}. Add it to `columns`.")
+    if unused := [name for name in columns if name not in holed]:
+        raise InvalidInput(f"`columns` lists {listing(unused)}, which is in no pattern.")
+    resolved = []
+    for place, given in enumerate(patterns):
+        weights = {position(name): weight for name, weight in given.weights.items()}
+        pattern = Pattern(tuple(map(position, given.columns)), given.frequency, weights)
+        if weights and pattern.weighted_for not in mechanisms:
+            raise InvalidInput(
+                f"patterns[{place}].weights do not suit {listing(mechanisms)}. MNAR needs a weight "
+                "on one of the pattern's own columns, MAR only on other columns, and MCAR has none."
+            )
+        resolved.append(pattern)
+    return resolved

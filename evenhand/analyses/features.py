@@ -1,0 +1,74 @@
+"""The fields `features` and `categorical`, and which of a table's columns are categories."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from evenhand.analyses.spec import Spec
+from evenhand.errors import InvalidInput, listing
+from evenhand.limits import enforce
+from evenhand.plans.features import Feature
+from evenhand.tables import ColumnNames, Profile, Table
+from evenhand.tables.fields import require_numbers
+
+INCOMPLETE = "missing feature"
+
+
+class FeatureSpec(Spec):
+    """A subclass that overrides `check` calls `super().check(profile)`."""
+
+    features: Annotated[ColumnNames, Field(min_length=1)]
+    """The columns to work from. Text is a category, and numbers are quantities."""
+    categorical: ColumnNames = Field(default_factory=list)
+    """Features whose numbers are only codes."""
+
+    def check(self, profile: Profile) -> None:
+        check_features(profile, self.features, self.categorical, filtered=bool(self.where))
+
+
+def check_features(
+    profile: Profile, features: Sequence[str], categorical: Sequence[str], *, filtered: bool
+) -> None:
+    """Refuse an empty column, a stray word among numbers, and an id taken for a category."""
+    if strays := [name for name in categorical if name not in features]:
+        raise InvalidInput(f"`categorical` lists {listing(strays)}, which is not a feature.")
+    for name in features:
+        column = profile.column(name)
+        if column.type == "empty":
+            raise InvalidInput(f"Column {name!r} has no values. Leave it out.")
+        if column.is_numeric and name not in categorical:
+            require_numbers(column, filtered=filtered)
+        elif not filtered:
+            enforce(
+                "max_categories",
+                column.distinct,
+                what=f"Distinct values in column {name!r}",
+                advice="It looks like an id, not a category. Leave it out.",
+            )
+
+
+def describe_features(
+    table: Table, features: Sequence[str], categorical: Sequence[str] = ()
+) -> list[Feature]:
+    """Each column as a number, or as the categories that occur in this view of the table."""
+    described = []
+    for name in features:
+        if table.describe(name).is_numeric and name not in categorical:
+            described.append(Feature(column=name))
+        elif names := table.categories(name).names:
+            described.append(Feature(column=name, categories=names))
+        else:
+            raise InvalidInput(f"Column {name!r} has no values in the rows that are used.")
+    return described
+
+
+def complete_rows(table: Table, features: Sequence[str], categorical: Sequence[str] = ()) -> Table:
+    """The view less the rows that lack a feature, which are counted."""
+    lacking = np.zeros(table.height, dtype=np.bool_)
+    for feature in describe_features(table, features, categorical):
+        lacking |= np.isnan(feature.read(table))
+    if lacking.all():
+        raise InvalidInput(f"No row has a value for each of {listing(features)}.")
+    return table.without(lacking, INCOMPLETE)
