@@ -46,7 +46,7 @@ def ampute(task: Task[AmputeSpec]) -> AmputeResult:
         shape=spec.shape,
     )
     _require_driven(amputer, spec)
-    holes = amputer.holes(values, others, task.random())[:, : len(spec.columns)]
+    holes = amputer.holes(values, others, task.random(0))[:, : len(spec.columns)]
     patterns = find_patterns(holes)
     return AmputeResult(
         rows=table.rows,

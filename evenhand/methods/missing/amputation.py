@@ -2,7 +2,7 @@
 
 A row draws one pattern, and loses that pattern's columns with probability s(shape(z) + b), where s
 is the logistic function and z the row's standardised weighted score. The shift b is solved on the
-real scores, so the expected share of rows with holes is the one asked for, even if z has two values.
+real scores, so the expected share of rows with holes is as asked, even if z has two values.
 """
 
 from collections.abc import Mapping, Sequence
@@ -103,7 +103,7 @@ def fit_amputer(
     """Fit the scores' scale and the shifts to complete rows.
 
     `others` (rows,) marks the rows outside the reference group. A pattern's weights are used under
-    the mechanism that they describe. Otherwise MNAR is driven by the pattern's first column, and MAR
+    the mechanism that they describe. Otherwise MNAR follows the pattern's first column, and MAR
     by `others`, who lose more whatever the shape: two values have no middle and no tails.
     """
     risks, flat = [], []

@@ -15,7 +15,7 @@ def commonest(observed: NDArray[np.float64]) -> float:
 def fit_constants(
     values: NDArray[np.float64], levels: Sequence[int], *, average: bool
 ) -> NDArray[np.float64]:
-    """Each column's mode, or with `average` the mean of each numeric one; NaN for an empty column."""
+    """Each column's mode, or with `average` the mean of each numeric one; NaN if it is empty."""
     constants = np.full(len(levels), np.nan)
     for column, count in enumerate(levels):
         observed = values[~np.isnan(values[:, column]), column]

@@ -1,6 +1,6 @@
 """Little's (1988) test that values are missing completely at random.
 
-Under MCAR the rows of every pattern share one mean. With the mean and covariance S fitted by maximum
+Under MCAR the rows of every pattern share one mean. With it and the covariance S fitted by maximum
 likelihood, and d the distance of a pattern's means from it on the columns that the pattern has,
 
     sum over patterns of  rows * d' inv(S) d
@@ -22,7 +22,6 @@ from evenhand.methods.missing.patterns import find_patterns
 LEAST_SHARE = 0.05
 """Rarer levels are pooled: the chi-squared law is far off for an indicator that is nearly all 0."""
 _MAX_TERMS = 300
-_MAX_CELLS = 3_000_000
 _LEAST_ROWS_PER_TERM = 5
 
 
@@ -35,20 +34,12 @@ class LittleTest:
     statistic: float
     degrees_of_freedom: int
     p_value: float
-    rows: int
-    """The rows that were tested: all of them, or a random sample of a large table."""
     columns: list[int]
     """The columns whose means were compared."""
-    converged: bool
 
 
-def little_test(
-    values: NDArray[np.float64], levels: Sequence[int], rng: np.random.Generator
-) -> LittleTest:
+def little_test(values: NDArray[np.float64], levels: Sequence[int]) -> LittleTest:
     """Test (rows, columns) values. A category enters as indicators of its common levels."""
-    width = sum(min(count, 4) or 1 for count in levels)
-    if len(values) * width > _MAX_CELLS:
-        values = values[rng.choice(len(values), _MAX_CELLS // width, replace=False)]
     terms, columns = _informative_terms(values, levels)
     patterns = find_patterns(np.isnan(values))
     freedom = int((~patterns.masks[:, columns]).sum()) - len(columns)
@@ -63,13 +54,15 @@ def little_test(
         raise UntestableError(
             f"{len(values)} rows are too few to compare {len(columns)} means. Name fewer features."
         )
-    fit, converged = fit_gaussian(terms, ridge=1e-9 * len(terms), steps=300, tolerance=1e-6)
+    fit, converged = fit_gaussian(terms, ridge=1e-9 * len(terms), steps=500, tolerance=1e-5)
+    if not converged:
+        raise UntestableError("The covariance did not settle: some columns are nearly all holes.")
     # With the holes at their expectations, the whole precision matrix gives the same d' inv(S) d.
     deviations, _ = fit.expect(terms, patterns)
     sums = np.add.reduceat(deviations[patterns.order], patterns.starts[:-1], axis=0)
     statistic = float(((sums @ fit.precision * sums).sum(axis=1) / patterns.counts).sum())
     p_value = float(chdtrc(freedom, max(statistic, 0)))
-    return LittleTest(statistic, freedom, p_value, len(values), sorted(set(columns)), converged)
+    return LittleTest(statistic, freedom, p_value, sorted(set(columns)))
 
 
 def _informative_terms(

@@ -1,7 +1,7 @@
 """Multinomial logistic regression by truncated Newton steps.
 
-The Hessian has (classes x width)^2 entries and is never formed. Conjugate gradients solve each step,
-with the Hessian's diagonal blocks, one for each class, as the preconditioner.
+The Hessian has (classes x width)^2 entries and is never formed. Conjugate gradients solve each
+step, with the Hessian's diagonal blocks, one for each class, as the preconditioner.
 """
 
 import numpy as np

@@ -39,13 +39,18 @@ class Neighbours:
         self._group_codes = np.ascontiguousarray(codes[firsts].T)
         self._numbers = np.ascontiguousarray(self._scaled(donors)[self._order].T)
 
-    def fill(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
-        """A filled copy. A hole stays NaN if no donor has its column and shares another."""
+    def fill(
+        self, values: NDArray[np.float64], *, targets: Sequence[int] | None = None
+    ) -> NDArray[np.float64]:
+        """A copy with `targets` (or all) filled. A hole with no donor stays NaN."""
+        wanted = np.zeros(len(self._categorical), dtype=np.bool_)
+        wanted[slice(None) if targets is None else list(targets)] = True
         filled = values.copy()
-        rows = np.flatnonzero(np.isnan(values).any(axis=1))
+        rows = np.flatnonzero((np.isnan(values) & wanted).any(axis=1))
         wanting = np.ascontiguousarray(values[rows])
         _fill_rows(
             wanting,
+            wanted,
             self._codes(wanting),
             self._scaled(wanting),
             self._donors,
@@ -70,6 +75,7 @@ class Neighbours:
 @njit(cache=True, nogil=True)
 def _fill_rows(
     rows: NDArray[np.float64],  # (rows, columns), filled in place
+    targets: NDArray[np.bool_],  # (columns,)
     row_codes: NDArray[np.int32],  # (rows, categorical columns)
     row_numbers: NDArray[np.float64],  # (rows, numeric columns)
     donors: NDArray[np.float64],  # (donors, columns)
@@ -86,14 +92,15 @@ def _fill_rows(
     holes = np.empty(columns, np.intp)
     distances, nearest = np.empty((columns, k)), np.empty((columns, k), np.intp)
     for row in range(len(rows)):
-        wanted = 0
+        wanted = present = 0
         for column in range(columns):
-            if np.isnan(rows[row, column]):
+            if not np.isnan(rows[row, column]):
+                present += 1
+            elif targets[column]:
                 holes[wanted] = column
                 for place in range(k):
                     distances[wanted, place], nearest[wanted, place] = np.inf, -1
                 wanted += 1
-        present = columns - wanted
         if present == 0:
             continue
         least = np.intp(_count_differing(row_codes[row], group_codes, differing))

@@ -1,7 +1,7 @@
 """Regression imputation: a hole is predicted from the columns that its row has.
 
-The commonest patterns of holes get models of their own. No store of models can cover every pattern,
-so any other is filled by least squares from one covariance matrix, with a category as its indicators.
+The commonest patterns of holes get models of their own. No store of models can cover them all,
+so any other is filled by least squares from one covariance matrix, a category by its indicators.
 """
 
 from collections import defaultdict
@@ -43,7 +43,7 @@ class Regression:
         targets: Sequence[int] | None = None,
         rng: np.random.Generator | None = None,
     ) -> NDArray[np.float64]:
-        """A copy with `targets` (or all) filled. A category is the likeliest, or with `rng` drawn."""
+        """A copy with `targets` (or all) filled. A category is the likeliest, or `rng` draws it."""
         filled = values.copy()
         wanted = np.arange(len(self.levels)) if targets is None else np.asarray(targets)
         holes = np.isnan(values)

@@ -1,0 +1,21 @@
+from evenhand.analyses.impute.spec import Method
+from evenhand.analyses.result import Result
+from evenhand.model import Model
+
+
+class FilledColumn(Model):
+    column: str
+    categorical: bool
+    missing: int
+    """Holes in the training rows."""
+    value: float | str | None = None
+    """With `mode` and `mean`, what every hole is filled with."""
+
+
+class ImputeResult(Result):
+    plan: str
+    """The id of the stored plan."""
+    method: Method
+    holds_rows: bool
+    """Whether the plan, and so any export of it, contains training rows."""
+    columns: list[FilledColumn]
