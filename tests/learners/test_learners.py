@@ -5,7 +5,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 
-from evenhand.methods.learners.bins import COARSE_BINS, MAX_BINS
+from evenhand.methods.learners.bins import MAX_BINS
 from evenhand.methods.learners.boosting import boosting_scores
 from evenhand.methods.learners.forest import forest_importance, forest_scores
 from evenhand.methods.learners.logistic import logistic_scores
@@ -124,7 +124,7 @@ def test_a_forest_is_as_close_to_scikit_learns_as_chance_allows(problem):
 def test_many_distinct_numbers_share_bins_evenly_and_say_so():
     numbers = np.r_[np.zeros(9000), np.arange(1.0, 1001)][:, None]
     bins = posed(numbers, np.arange(10_000) % 2 == 0, numbers[:1], np.array([False])).bins
-    assert bins.approximations == {COARSE_BINS}
+    assert ["255 quantiles" in text for text in bins.approximations] == [True]
     assert 200 < bins.features[0, 2] <= MAX_BINS
 
 

@@ -8,9 +8,7 @@ from numpy.typing import NDArray
 from evenhand.methods.learners.design import UNSEEN, Design, Floats
 
 MAX_BINS = 255
-COARSE_BINS = (
-    f"Trees split a column of more than {MAX_BINS} distinct numbers only at {MAX_BINS} quantiles."
-)
+ALL_BINS = int(np.iinfo(np.uint16).max)
 
 
 @dataclass(frozen=True)
@@ -36,10 +34,11 @@ def make_bins(training: Design, queries: Design) -> Bins:
     """Bin the training rows, then the queries, at cuts that come from training alone."""
     numbers = training.numbers.shape[1] - 1
     columns = np.empty((numbers + training.slots.shape[1], len(training) + len(queries)), np.uint16)
+    most = min(MAX_BINS, (ALL_BINS - training.width) // max(numbers, 1))
     features, first, coarse = [], 0, False
     for column in range(numbers):
         values = np.concatenate([training.numbers[:, column + 1], queries.numbers[:, column + 1]])
-        cuts, exact = _cuts(values[: len(training)])
+        cuts, exact = _cuts(values[: len(training)].astype(np.float64), most)
         columns[column] = first + np.searchsorted(cuts, values)
         features.append((column, first, len(cuts) + 1))
         first += len(cuts) + 1
@@ -47,29 +46,28 @@ def make_bins(training: Design, queries: Design) -> Bins:
 
     shift = first - (numbers + 1)
     spare = training.width + shift
-    if spare > np.iinfo(np.uint16).max:
-        raise OverflowError(f"The features need {spare:,} bins, and trees have 65,535.")
     slots = np.concatenate([training.slots, queries.slots]).T
     columns[numbers:] = np.where(slots == UNSEEN, spare, slots + shift)
     for column in range(numbers, len(columns)):
         seen = columns[column, : len(training)]
         features += [(column, level, 1) for level in range(seen.min(), int(seen.max()) + 1)]
+    approximation = f"Trees cut a column of over {most} distinct numbers at {most} quantiles only."
     return Bins(
         np.ascontiguousarray(columns.T),
         columns,
         np.array(features, np.int64),
         spare + 1,
-        frozenset([COARSE_BINS] if coarse else []),
+        frozenset([approximation] if coarse else []),
     )
 
 
-def _cuts(values: Floats) -> tuple[Floats, bool]:
+def _cuts(values: Floats, most: int) -> tuple[Floats, bool]:
     """Midpoints between neighbouring values, and whether these are all of them."""
     distinct, counts = np.unique(values, return_counts=True)
     cuts = (distinct[1:] + distinct[:-1]) / 2
-    if len(distinct) <= MAX_BINS:
+    if len(distinct) <= most:
         return cuts, True
     # A heap of equal values, such as zeros, must not use up the bins of the others.
-    mass = np.cumsum(np.minimum(counts, len(values) / MAX_BINS))
-    quantile = (mass * (MAX_BINS - 1) / mass[-1]).astype(np.intp)
+    mass = np.cumsum(np.minimum(counts, len(values) / most))
+    quantile = (mass * (most - 1) / mass[-1]).astype(np.intp)
     return cuts[np.diff(quantile) > 0], False

@@ -154,7 +154,7 @@ def _grow_tree(
                 if 0 < below < tally:
                     found = _gini_gain(below, tally)
                     if found > gain:
-                        gain, feature, left_tally = found, np.int64(candidate), below
+                        gain, feature, left_tally = found, int(np.int64(candidate)), below
                         last = (previous + index) // 2
                 left += here
                 previous = index

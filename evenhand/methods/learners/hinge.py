@@ -46,9 +46,8 @@ def fit_hinge(
         if -(gradient @ step) <= tolerance * costs.sum():
             return coefficients
         fall = signs * design.times(step)
-        length = _line_minimum(
-            slack, fall, costs, width, coefficients[1:] @ step[1:], step[1:] @ step[1:]
-        )
+        offset, bend = float(coefficients[1:] @ step[1:]), float(step[1:] @ step[1:])
+        length = _line_minimum(slack, fall, costs, width, offset, bend)
         coefficients += length * step
         slack -= length * fall
     raise ArithmeticError(f"The support vector machine did not converge in {MAX_STEPS} steps.")
@@ -84,7 +83,7 @@ def _penalty(design: Design) -> Floats:
 def _line_minimum(
     slack: Floats, fall: Floats, costs: Floats, width: float, offset: float, bend: float
 ) -> float:
-    """The root in t of the rising function offset + t bend - sum_i c_i fall_i h'(s_i - t fall_i)."""
+    """The root of the rising function offset + t bend - sum_i c_i fall_i h'(s_i - t fall_i)."""
     low, high, length = 0.0, np.inf, 1.0
     for _ in range(100):
         slope, curvature = offset + length * bend, bend

@@ -1,0 +1,123 @@
+"""From the units' parts to the result, at the end or while the study still runs."""
+
+from collections import Counter, defaultdict
+
+from evenhand.analyses.kind import Task
+from evenhand.analyses.missingness_study.cells import clear_shifts, summarise_cells
+from evenhand.analyses.missingness_study.holes import (
+    distributions,
+    imputation_errors,
+    missing_rates,
+)
+from evenhand.analyses.missingness_study.measures import Measures
+from evenhand.analyses.missingness_study.result import MissingnessStudyResult, Undefined
+from evenhand.analyses.missingness_study.runs import runs_table
+from evenhand.analyses.missingness_study.sample import Sample, read_sample
+from evenhand.analyses.missingness_study.spec import MissingnessStudySpec, RelatedColumns
+from evenhand.analyses.missingness_study.units import Part, Trial, scenarios
+from evenhand.errors import ComputationFailed, Conflict, listing
+from evenhand.tables import describe_group
+
+FEW_REPETITIONS = 10
+FEW_TEST_ROWS = 30
+
+
+def combine(task: Task[MissingnessStudySpec], parts: list[Part]) -> MissingnessStudyResult:
+    sample = read_sample(task)
+    measures = Measures(task.spec, sample.groups, _whole_repetitions(task.spec, parts))
+    runs = [run for trials in measures.trials for trial in trials for run in trial.runs]
+    if all(run.reason for run in runs):
+        raise ComputationFailed(f"No run gave a model. {runs[0].reason}")
+    dataset = task.outputs.composed(runs_table(measures), name="missingness study runs")
+    return _result(measures, sample, runs=dataset)
+
+
+def preview(task: Task[MissingnessStudySpec], parts: list[Part]) -> MissingnessStudyResult:
+    trials = _whole_repetitions(task.spec, parts)
+    if not trials:
+        raise Conflict("No repetition has finished yet.")
+    sample = read_sample(task)
+    return _result(Measures(task.spec, sample.groups, trials), sample, runs=None)
+
+
+def _whole_repetitions(spec: MissingnessStudySpec, parts: list[Part]) -> list[list[Trial]]:
+    found: dict[int, dict[int, Trial]] = defaultdict(dict)
+    for part in parts:
+        for trial in part.trials:
+            found[trial.repetition][trial.scenario] = trial
+    count = len(scenarios(spec))
+    return [
+        [trials[scenario] for scenario in range(count)]
+        for _, trials in sorted(found.items())
+        if len(trials) == count
+    ]
+
+
+def _result(measures: Measures, sample: Sample, *, runs: str | None) -> MissingnessStudyResult:
+    shifts, comparisons = clear_shifts(measures)
+    undefined = _undefined(measures)
+    every_run = [run for trials in measures.trials for trial in trials for run in trial.runs]
+    return MissingnessStudyResult(
+        rows=sample.rows,
+        notes=_notes(measures, sample, undefined),
+        repetitions=len(measures.trials),
+        reference=sample.groups.labels[sample.groups.reference],
+        cells=summarise_cells(measures),
+        shifts=shifts,
+        comparisons=comparisons,
+        missing_rates=missing_rates(measures),
+        imputation_errors=imputation_errors(measures),
+        distributions=distributions(measures, sample),
+        undefined=undefined,
+        approximations=sorted({text for run in every_run for text in run.approximations}),
+        runs=runs,
+    )
+
+
+def _undefined(measures: Measures) -> list[Undefined]:
+    counts = Counter(
+        (trial.scenario, model, run.reason)
+        for trials in measures.trials
+        for trial in trials
+        for model, run in enumerate(trial.runs)
+        if run.reason
+    )
+    spec, named = measures.spec, scenarios(measures.spec)
+    return [
+        Undefined(**dict(named[at]), model=spec.models[model], reason=reason, repetitions=count)
+        for (at, model, reason), count in sorted(counts.items())
+    ]
+
+
+def _notes(measures: Measures, sample: Sample, undefined: list[Undefined]) -> list[str]:
+    spec, groups, finished = measures.spec, measures.groups, len(measures.trials)
+    notes = [
+        "Intervals cover the chance in splits, holes and fits on this dataset. They do not say "
+        "how other data would behave."
+    ]
+    if finished < spec.repetitions:
+        notes.append(f"This is a preview of {finished} of {spec.repetitions} repetitions.")
+    elif finished < FEW_REPETITIONS:
+        notes.append(f"With under {FEW_REPETITIONS} repetitions, only a large shift stands out.")
+    if dropped := sum(n for reason, n in sample.rows.excluded.items() if reason != "where"):
+        notes.append(f"{dropped:,} rows had missing values to begin with, and were left out.")
+    if isinstance(spec.columns, RelatedColumns):
+        chosen = Counter(name for trials in measures.trials for name in trials[1].columns)
+        tallies = ", ".join(f"{name!r} in {count}" for name, count in chosen.most_common())
+        notes.append(f"Each repetition chose the columns from its own training rows: {tallies}.")
+    small = groups.counts * spec.test_share < FEW_TEST_ROWS
+    if small.any():
+        names = [describe_group(g) for g, few in zip(groups.labels, small, strict=True) if few]
+        notes.append(
+            f"A test set has under {FEW_TEST_ROWS} rows of {listing(names)}, so those figures "
+            "rest on few people."
+        )
+    if any(trial.random_after_all for trials in measures.trials for trial in trials):
+        notes.append(
+            "Some MAR or MNAR holes fell completely at random, since what drives them gave "
+            "every training row the same risk."
+        )
+    if undefined:
+        count = sum(entry.repetitions for entry in undefined)
+        notes.append(f"{count:,} runs gave no model and are left out: see `undefined`.")
+    return notes

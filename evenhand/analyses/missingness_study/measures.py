@@ -1,0 +1,82 @@
+"""Every run's metrics, as arrays over repetitions, conditions and groups."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from evenhand.analyses.missingness_study.models import objective
+from evenhand.analyses.missingness_study.result import Evaluation
+from evenhand.analyses.missingness_study.spec import MissingnessStudySpec
+from evenhand.analyses.missingness_study.units import Trial, evaluations, scenarios
+from evenhand.methods.metrics.counts import RATE_OF_GAP, Floats, divide, group_metrics
+from evenhand.tables import Groups
+
+OVERALL = ("accuracy", "mcc", "cost")
+
+
+class Condition(NamedTuple):
+    """A cell but for its group. The baselines come first, so model m's is condition m."""
+
+    scenario: int
+    model: int
+    test_set: Evaluation
+
+
+@dataclass(frozen=True)
+class Measures:
+    spec: MissingnessStudySpec
+    groups: Groups
+    trials: list[list[Trial]]
+    """(repetitions, scenarios)"""
+
+    @cached_property
+    def conditions(self) -> list[Condition]:
+        return [
+            Condition(position, model, test_set)
+            for position, scenario in enumerate(scenarios(self.spec))
+            for model in range(len(self.spec.models))
+            for test_set in evaluations(scenario)
+        ]
+
+    @cached_property
+    def others(self) -> list[int]:
+        """The groups that are compared with the reference."""
+        reference = self.groups.reference
+        return [group for group in range(len(self.groups.labels)) if group != reference]
+
+    @cached_property
+    def metrics(self) -> dict[str, Floats]:
+        """Each (repetitions, conditions, others), NaN where undefined."""
+        counts = np.full(
+            (len(self.trials), len(self.conditions), len(self.groups.labels), 4), np.nan
+        )
+        for repetition, trials in enumerate(self.trials):
+            for place, (scenario, model, test_set) in enumerate(self.conditions):
+                if found := trials[scenario].runs[model].counts.get(test_set):
+                    counts[repetition, place] = found
+
+        everyone = counts.sum(axis=2, keepdims=True)
+        overall = group_metrics(everyone) | {"cost": objective(self.spec).cost(everyone)}
+        metrics = {name: overall[name].repeat(len(self.others), axis=2) for name in OVERALL}
+        rates, reference = group_metrics(counts), [self.groups.reference]
+        for gap, rate in RATE_OF_GAP.items():
+            metrics[f"{gap}_difference"] = (
+                rates[rate][..., self.others] - rates[rate][..., reference]
+            )
+        selected = rates["selection_rate"]
+        metrics["demographic_parity_ratio"] = divide(
+            selected[..., self.others], selected[..., reference]
+        )
+        return metrics
+
+    def baselines(self, metric: str) -> Floats:
+        """In the shape of `metrics`, the value that each run is paired with."""
+        return self.metrics[metric][:, [condition.model for condition in self.conditions]]
+
+    def of_trials(self, field: str) -> Floats:
+        """(repetitions, scenarios, groups): a trial's figure for each group, NaN if it has none."""
+        absent = [None] * len(self.groups.labels)
+        figures = [[getattr(trial, field) or absent for trial in row] for row in self.trials]
+        return np.array(figures, np.float64)

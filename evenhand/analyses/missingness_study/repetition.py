@@ -1,0 +1,108 @@
+"""What all the trials of a repetition share: its split, its folds and its holes."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+from typing import get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evenhand.analyses.kind import Task
+from evenhand.analyses.missingness_study.sample import Sample
+from evenhand.analyses.missingness_study.spec import MissingnessStudySpec, RelatedColumns
+from evenhand.methods.learners.design import Floats
+from evenhand.methods.learners.forest import forest_importance
+from evenhand.methods.learners.problem import pose
+from evenhand.methods.missing.amputation import Mechanism, Pattern, fit_amputer
+
+IMPORTANCE_ROWS = 5_000
+IMPORTANCE_TREES = 100
+
+
+class Stream(IntEnum):
+    """Each use of chance has its own numbers, so no cell depends on which others were asked for."""
+
+    SPLIT = 0
+    IMPORTANCE = 1
+    HOLES = 2
+    TREATMENT = 3
+    MODEL = 4
+
+
+@dataclass(frozen=True)
+class Holes:
+    """(n, d) masks over the whole sample, and whether they are MCAR despite their mechanism."""
+
+    mask: NDArray[np.bool_]
+    random_after_all: bool
+
+
+@dataclass(frozen=True)
+class Repetition:
+    task: Task[MissingnessStudySpec]
+    sample: Sample
+    number: int
+
+    def random(self, stream: Stream, *key: int) -> np.random.Generator:
+        return self.task.random(self.number, int(stream), *key)
+
+    @cached_property
+    def _order(self) -> NDArray[np.intp]:
+        return self.random(Stream.SPLIT).permutation(len(self.sample.outcome))
+
+    @property
+    def test(self) -> NDArray[np.intp]:
+        return self._order[: self.task.spec.test_rows(len(self._order))]
+
+    @property
+    def train(self) -> NDArray[np.intp]:
+        """In random order."""
+        return self._order[len(self.test) :]
+
+    @property
+    def folds(self) -> NDArray[np.intp]:
+        return np.arange(len(self.train)) % self.task.spec.folds
+
+    @cached_property
+    def patterns(self) -> list[Pattern]:
+        spec = self.task.spec
+        if not isinstance(spec.columns, RelatedColumns):
+            return spec.resolved_patterns(spec.columns)
+        ranking = np.argsort(-self._importance(spec.columns), kind="stable")
+        return spec.resolved_patterns([spec.features[c] for c in ranking[: spec.columns.count]])
+
+    @property
+    def holed_columns(self) -> list[int]:
+        return sorted({column for pattern in self.patterns for column in pattern.columns})
+
+    def holes(self, mechanism: Mechanism, proportion: float) -> Holes:
+        """The same for every treatment. A larger proportion keeps a smaller one's holes."""
+        values, others = self.sample.values, self.sample.others
+        amputer = fit_amputer(
+            values[self.train],
+            others[self.train],
+            self.patterns,
+            mechanism=mechanism,
+            proportion=proportion,
+            shape=self.task.spec.shape,
+        )
+        rng = self.random(Stream.HOLES, get_args(Mechanism).index(mechanism))
+        return Holes(amputer.holes(values, others, rng), bool(amputer.flat))
+
+    def _importance(self, wanted: RelatedColumns) -> Floats:
+        """Each feature's importance. For both targets it is the product: each must be high."""
+        sample, rows = self.sample, self.train[:IMPORTANCE_ROWS]
+        features = sample.features(sample.values[rows])
+        importance = np.ones(len(sample.categorical))
+        for name, target in (("sensitive", sample.others), ("outcome", sample.outcome)):
+            if wanted.related_to in (name, "both"):
+                folds = self.folds[:IMPORTANCE_ROWS]
+                problem = pose(
+                    features, sample.categorical, target[rows], folds=folds, queries=features[:0]
+                )
+                rng = self.random(Stream.IMPORTANCE)
+                importance *= forest_importance(
+                    problem, sample.categorical, trees=IMPORTANCE_TREES, rng=rng
+                )
+        return importance

@@ -1,0 +1,124 @@
+"""What a missing-data study found."""
+
+from typing import Literal
+
+from evenhand.analyses.missingness_study.grids import ModelName
+from evenhand.analyses.result import Estimate, Result
+from evenhand.methods.missing.amputation import Mechanism
+from evenhand.model import Model
+from evenhand.tables import Group
+
+Treatment = Literal["listwise", "mode", "mean", "regression", "knn", "multiple"]
+Evaluation = Literal["complete", "imputed"]
+
+
+class Scenario(Model):
+    """How a training set came about. All three are null for the baseline, which has no holes."""
+
+    mechanism: Mechanism | None
+    proportion: float | None
+    treatment: Treatment | None
+
+
+class Summary(Model):
+    """A metric over the repetitions in which it is defined."""
+
+    repetitions: int
+    mean: float | None
+    sd: float | None
+    min: float | None
+    q1: float | None
+    median: float | None
+    q3: float | None
+    max: float | None
+    shift: Estimate
+    """The mean change from the same model's baseline, paired by repetition."""
+    reason: str | None = None
+    """Why a figure is null, or why some repetitions are left out."""
+
+
+class Cell(Scenario):
+    model: ModelName
+    test_set: Evaluation
+    group: Group
+    metrics: dict[str, Summary]
+    """`accuracy`, `mcc` and `cost` are of all test rows. The rest set the group against the
+    reference: each `..._difference`, and `demographic_parity_ratio`."""
+
+
+class Shift(Scenario):
+    """A change from the baseline that Monte Carlo error does not explain."""
+
+    model: ModelName
+    test_set: Evaluation
+    group: Group | None
+    """Null for a metric of all test rows."""
+    metric: str
+    baseline: float
+    """The baseline's mean over the same repetitions."""
+    shift: Estimate
+    p_adjusted: float
+    """By Holm's method, over all the study's `comparisons`."""
+
+
+class MissingRate(Model):
+    mechanism: Mechanism
+    proportion: float
+    group: Group
+    rate: Estimate
+    """The share of the group's rows that got a hole."""
+
+
+class ImputationError(Scenario):
+    """How wrong a group's imputed values were, in training and test rows together."""
+
+    group: Group
+    msie: Estimate
+    """The mean squared error: in standard deviations for a number, 0 or 1 for a category."""
+    iapd: Estimate
+    """`msie` minus the reference group's."""
+
+
+class TreatedShares(Scenario):
+    shares: list[float]
+
+
+class Distribution(Model):
+    """A holed column among the training rows, pooled over the repetitions that holed it."""
+
+    column: str
+    repetitions: int
+    bins: list[str]
+    """Categories, single numbers or ranges."""
+    edges: list[float] | None
+    """The ends of the ranges, if the bins are ranges."""
+    before: list[float]
+    """Each bin's share of the rows before any hole was made."""
+    after: list[TreatedShares]
+
+
+class Undefined(Scenario):
+    """Runs that gave no model. They are in no summary."""
+
+    model: ModelName
+    reason: str
+    repetitions: int
+
+
+class MissingnessStudyResult(Result):
+    repetitions: int
+    """How many are summarised: in a preview, those that have finished."""
+    reference: Group
+    cells: list[Cell]
+    shifts: list[Shift]
+    """The clearest first. They hold for this dataset only."""
+    comparisons: int
+    """How many shifts were tested."""
+    missing_rates: list[MissingRate]
+    imputation_errors: list[ImputationError]
+    distributions: list[Distribution]
+    undefined: list[Undefined]
+    approximations: list[str]
+    """Where a fast learner stood in for the exact one."""
+    runs: str | None
+    """The id of a dataset with one row for each repetition and cell. Null in a preview."""
