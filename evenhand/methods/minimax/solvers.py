@@ -3,12 +3,13 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
 
-from evenhand.errors import InvalidInput
+from evenhand.errors import ComputationFailed
 from evenhand.methods.minimax.solver_names import Solver
 
 TOLERANCE = 1e-5
@@ -20,7 +21,7 @@ _OPTIONS: dict[Solver, dict[str, Any]] = {
 }
 
 
-class Unsolved(InvalidInput):
+class Unsolved(ComputationFailed):
     """A solver stopped short of the optimum."""
 
 
@@ -43,15 +44,14 @@ def solve(problem: cp.Problem, solver: Solver, *, tolerance: float = TOLERANCE) 
     problem.unpack(solution)
 
     dual_residual, gap = _sdpa_duality(raw, data) if solver == "sdpa" else _clarabel_duality(raw)
+    with np.errstate(divide="ignore", invalid="ignore"):  # CVXPY divides by a cone's length.
+        violations = [np.max(constraint.violation()) for constraint in problem.constraints]
     residuals = {
-        "constraint violation": max(
-            (float(np.max(constraint.violation())) for constraint in problem.constraints),
-            default=0.0,
-        ),
+        "constraint violation": float(np.max(violations, initial=0)),
         "dual residual": dual_residual,
         "duality gap": gap,
     }
-    value = float(problem.objective.value)
+    value = float(np.asarray(problem.objective.value))
     for name, residual in residuals.items():
         if not residual <= tolerance * max(1.0, abs(value)):
             raise _unsolved(solver, f"its {name} is {residual:.1e}")
@@ -79,7 +79,7 @@ def _unsolved(solver: Solver, reason: str) -> Unsolved:
 @contextmanager
 def _silence() -> Iterator[None]:
     """Discard standard output. SDPA writes there from C++ and from Python, whatever it is told."""
-    with open(os.devnull, "w") as nowhere, redirect_stdout(nowhere):
+    with Path(os.devnull).open("w") as nowhere, redirect_stdout(nowhere):
         standard_output = os.dup(1)
         os.dup2(nowhere.fileno(), 1)
         try:

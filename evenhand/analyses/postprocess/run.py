@@ -1,0 +1,150 @@
+"""Fit the post-processor to all rows, store it, and judge it by cross-fitting."""
+
+import numpy as np
+
+from evenhand.analyses.kind import Task
+from evenhand.analyses.postprocess.held_out import cross_fit
+from evenhand.analyses.postprocess.problem import Problem, read_problem
+from evenhand.analyses.postprocess.result import (
+    Coefficients,
+    FittedGroup,
+    HeldOut,
+    PostprocessResult,
+)
+from evenhand.analyses.postprocess.soundness import fit_notes, require_sound, setting_notes
+from evenhand.analyses.postprocess.spec import PostprocessSpec
+from evenhand.methods.minimax.baseline import MOST_ROWS
+from evenhand.methods.minimax.objectives import needs_solver
+from evenhand.methods.minimax.postprocessor import Postprocessor, train
+from evenhand.methods.minimax.sample import Sample
+from evenhand.methods.minimax.scores import group_losses
+from evenhand.plans.features import Feature
+from evenhand.plans.postprocess import Decider, PostprocessPlan, Scorer
+from evenhand.tables import Group, describe_group
+
+NEEDS_GROUP = (
+    "The plan needs each row's group at decision time, which some laws forbid: US hiring law, for "
+    "one. With shared `coefficients`, the rule `single` does not."
+)
+
+
+def postprocess(task: Task[PostprocessSpec]) -> PostprocessResult:
+    spec = task.spec
+    problem = read_problem(spec, task.table)
+    if spec.id_column:
+        problem.table.ids(spec.id_column)  # Refuses a row with no id now, not in a later batch.
+    sample, recipe = problem.sample_for(spec.method), problem.recipe(spec.method, spec.solver)
+    trained = train(sample, recipe, [spec.rule])
+    fit, objective = trained.fit, recipe.objective
+    losses, value, solver = None, None, None
+    if fit and objective:
+        require_sound(problem, sample, fit, shared=recipe.shared)
+        losses = group_losses(sample, fit(sample), objective)
+        value = float(losses.max()) if fit.published_value is None else fit.published_value
+        solver = spec.solver if needs_solver(objective, shared=recipe.shared) else None
+
+    plan = _plan(spec, problem, sample, trained)
+    held_out = cross_fit(problem, sample, recipe, spec.folds, task.random())
+    labels, counts = problem.groups.labels, problem.groups.counts
+    owners: list[Group | None] = [None] if recipe.shared else list(labels)
+    base_rates = problem.positives / counts
+    return PostprocessResult(
+        rows=problem.table.rows,
+        notes=[
+            *plan.notes,
+            *setting_notes(problem, spec.method, recipe),
+            *fit_notes(problem, trained, shared=recipe.shared),
+            *_held_out_notes(held_out, len(sample)),
+        ],
+        plan=task.outputs.plan(plan),
+        method=spec.method,
+        rule=spec.rule,
+        reference=labels[problem.groups.reference],
+        favorable=plan.favorable,
+        loss=objective,
+        objective_value=value,
+        reason=None if fit else f"The method {spec.method!r} fits no score.",
+        solver=solver,
+        coefficients=[
+            _coefficients(owner, scorer, plan.features)
+            for owner, scorer in zip(owners, plan.scorers, strict=True)
+        ]
+        if fit
+        else [],
+        groups=[
+            FittedGroup(
+                group=label,
+                count=int(counts[code]),
+                base_rate=base_rates[code],
+                loss=None if losses is None else losses[code],
+                **dict(plan.deciders[code % len(plan.deciders)]),
+            )
+            for code, label in enumerate(labels)
+        ],
+        held_out=held_out,
+    )
+
+
+def _plan(
+    spec: PostprocessSpec, problem: Problem, sample: Sample, trained: Postprocessor
+) -> PostprocessPlan:
+    features, values = problem.features, sample.values
+    if trained.fit:
+        scores = trained.fit.scores[: 1 if spec.coefficients == "shared" else None]
+        scorers = [Scorer.of(score) for score in scores]
+    elif spec.score:
+        features, values = [Feature(column=spec.score.column)], sample.target[:, None]
+        scorers = [Scorer(intercept=0, terms=[1])]
+    one_threshold = spec.rule == "single" and spec.method != "reject_option"
+    policies = trained.policies[spec.rule][: 1 if one_threshold else None]
+    blind = len(scorers) == len(policies) == 1
+    return PostprocessPlan(
+        seed=spec.seed,
+        id_column=spec.id_column,
+        notes=[] if blind else [NEEDS_GROUP],
+        method=spec.method,
+        rule=spec.rule,
+        partition=None if blind else problem.groups.partition,
+        features=features,
+        ranges=[(column.min(), column.max()) for column in values.T],
+        favorable="high" if trained.sign > 0 else "low",
+        scorers=scorers,
+        deciders=[Decider.of(policy, trained.sign) for policy in policies],
+    )
+
+
+def _coefficients(group: Group | None, scorer: Scorer, features: list[Feature]) -> Coefficients:
+    found = Coefficients(group=group, intercept=scorer.intercept, numbers={}, categories={})
+    for feature, term in zip(features, scorer.terms, strict=True):
+        if isinstance(term, list):
+            found.categories[feature.column] = dict(
+                zip(feature.categories or [], term, strict=True)
+            )
+        else:
+            found.numbers[feature.column] = term
+    return found
+
+
+def _held_out_notes(held_out: HeldOut, rows: int) -> list[str]:
+    notes = []
+    groups = held_out.after.groups
+    changes = np.array([group.gained - group.lost for group in groups])
+    if changes.max() <= 0 and changes.min() < 0:
+        worst = min(groups, key=lambda group: group.selection_rate_change)
+        notes.append(
+            "This levels down: no group gets more favorable decisions than before, and the "
+            f"selection rate of {describe_group(worst.group)!r} falls by "
+            f"{-100 * worst.selection_rate_change:.1f} points."
+        )
+    if held_out.before.source == "logistic_regression":
+        sampled = rows * (1 - 1 / held_out.folds) > MOST_ROWS
+        notes.append(
+            "With no `prediction`, the decisions before are those of a logistic regression that "
+            "is not told the group"
+            + (f", fitted to {MOST_ROWS:,} random rows in each fold." if sampled else ".")
+        )
+    if (high := held_out.after.auc.high) is not None and high < 0.5:
+        notes.append(
+            "The score ranks held-out rows worse than chance. Check which end of it is favorable."
+        )
+    return notes

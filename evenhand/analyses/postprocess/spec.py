@@ -1,0 +1,149 @@
+"""What a post-processor is asked to do."""
+
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from evenhand.analyses.features import check_features
+from evenhand.analyses.spec import PlanSpec, Spec, require_separate
+from evenhand.errors import InvalidInput, TooLarge, listing
+from evenhand.methods.minimax.cutoffs import Rule
+from evenhand.methods.minimax.solver_names import Solver, require_installed
+from evenhand.plans.postprocess import Method
+from evenhand.tables import (
+    ColumnName,
+    ColumnNames,
+    Label,
+    NumberColumn,
+    Profile,
+    Score,
+    Sensitive,
+    require_references,
+)
+
+FITTED: tuple[Method, ...] = ("subgroup", "instantaneous")
+"""The methods that fit a score. The others take an existing one."""
+
+# The work grows with the cube of a score's coefficients, and faster inside a solver.
+MOST_COEFFICIENTS: dict[Solver | None, int] = {None: 2_500, "clarabel": 300, "sdpa": 60}
+
+
+def count_coefficients(
+    profile: Profile, features: Sequence[str], categorical: Sequence[str]
+) -> int:
+    return sum(
+        1 if column.is_numeric and column.name not in categorical else column.distinct
+        for column in map(profile.column, features)
+    )
+
+
+def require_few_coefficients(count: int, solver: Solver | None) -> None:
+    if count > MOST_COEFFICIENTS[solver]:
+        scope = f" where the solver {solver!r} is needed" if solver else ""
+        raise TooLarge(
+            f"`features` make {count:,} coefficients, one for each number and each value of a "
+            f"category: over the limit of {MOST_COEFFICIENTS[solver]:,}{scope}. Leave out the "
+            "categories with the most values, or merge their rare values."
+        )
+
+
+class PostprocessFields(Spec):
+    """What `postprocess` and `postprocess_study` have in common."""
+
+    sensitive: Sensitive
+    """The groups are the intersection of these attributes."""
+    outcome: Label
+    """What really happened. Thresholds are chosen and judged against it."""
+    rule: Rule
+    """How scores become decisions. It has no default, because it decides what fair means."""
+    features: ColumnNames = Field(default_factory=list)
+    """What `subgroup` and `instantaneous` fit their score from."""
+    categorical: ColumnNames = Field(default_factory=list)
+    """Features whose numbers are only codes."""
+    target: NumberColumn | None = None
+    """A number to fit the score to. By default the outcome, with favorable as 1."""
+    target_favorable: Literal["auto", "high", "low"] = "auto"
+    """Which end of `target` is good. `auto` takes the end where favorable outcomes lie."""
+    score: Score | None = None
+    """The existing score that `thresholds` and `reject_option` decide on."""
+    prediction: Label | None = None
+    """Today's decisions, to compare with. By default a logistic regression stands in."""
+    coefficients: Literal["per_group", "shared"] = "per_group"
+    """Whether each group has a score of its own."""
+    period: ColumnName | None = None
+    """With it, `instantaneous` minimises the worst loss of any group in any period."""
+    formulation: Literal["minimax", "published"] = "minimax"
+    """`published` solves Johnson's equations 5.1 and 5.2 as printed, for two groups."""
+    band: Annotated[float, Field(ge=0)] | None = None
+    """For `reject_option`: how far the band reaches to each side of the boundary, in the score's
+    units. By default the narrowest band that comes nearest to meeting `rule`."""
+
+    def check_choices(
+        self, profile: Profile, methods: Sequence[Method], solvers: Sequence[Solver]
+    ) -> None:
+        for solver in solvers:
+            require_installed(solver)
+        self._check_inputs(methods)
+        self._check_columns(profile)
+        if "reject_option" in methods:
+            require_references(
+                self.sensitive, because="`reject_option` decides against the privileged group"
+            )
+        if self.formulation == "published":
+            require_references(
+                self.sensitive, because="The published problems treat the privileged group apart"
+            )
+            if self.coefficients == "shared" or self.period:
+                raise InvalidInput(
+                    "The published problems have neither shared `coefficients` nor a `period`. "
+                    "Leave those out, or use the formulation 'minimax'."
+                )
+
+    def _check_inputs(self, methods: Sequence[Method]) -> None:
+        fitted = [method for method in methods if method in FITTED]
+        others = [method for method in methods if method not in FITTED]
+        if fitted and not self.features:
+            raise InvalidInput(
+                f"The method {fitted[0]!r} fits a score, so give its `features`. To decide on an "
+                "existing `score`, use the method 'thresholds'."
+            )
+        if others and self.score is None:
+            raise InvalidInput(f"The method {others[0]!r} needs an existing `score`.")
+        if self.score and not others:
+            raise InvalidInput(
+                f"The method {listing(fitted)} fits a new score and does not read `score`. List "
+                "that column in `features`, name it as `target`, or use the method 'thresholds'."
+            )
+        if not fitted and (self.target or self.formulation == "published"):
+            raise InvalidInput(
+                f"The method {listing(others)} fits no score. Leave out `target` and `formulation`."
+            )
+        if self.band is not None and "reject_option" not in methods:
+            raise InvalidInput("`band` goes only with the method 'reject_option'.")
+
+    def _check_columns(self, profile: Profile) -> None:
+        check_features(profile, self.features, self.categorical, filtered=bool(self.where))
+        require_separate(
+            features=self.features,
+            outcome=[self.outcome.column],
+            # A number such as age may be a feature, and also be cut into groups.
+            sensitive=[attribute.column for attribute in self.sensitive if not attribute.cuts],
+        )
+        require_separate(features=self.features, target=[self.target] if self.target else [])
+        if not self.where:
+            width = count_coefficients(profile, self.features, self.categorical)
+            require_few_coefficients(width, None)
+
+
+class PostprocessSpec(PostprocessFields, PlanSpec):
+    kind: Literal["postprocess"]
+    method: Method = "subgroup"
+    """`subgroup` and `instantaneous` fit a score. The other two take `score` as it is."""
+    solver: Solver = "clarabel"
+    """Solves the problems in which cells compete. `sdpa` is an optional install."""
+    folds: Annotated[int, Field(ge=2, le=20)] = 5
+    """For `held_out`, each of this many parts is decided by a fit to the others."""
+
+    def check(self, profile: Profile) -> None:
+        self.check_choices(profile, [self.method], [self.solver])

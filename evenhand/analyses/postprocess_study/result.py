@@ -1,0 +1,47 @@
+"""What a post-processor study found."""
+
+from evenhand.analyses.missingness_study.result import Summary
+from evenhand.analyses.postprocess.result import Baseline
+from evenhand.analyses.postprocess_study.spec import TrainSize
+from evenhand.analyses.result import Result
+from evenhand.methods.minimax.cutoffs import Rule
+from evenhand.methods.minimax.solver_names import Solver
+from evenhand.model import Model
+from evenhand.plans.postprocess import Method
+
+
+class Setting(Model):
+    train_size: TrainSize
+    """As the spec gives it."""
+    train_rows: int
+    test_rows: int
+    method: Method | None
+    """Null for the baseline."""
+    solver: Solver | None
+    """Null where no score is fitted."""
+
+
+class PostprocessCell(Setting):
+    metrics: dict[str, Summary]
+    """On the test rows: `demographic_parity` (IND), `separation` (SP), `sufficiency` (SF),
+    `inaccuracy` (INA), `equal_opportunity`, `equalized_odds` and `auc`."""
+    failures: dict[str, int]
+    """Repetitions that gave no sound fit, by reason. They are in no summary."""
+
+
+class PostprocessTiming(Setting):
+    """Medians of processor time over the repetitions that gave a fit."""
+
+    fit_seconds: float
+    transform_seconds: float
+
+
+class PostprocessStudyResult(Result):
+    rule: Rule
+    baseline: Baseline
+    repetitions: int
+    """How many are summarised: in a preview, those that have finished."""
+    cells: list[PostprocessCell]
+    timings: list[PostprocessTiming]
+    runs: str | None
+    """The id of a dataset with one row for each repetition and cell. Null in a preview."""

@@ -1,0 +1,145 @@
+"""From the splits' runs to the study's cells, at the end or while it still runs."""
+
+from collections import Counter
+from statistics import median
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from evenhand.analyses.kind import Task
+from evenhand.analyses.missingness_study.result import Summary
+from evenhand.analyses.missingness_study.spread import quartiles, spread
+from evenhand.analyses.postprocess.held_out import baseline_of
+from evenhand.analyses.postprocess.problem import read_problem
+from evenhand.analyses.postprocess.soundness import setting_notes
+from evenhand.analyses.postprocess_study.result import (
+    PostprocessCell,
+    PostprocessStudyResult,
+    PostprocessTiming,
+)
+from evenhand.analyses.postprocess_study.spec import PostprocessStudySpec
+from evenhand.analyses.postprocess_study.units import METRICS, Part, Run
+from evenhand.analyses.result import Estimate, finite
+from evenhand.errors import ComputationFailed, Conflict
+from evenhand.methods.minimax.linear import Floats
+
+
+def summarise(task: Task[PostprocessStudySpec], parts: list[Part]) -> PostprocessStudyResult:
+    failures = [run.failure for part in parts for run in part.runs[1:]]
+    if all(failures):
+        raise ComputationFailed(f"No run gave a sound fit. {failures[-1]}")
+    runs = task.outputs.composed(_runs_table(parts), name="post-processor study runs")
+    return _result(task, parts, runs)
+
+
+def preview(task: Task[PostprocessStudySpec], parts: list[Part]) -> PostprocessStudyResult:
+    finished = Counter(part.repetition for part in parts)
+    whole = [part for part in parts if finished[part.repetition] == len(task.spec.train_sizes)]
+    if not whole:
+        raise Conflict("No repetition has finished yet.")
+    return _result(task, whole, None)
+
+
+def _result(
+    task: Task[PostprocessStudySpec], parts: list[Part], runs: str | None
+) -> PostprocessStudyResult:
+    spec, problem = task.spec, read_problem(task.spec, task.table)
+    cells, timings = [], []
+    for size in spec.train_sizes:
+        splits = [part for part in parts if part.train_size == size]
+        baseline = _values([part.runs[0] for part in splits])
+        for arm in zip(*(part.runs for part in splits), strict=True):
+            setting = _setting(splits[0], arm[0])
+            failures = Counter(run.failure for run in arm if run.failure)
+            metrics = _summaries(list(arm), baseline, spec.confidence)
+            cells.append(PostprocessCell(**setting, metrics=metrics, failures=dict(failures)))
+            if timed := [run.timings for run in arm if run.timings]:
+                fit, transform = map(median, zip(*timed, strict=True))
+                timings.append(
+                    PostprocessTiming(**setting, fit_seconds=fit, transform_seconds=transform)
+                )
+
+    notes = [
+        note
+        for method in spec.methods
+        for note in setting_notes(problem, method, problem.recipe(method, spec.solvers[0]))
+    ]
+    if failed := sum(sum(cell.failures.values()) for cell in cells):
+        notes.append(
+            f"Runs with no sound fit, left out of the summaries: {failed:,}. See `failures`."
+        )
+    notes.append(
+        "Every split is drawn from this one dataset, so a shift's interval holds for it alone."
+    )
+    return PostprocessStudyResult(
+        rows=problem.table.rows,
+        notes=list(dict.fromkeys(notes)),
+        rule=spec.rule,
+        baseline=baseline_of(problem),
+        repetitions=len(parts) // len(spec.train_sizes),
+        cells=cells,
+        timings=timings,
+        runs=runs,
+    )
+
+
+def _setting(part: Part, run: Run) -> dict[str, Any]:
+    sizes = part.model_dump(include={"train_size", "train_rows", "test_rows"})
+    return {**sizes, "method": run.method, "solver": run.solver}
+
+
+def _values(runs: list[Run]) -> Floats:
+    """(repetitions, metrics), NaN where undefined."""
+    return np.array([[run.metrics[name] for name in METRICS] for run in runs], np.float64)
+
+
+def _summaries(runs: list[Run], baseline: Floats, confidence: float) -> dict[str, Summary]:
+    values = _values(runs)
+    level, shift = spread(values, confidence), spread(values - baseline, confidence)
+    figures = dict(zip(("min", "q1", "median", "q3", "max"), quartiles(values), strict=True))
+    figures |= {"mean": level.mean, "sd": level.sd}
+    summaries = {}
+    for at, name in enumerate(METRICS):
+        count = int(level.count[at])
+        change = shift.estimate((at,), undefined="No repetition defines it here and at baseline.")
+        summaries[name] = Summary(
+            repetitions=count,
+            **{figure: finite(found[at]) for figure, found in figures.items()},
+            shift=Estimate(value=0, low=0, high=0) if runs[0].method is None and count else change,
+            reason=_reason(name, runs, count),
+        )
+    return summaries
+
+
+def _reason(metric: str, runs: list[Run], defined: int) -> str | None:
+    if defined == len(runs):
+        return "One repetition has no standard deviation." if defined == 1 else None
+    if metric == "auc" and runs[0].method is None and defined == 0:
+        return "The baseline has decisions but no scores."
+    return (
+        f"Defined in {defined} of {len(runs)} repetitions. In the others there was no sound fit, "
+        "or the test rows lacked an outcome or a decision that it needs."
+    )
+
+
+def _runs_table(parts: list[Part]) -> pl.DataFrame:
+    rows = [
+        {
+            "repetition": part.repetition,
+            **_setting(part, run),
+            **run.metrics,
+            "failure": run.failure,
+        }
+        for part in parts
+        for run in part.runs
+    ]
+    schema = {
+        "repetition": pl.Int64,
+        "train_size": pl.Float64,
+        **dict.fromkeys(("train_rows", "test_rows"), pl.Int64),
+        **dict.fromkeys(("method", "solver"), pl.String),
+        **dict.fromkeys(METRICS, pl.Float64),
+        "failure": pl.String,
+    }
+    return pl.DataFrame(rows, schema=schema)

@@ -1,0 +1,177 @@
+"""Reweigh or massage the labels, and write the new dataset."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from evenhand.analyses.features import complete_rows, describe_features
+from evenhand.analyses.kind import Task
+from evenhand.analyses.postprocess.problem import MEND_GROUPS, without_missing
+from evenhand.analyses.postprocess.spec import require_few_coefficients
+from evenhand.analyses.rebalance.result import RebalancedGroup, RebalanceResult, Weights
+from evenhand.analyses.rebalance.spec import RebalanceSpec
+from evenhand.errors import InvalidInput, listing
+from evenhand.methods.metrics.intervals import effective_size
+from evenhand.methods.minimax.baseline import fit_log_odds
+from evenhand.methods.minimax.linear import Floats
+from evenhand.methods.minimax.rebalancing import label_counts, massage, reweigh
+from evenhand.plans.features import read_matrix
+from evenhand.tables import MISSING, Groups, Table, describe_group, read_groups
+
+Flags = NDArray[np.bool_]
+
+_HEAVY = 10
+
+
+class _Rebalanced(NamedTuple):
+    column: pl.Series
+    """For every row that `where` keeps, used or not."""
+    counts: NDArray[np.intp]
+    """(groups, 2), of the new labels."""
+    weights: Floats
+    """(groups, 2)."""
+    notes: list[str]
+
+
+def rebalance(task: Task[RebalanceSpec]) -> RebalanceResult:
+    spec = task.spec
+    table = _usable_rows(spec, task.table)
+    groups = read_groups(table, spec.sensitive)
+    favorable = spec.outcome.read(table) == 1
+    counts = label_counts(groups.codes, favorable, groups=len(groups.labels))
+    if len(counts) == 1 or not counts.sum(axis=0).all():
+        raise InvalidInput(
+            "Rebalancing needs two groups and both outcomes among the rows that are used. Check "
+            "`sensitive`, `outcome` and `where`."
+        )
+    method = _reweigh if spec.method == "reweigh" else _massage
+    new = method(task, table, groups, favorable, counts)
+
+    weighted = new.counts * new.weights
+    before, after = counts[:, 1] / groups.counts, weighted[:, 1] / weighted.sum(axis=1)
+    changes = new.counts[:, 1] - counts[:, 1]
+    return RebalanceResult(
+        rows=table.rows,
+        notes=new.notes,
+        dataset=task.outputs.rows(
+            _with_column(task.table, new.column),
+            name="reweighed" if spec.method == "reweigh" else "massaged",
+            notation=table.notation,
+        ),
+        method=spec.method,
+        reference=groups.labels[groups.reference],
+        groups=[
+            RebalancedGroup(
+                group=label,
+                count=int(groups.counts[code]),
+                rate_before=before[code],
+                rate_after=after[code],
+                weights=Weights(unfavorable=new.weights[code, 0], favorable=new.weights[code, 1])
+                if spec.method == "reweigh"
+                else None,
+                promoted=max(int(changes[code]), 0),
+                demoted=max(-int(changes[code]), 0),
+            )
+            for code, label in enumerate(groups.labels)
+        ],
+        gap_before=np.ptp(before),
+        gap_after=np.ptp(after),
+        changed=int(np.abs(changes).sum()),
+        effective_rows=float(effective_size(weighted.sum(), (weighted * new.weights).sum())),
+    )
+
+
+def _usable_rows(spec: RebalanceSpec, table: Table) -> Table:
+    table = table.without(read_groups(table, spec.sensitive).codes == MISSING, "unknown group")
+    table = without_missing(table, spec.outcome.read(table) == MISSING, "outcome")
+    if spec.method == "reweigh":
+        return table
+    if spec.score:
+        return without_missing(table, np.isnan(spec.score.read(table)), "score")
+    return complete_rows(table, spec.features, spec.categorical)
+
+
+def _reweigh(
+    task: Task[RebalanceSpec],
+    table: Table,
+    groups: Groups,
+    favorable: Flags,
+    counts: NDArray[np.intp],
+) -> _Rebalanced:
+    if len(lacking := np.flatnonzero(~counts.all(axis=1))):
+        raise InvalidInput(
+            f"The group {listing(describe_group(groups.labels[code]) for code in lacking)} has "
+            f"only one outcome, so no weights can give it the overall rate. {MEND_GROUPS}"
+        )
+    weights = reweigh(counts)
+    by_row = np.ones(task.table.height)
+    by_row[_places(table, task.table)] = weights[groups.codes, favorable.astype(np.intp)]
+    column = pl.Series(task.spec.weight_column, by_row)
+    if table.notation.decimal_mark == ",":
+        column = column.cast(pl.String).str.replace(".", ",", literal=True)
+    notes = []
+    if table.height < task.table.height:
+        notes.append("Rows with no group or no outcome stay in the dataset with the weight 1.")
+    if weights.max() > _HEAVY:
+        notes.append(
+            f"A few rows carry weights of up to {weights.max():.0f}, and will sway a model."
+        )
+    return _Rebalanced(column, counts, weights, notes)
+
+
+def _massage(
+    task: Task[RebalanceSpec],
+    table: Table,
+    groups: Groups,
+    favorable: Flags,
+    counts: NDArray[np.intp],
+) -> _Rebalanced:
+    privileged, random = groups.privileged, task.random()
+    merit = _merit(task.spec, table, favorable, random)
+    draws = random.random(len(merit))
+    massaged = massage(groups.codes, favorable, merit, draws, groups=len(counts))
+    new_counts = label_counts(groups.codes, massaged, groups=len(counts))
+
+    # A changed row copies the commonest cell of its new side, which keeps the column's own type.
+    cells, places = task.table.cells(task.spec.outcome.column), _places(table, task.table)
+    source = np.arange(len(cells))
+    for side in (True, False):
+        theirs = places[favorable == side]
+        spellings = cells.gather(theirs)
+        commonest = theirs[(spellings == spellings.mode().sort()[0]).arg_true()[0]]
+        source[places[(massaged == side) & (favorable != side)]] = commonest
+
+    notes = ["Train on the new labels, but judge a model on the true ones."]
+    if new_counts[privileged, 1] > counts[privileged, 1]:
+        notes.append(
+            f"The reference group {describe_group(groups.labels[privileged])!r} is below the "
+            "overall rate, so its labels were promoted and not demoted."
+        )
+    if table.height < task.table.height:
+        notes.append("Rows that lack a group, an outcome or a rank stay in the dataset unchanged.")
+    return _Rebalanced(cells.gather(source), new_counts, np.ones(counts.shape), notes)
+
+
+def _merit(
+    spec: RebalanceSpec, table: Table, favorable: Flags, random: np.random.Generator
+) -> Floats:
+    if spec.score:
+        return spec.score.read(table) * (1 if spec.score.favorable == "high" else -1)
+    features = describe_features(table, spec.features, spec.categorical)
+    values, levels = read_matrix(table, features), [feature.levels for feature in features]
+    require_few_coefficients(sum(max(count, 1) for count in levels), None)
+    return fit_log_odds(values, levels, favorable, random)(values)
+
+
+def _places(part: Table, whole: Table) -> NDArray[np.intp]:
+    return np.searchsorted(whole.row_numbers, part.row_numbers)
+
+
+def _with_column(table: Table, column: pl.Series) -> Iterator[pl.DataFrame]:
+    start = 0
+    for batch in table.batches():
+        yield batch.frame().with_columns(column.slice(start, batch.height))
+        start += batch.height

@@ -1,0 +1,85 @@
+"""Reject-option classification (Kamiran, Karim and Zhang, 2012).
+
+Inside a band around the decision boundary the reference group is rejected and every other group is
+accepted. That is two cutoffs: the top of the band for the reference, and its foot for the others.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from evenhand.methods.metrics.counts import gaps, group_metrics
+from evenhand.methods.minimax.cutoffs import Cutoff, Policy, Rule
+from evenhand.methods.minimax.linear import Floats
+from evenhand.methods.minimax.ranking import Ranking, thinned
+from evenhand.methods.minimax.rules import most_accurate
+
+_WIDTHS = 512
+# The chance that a row on the band's very edge counts as inside it.
+_EDGE_CHANCES = np.linspace(0, 1, 41)
+
+
+def boundary(pooled: Ranking) -> float:
+    """The most accurate cutoff for all rows."""
+    policy = most_accurate(pooled)
+    if policy.cutoffs:
+        return policy.cutoffs[0].score
+    return float(pooled.levels[-1 if policy.outright else 0])
+
+
+def band_policies(
+    groups: int, *, reference: int, centre: float, band: float, edge_chance: float = 1.0
+) -> list[Policy]:
+    """Each group's policy for the band from centre - band to centre + band."""
+    foot, top = _edges(centre, np.array([band]))
+    promoted = Policy((Cutoff(float(foot[0]), edge_chance),))
+    demoted = Policy((Cutoff(float(top[0]), 1 - edge_chance),))
+    return [demoted if group == reference else promoted for group in range(groups)]
+
+
+def choose_bands(
+    groups: Sequence[Ranking], *, reference: int, centre: float
+) -> dict[Rule, list[Policy]]:
+    """For each rule, the policies of the narrowest band that comes nearest to meeting it."""
+    distances = np.concatenate(
+        [
+            group.levels - centre if index == reference else centre - group.levels
+            for index, group in enumerate(groups)
+        ]
+    )
+    bands = thinned(np.unique(np.append(distances[distances > 0], 0)), _WIDTHS)
+    foot, top = _edges(centre, bands[:, None])
+    tables = []
+    for index, group in enumerate(groups):
+        edge = (top, 1 - _EDGE_CHANCES) if index == reference else (foot, _EDGE_CHANCES)
+        accepted, hits = group.passing(*edge)
+        false = accepted - hits
+        tables.append(np.stack([group.negatives - false, false, group.positives - hits, hits], -1))
+    counts = np.stack(tables, axis=-2)  # (bands, edge chances, groups, 4)
+    metrics = group_metrics(counts)
+    found = gaps(metrics)
+    shortfalls: dict[Rule, Floats] = {
+        "base_rate": np.abs(metrics["selection_rate"] - metrics["base_rate"]).max(axis=-1),
+        "demographic_parity": found["demographic_parity"],
+        "equal_opportunity": found["equal_opportunity"],
+        "equalized_odds": found["equalized_odds"],
+        "single": -group_metrics(counts.sum(axis=-2))["accuracy"],
+    }
+    chosen = {}
+    for rule, shortfall in shortfalls.items():
+        best = np.argmin(np.nan_to_num(shortfall, nan=np.inf).round(12))
+        width, chance = divmod(int(best), len(_EDGE_CHANCES))
+        chosen[rule] = band_policies(
+            len(groups),
+            reference=reference,
+            centre=centre,
+            band=bands[width],
+            edge_chance=float(_EDGE_CHANCES[chance]),
+        )
+    return chosen
+
+
+def _edges(centre: float, bands: Floats) -> tuple[Floats, Floats]:
+    """Rounded to 14 digits of the larger term, so that 0.5 - 0.2 ties with a score of 0.3."""
+    digits = 13 - int(np.floor(np.log10(max(abs(centre), bands.max()) or 1)))
+    return np.round(centre - bands, digits), np.round(centre + bands, digits)

@@ -1,0 +1,103 @@
+"""The five decision rules: each group's policy, from its ranked rows.
+
+A group that lacks the rows that a rule is about (no favorable outcome, for equal opportunity) is
+left out of the rule and gets its own most accurate cutoff.
+"""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from scipy.optimize import isotonic_regression
+
+from evenhand.methods.minimax.cutoffs import Policy, Rule, mix
+from evenhand.methods.minimax.linear import Floats
+from evenhand.methods.minimax.ranking import Ranking, thinned
+
+
+def choose_policies(rule: Rule, groups: Sequence[Ranking], pooled: Ranking) -> list[Policy]:
+    """One policy for each group. `pooled` ranks all their rows together."""
+    if rule == "single":
+        return [most_accurate(pooled)] * len(groups)
+    if rule == "base_rate":
+        return [group.accept(group.positives) for group in groups]
+    bound = [group for group in groups if is_defined(rule, group.positives, group.negatives)]
+    policies = dict(zip(bound, _EQUALISERS[rule](bound), strict=True)) if bound else {}
+    return [policies[group] if group in policies else most_accurate(group) for group in groups]
+
+
+def is_defined(rule: Rule, positives: int, negatives: int) -> bool:
+    """Whether a group with these outcomes has the rates that the rule makes equal."""
+    if rule == "equalized_odds":
+        return positives > 0 and negatives > 0
+    return positives > 0 or rule != "equal_opportunity"
+
+
+def most_accurate(ranking: Ranking) -> Policy:
+    return ranking.accept(ranking.counts[np.argmax(ranking.correct(ranking.counts))])
+
+
+def _demographic_parity(groups: Sequence[Ranking]) -> list[Policy]:
+    rates = _candidates([group.counts / group.size for group in groups])
+    correct = sum(group.correct(rates * group.size) for group in groups)
+    return [group.accept(rates[np.argmax(correct)] * group.size) for group in groups]
+
+
+def _equal_opportunity(groups: Sequence[Ranking]) -> list[Policy]:
+    rates = _candidates([group.hits / group.positives for group in groups])
+    accepted = np.array([group.accepted_for(rates * group.positives) for group in groups])
+    hits = rates * sum(group.positives for group in groups)
+    best = np.argmax(2 * hits - accepted.sum(axis=0))
+    return [group.accept(count) for group, count in zip(groups, accepted[:, best], strict=True)]
+
+
+def _equalized_odds(groups: Sequence[Ranking]) -> list[Policy]:
+    """Hardt, Price and Srebro (2016): the most accurate point under every group's ROC hull."""
+    hulls = [_Hull(group) for group in groups]
+    positives = sum(group.positives for group in groups)
+    negatives = sum(group.negatives for group in groups)
+    # Accuracy is concave in the rate, and its peak may be where two hulls cross: so zoom in on it.
+    fprs = _candidates([hull.fpr for hull in hulls])
+    for _ in range(4):
+        tprs = np.min([np.interp(fprs, hull.fpr, hull.tpr) for hull in hulls], axis=0)
+        best = int(np.argmax(positives * tprs - negatives * fprs))
+        fpr, tpr = fprs[best], tprs[best]
+        around = np.linspace(fprs[max(best - 1, 0)], fprs[min(best + 1, len(fprs) - 1)], 200)
+        fprs = np.union1d(around, fpr)
+    return [hull.reach(fpr, tpr) for hull in hulls]
+
+
+class _Hull:
+    """The corners of the upper convex hull of a group's ROC curve."""
+
+    def __init__(self, group: Ranking) -> None:
+        sizes = np.diff(group.counts)
+        pooled = isotonic_regression(np.diff(group.hits) / sizes, weights=sizes, increasing=False)
+        counts, hits = group.counts[pooled.blocks], group.hits[pooled.blocks]
+        highest = np.append(np.diff(counts - hits) > 0, True)
+        self._group, self._counts = group, counts[highest]
+        self.fpr = (counts - hits)[highest] / group.negatives
+        self.tpr = hits[highest] / group.positives
+
+    def reach(self, fpr: float, tpr: float) -> Policy:
+        """Mix the two corners around this false positive rate, then a coin that has that rate."""
+        right = int(np.searchsorted(self.fpr, fpr).clip(1))
+        along = (fpr - self.fpr[right - 1]) / (self.fpr[right] - self.fpr[right - 1])
+        height = float(np.interp(fpr, self.fpr, self.tpr))
+        informed = np.clip((tpr - fpr) / (height - fpr), 0, 1) if height > tpr else 1.0
+        return mix(
+            (informed * (1 - along), self._group.accept(self._counts[right - 1])),
+            (informed * along, self._group.accept(self._counts[right])),
+            (1 - informed, Policy(outright=fpr)),
+        )
+
+
+def _candidates(rates: Sequence[Floats]) -> Floats:
+    """Accuracy is piecewise linear in a common rate, so it peaks at a corner of some group."""
+    return thinned(np.unique(np.concatenate(rates)))
+
+
+_EQUALISERS: dict[Rule, Callable[[Sequence[Ranking]], list[Policy]]] = {
+    "demographic_parity": _demographic_parity,
+    "equal_opportunity": _equal_opportunity,
+    "equalized_odds": _equalized_odds,
+}

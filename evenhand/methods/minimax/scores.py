@@ -1,0 +1,86 @@
+"""Fit the scores of subgroup and instantaneous fairness."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from evenhand.methods.minimax.linear import Codes, Floats, LinearScore
+from evenhand.methods.minimax.objectives import Objective
+from evenhand.methods.minimax.power import POWER, fit_power
+from evenhand.methods.minimax.published import fit_published
+from evenhand.methods.minimax.regression import Regression
+from evenhand.methods.minimax.sample import Sample
+from evenhand.methods.minimax.solver_names import Solver
+from evenhand.methods.minimax.squared import Block, fit_squared
+
+
+@dataclass(frozen=True)
+class Fit:
+    scores: list[LinearScore]
+    """One for each group; the same one where they are shared."""
+    ranks: list[int]
+    """The number of free coefficients behind each score."""
+    published_value: float | None = None
+
+    def __call__(self, sample: Sample) -> Floats:
+        """The scores (n,) of the sample's rows."""
+        pairs = zip(self.scores, sample.spans, strict=True)
+        return np.concatenate([score(sample.values[span]) for score, span in pairs])
+
+
+def fit_scores(
+    sample: Sample, objective: Objective, *, shared: bool, solver: Solver, reference: int = 1
+) -> Fit:
+    """Every group needs a row. `reference` matters only to the published objectives."""
+    spans = [slice(None)] if shared else sample.spans
+    regressions = [Regression.of(sample.values[span], sample.levels) for span in spans]
+    targets = [sample.target[span] for span in spans]
+    ranks = [regression.rank for regression in regressions]
+    if objective in ("published_subgroup", "published_instantaneous"):
+        order = slice(None, None, 1 if reference == 1 else -1)
+        method: Literal["subgroup", "instantaneous"]
+        method = "subgroup" if objective == "published_subgroup" else "instantaneous"
+        scores, value = fit_published(regressions[order], targets[order], method, solver)
+        return Fit(scores[order], ranks, value)
+
+    blocks = [
+        Block(regression, target, _cells(sample, objective, span))
+        for regression, target, span in zip(regressions, targets, spans, strict=True)
+    ]
+    if objective == "group_eighth_power_mean_error":
+        points = [
+            fit_power(block.regression, block.target, sample.group[span], solver)
+            for block, span in zip(blocks, spans, strict=True)
+        ]
+    else:
+        points = fit_squared(blocks, solver)
+    scores = [
+        regression.score(point) for regression, point in zip(regressions, points, strict=True)
+    ]
+    copies = sample.groups if shared else 1
+    return Fit(scores * copies, ranks * copies)
+
+
+def group_losses(sample: Sample, scores: Floats, objective: Objective) -> Floats:
+    """Each group's largest loss over its cells, (groups,)."""
+    losses = []
+    for span in sample.spans:
+        errors = np.abs(sample.target[span] - scores[span])
+        cell = _cells(sample, objective, span)
+        if cell is None:
+            losses.append(errors.max())
+        elif objective == "group_eighth_power_mean_error":
+            losses.append(np.linalg.norm(errors, POWER) / len(errors) ** (1 / POWER))
+        else:
+            losses.append(np.max(np.bincount(cell, errors**2) / np.bincount(cell).clip(1)))
+    return np.array(losses)
+
+
+def _cells(sample: Sample, objective: Objective, span: slice) -> Codes | None:
+    if objective == "absolute_error":
+        return None
+    group: Codes = sample.group[span] - sample.group[span][0]
+    if objective == "group_period_mean_squared_error" and sample.period is not None:
+        return group.astype(np.intp) * (int(sample.period.max()) + 1) + sample.period[span]
+    return group

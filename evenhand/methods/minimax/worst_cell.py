@@ -1,0 +1,99 @@
+"""The problem that every min-max fit comes down to:
+
+    minimise over v   max_c |e_c - F_c v|^2  +  TIE_WEIGHT |v - anchor|^2.
+
+Cells are one array (cells, height, k + 1) that holds each [F_c e_c]. Losses are scaled to about 1.
+"""
+
+import cvxpy as cp
+import numpy as np
+
+from evenhand.methods.minimax.linear import Floats
+from evenhand.methods.minimax.solver_names import Solver
+from evenhand.methods.minimax.solvers import Unsolved, solve
+
+# Small enough to cost the largest loss about 1e-12, large enough to be resolved by `_polish`.
+TIE_WEIGHT = 1e-6
+
+_FIRST_BARRIER, _LAST_BARRIER = 1e-7, 1e-14
+_MAX_STEPS = 200
+
+
+def minimise_worst(cells: Floats, anchor: Floats, solver: Solver) -> Floats:
+    """The unique minimiser (k,)."""
+    slopes, targets = cells[..., :-1], cells[..., -1]
+    count, height, size = slopes.shape
+    point, radius = cp.Variable(size), cp.Variable()
+    errors = targets.ravel() - slopes.reshape(-1, size) @ point
+    if height == 1:
+        within = [errors <= radius, -errors <= radius]
+    else:
+        by_cell = cp.reshape(errors, (count, height), order="C")
+        within = [cp.SOC(radius * np.ones(count), by_cell, axis=1)]
+    tie = TIE_WEIGHT / 2 * cp.sum_squares(point - anchor)
+    solve(cp.Problem(cp.Minimize(radius + tie), within), solver)
+    return _polish(slopes, targets, anchor, np.asarray(point.value))
+
+
+def _polish(slopes: Floats, targets: Floats, anchor: Floats, point: Floats) -> Floats:
+    """Follow the central path on from a solver's answer, to rounding error.
+
+    A solver stops at a gap near 1e-8. That fixes the largest loss, but not the directions that only
+    the tie-break decides. These are primal-dual Newton steps on the optimality conditions of
+
+        minimise t + TIE_WEIGHT |v - anchor|^2   subject to   loss_c(v) - t + slack_c = 0.
+    """
+    count, height, size = slopes.shape
+    stacked = slopes.reshape(-1, size)
+    losses = np.square(targets - slopes @ point).sum(axis=1)
+    bound = losses.max() + 100 * _FIRST_BARRIER
+    slack = bound - losses
+    weights = 1 / slack / (1 / slack).sum()
+    for _ in range(_MAX_STEPS):
+        errors = targets - slopes @ point
+        gradients = -2 * np.einsum("ch,chk->ck", errors, slopes)
+        jacobian = np.column_stack([gradients, -np.ones(count)])
+        dual = jacobian.T @ weights + np.append(2 * TIE_WEIGHT * (point - anchor), 1)
+        primal = np.square(errors).sum(axis=1) - bound + slack
+        gap = weights @ slack / count
+        residual = max(np.abs(dual).max(), np.abs(primal).max())
+        if gap <= 2 * _LAST_BARRIER and residual <= 1e-11:
+            return point
+
+        hessian = np.zeros((size + 1, size + 1))
+        hessian[:-1, :-1] = (stacked.T * np.repeat(2 * weights, height)) @ stacked
+        hessian[:-1, :-1] += 2 * TIE_WEIGHT * np.eye(size)
+        barrier = max(gap / 10, min(gap, residual / 1e3), _LAST_BARRIER)
+        centring = barrier / weights - slack
+        step, weight_step = _newton(hessian, jacobian, slack / weights, dual, primal + centring)
+        slack_step = centring - slack / weights * weight_step
+        shrinking = max((-weight_step / weights).max(), (-slack_step / slack).max())
+        length = 0.99 / max(shrinking, 0.99)
+        point, bound = point + length * step[:-1], bound + length * step[-1]
+        weights, slack = weights + length * weight_step, slack + length * slack_step
+    raise Unsolved(
+        f"The solver's answer misses the conditions for an optimum by {max(residual, gap):.1e}. "
+        "Look for extreme values in the columns."
+    )
+
+
+def _newton(
+    hessian: Floats, jacobian: Floats, softness: Floats, dual: Floats, primal: Floats
+) -> tuple[Floats, Floats]:
+    """Solve H x + J'y = -dual and J x - softness y = -primal.
+
+    Only the cells that do not bind are eliminated: the others would swamp the tie-break in H.
+    """
+    binds = softness < 1
+    scaled = jacobian[~binds].T / softness[~binds]
+    system = np.block(
+        [
+            [hessian + scaled @ jacobian[~binds], jacobian[binds].T],
+            [jacobian[binds], -np.diag(softness[binds])],
+        ]
+    )
+    solved = np.linalg.solve(system, -np.append(dual + scaled @ primal[~binds], primal[binds]))
+    step = solved[: len(dual)]
+    weight_step = (jacobian @ step + primal) / softness
+    weight_step[binds] = solved[len(dual) :]
+    return step, weight_step

@@ -1,0 +1,172 @@
+"""A stored post-processor: a linear score, and each group's way from the score to a decision."""
+
+from functools import cached_property
+from typing import Annotated, Literal, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from pydantic import Field, model_validator
+
+from evenhand.errors import InvalidInput
+from evenhand.methods.minimax.cutoffs import Cutoff, Policy, Rule
+from evenhand.methods.minimax.linear import Floats, LinearScore
+from evenhand.model import Model
+from evenhand.plans.features import Feature, read_matrix
+from evenhand.plans.plan import OnUnknown, Plan, Transformed
+from evenhand.tables import UNSEEN, Partition, Table
+
+SCORE, DECISION = "adjusted_score", "adjusted_decision"
+
+Method = Literal["subgroup", "instantaneous", "thresholds", "reject_option"]
+Chance = Annotated[float, Field(ge=0, le=1)]
+
+
+class Threshold(Model):
+    score: float
+    """Scores on its favorable side pass."""
+    tie_chance: Chance
+    """The chance of passing for a row with exactly this score."""
+    weight: Chance
+    """The chance that this threshold is the one applied."""
+
+
+class Decider(Model):
+    """A random mix of thresholds and of accepting outright. Whatever weight is left rejects."""
+
+    thresholds: Annotated[list[Threshold], Field(max_length=2)]
+    outright: Chance
+    """The chance of a favorable decision whatever the score."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.outright + sum(threshold.weight for threshold in self.thresholds) > 1 + 1e-9:
+            raise InvalidInput("`outright` and the thresholds' weights add up to more than 1.")
+        return self
+
+    @classmethod
+    def of(cls, policy: Policy, sign: float) -> Self:
+        """`sign` turns the policy's merit back into the score."""
+        thresholds = [
+            Threshold(score=sign * score, tie_chance=tie_chance, weight=weight)
+            for score, tie_chance, weight in policy.cutoffs
+        ]
+        return cls(thresholds=thresholds, outright=policy.outright)
+
+    def policy(self, sign: float) -> Policy:
+        cutoffs = (Cutoff(sign * t.score, t.tie_chance, t.weight) for t in self.thresholds)
+        return Policy(tuple(cutoffs), self.outright)
+
+
+class Scorer(Model):
+    intercept: float
+    terms: list[float | list[float]]
+    """For each feature, a number's slope or the effect of each of a category's values."""
+
+    @classmethod
+    def of(cls, score: LinearScore) -> Self:
+        terms = [np.asarray(term).tolist() for term in score.terms]
+        return cls(intercept=score.intercept, terms=terms)
+
+    def linear(self) -> LinearScore:
+        terms = (np.array(term) if isinstance(term, list) else term for term in self.terms)
+        return LinearScore(self.intercept, tuple(terms))
+
+
+class PostprocessPlan(Plan):
+    """Adds `adjusted_score` and `adjusted_decision`. Both are null for a row that lacks an input."""
+
+    type: Literal["postprocess"] = "postprocess"
+    method: Method
+    rule: Rule
+    partition: Partition | None
+    """Null where everyone has the same score and the same threshold."""
+    features: Annotated[list[Feature], Field(min_length=1)]
+    ranges: list[tuple[float, float]]
+    """The least and greatest value, or code, of each feature at the fit."""
+    favorable: Literal["high", "low"]
+    """Which end of the score is good for the person."""
+    scorers: list[Scorer]
+    """One for each group, or one for all."""
+    deciders: list[Decider]
+    """One for each group, or one for all."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        for name, parts in (("scorers", self.scorers), ("deciders", self.deciders)):
+            if len(parts) not in (1, self._groups):
+                raise InvalidInput(f"`{name}` needs one entry for each group, or one for all.")
+        if len(self.ranges) != len(self.features) or any(low > high for low, high in self.ranges):
+            raise InvalidInput("`ranges` needs a least and a greatest value for each feature.")
+        shapes = [() if feature.levels == 0 else (feature.levels,) for feature in self.features]
+        if any([np.shape(term) for term in scorer.terms] != shapes for scorer in self.scorers):
+            raise InvalidInput(
+                "A scorer's `terms` need a slope for each number, and an effect for each value of "
+                "each category."
+            )
+        return self
+
+    @property
+    def inputs(self) -> list[str]:
+        names = [feature.column for feature in self.features]
+        if self.partition:
+            names += [attribute.column for attribute in self.partition.attributes]
+        return list(dict.fromkeys([*names, self.id_column] if self.id_column else names))
+
+    def transform(self, batch: Table, *, seed: int, on_unknown: OnUnknown) -> Transformed:
+        from evenhand.methods.draws import uniforms  # Numba is slow to import
+
+        keep = on_unknown == "keep"
+        group = np.zeros(batch.height, np.int32)
+        if self.partition:
+            group = self.partition.assign(batch, keep_unseen=keep)
+        values = read_matrix(batch, self.features, keep_unseen=keep)
+        undecided = (group == UNSEEN) | np.isnan(values).any(axis=1)
+        out_of_range = 0
+        for feature, column, (low, high) in zip(self.features, values.T, self.ranges, strict=True):
+            if feature.levels:
+                undecided |= column == UNSEEN
+            else:
+                out_of_range += int(np.count_nonzero((column < low) | (column > high)))
+
+        scores, chances = self._score(values, np.where(undecided, self._groups, group))
+        if (overflown := ~(np.isfinite(scores) | undecided)).any():
+            row = batch.row_numbers[overflown.argmax()] + 1
+            raise InvalidInput(f"Row {row:,} has a value too large to be scored.")
+        decisions = pl.Series(DECISION, uniforms(self.row_keys(batch, seed), DECISION) < chances)
+        return Transformed(
+            [pl.Series(SCORE, scores, nan_to_null=True), decisions.set(pl.Series(undecided), None)],
+            rows_kept=int(np.count_nonzero(undecided)),
+            out_of_range=out_of_range,
+        )
+
+    def _score(self, values: Floats, group: NDArray[np.int32]) -> tuple[Floats, Floats]:
+        """Each row's score and chance, (n,). Rows whose group is past the last get NaN."""
+        scores, chances = np.full((2, len(group)), np.nan)
+        counts = np.bincount(group, minlength=self._groups)
+        ends = np.cumsum(counts)
+        order = np.argsort(group.astype(np.min_scalar_type(self._groups)), kind="stable")
+        with np.errstate(over="ignore", invalid="ignore"):
+            for code in np.flatnonzero(counts[: self._groups]):
+                rows = order[ends[code] - counts[code] : ends[code]]
+                score, policy = self._by_group[code]
+                scores[rows] = scored = score(values.T.take(rows, axis=1).T)
+                chances[rows] = policy.chances(self._sign * scored)
+        return scores, chances
+
+    @property
+    def _groups(self) -> int:
+        return len(self.partition.groups) if self.partition else 1
+
+    @property
+    def _sign(self) -> float:
+        return 1.0 if self.favorable == "high" else -1.0
+
+    @cached_property
+    def _by_group(self) -> list[tuple[LinearScore, Policy]]:
+        scores = [scorer.linear() for scorer in self.scorers]
+        policies = [decider.policy(self._sign) for decider in self.deciders]
+        return [
+            (scores[code % len(scores)], policies[code % len(policies)])
+            for code in range(self._groups)
+        ]
