@@ -1,0 +1,101 @@
+"""Each group's adverse impact."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from evenhand.analyses.audit.estimates import NO_ROWS, estimates, exactly
+from evenhand.analyses.audit.result import Bounds, Impact, Verdict
+from evenhand.analyses.audit.sample import Counts
+from evenhand.analyses.audit.spec import AuditSpec
+from evenhand.analyses.result import finite
+from evenhand.methods.metrics import impact
+from evenhand.methods.metrics.counts import Flags
+from evenhand.methods.metrics.intervals import Proportion, critical_value, rate_ratio
+from evenhand.methods.metrics.significance import p_values, z_statistic
+from evenhand.tables import Group, describe_group
+
+
+class Impacts(NamedTuple):
+    highest: int
+    groups: list[Impact]
+
+
+def assess_impact(spec: AuditSpec, counts: Counts, labels: list[Group]) -> Impacts:
+    """From counts (groups + 1, 4) with the unknown rows first."""
+    everyone = counts.proportion()
+    unknown, sample = everyone.at(0), everyone.at(np.s_[1:])
+    rows = counts.rows.sum(axis=1)
+    eligible = _eligible(rows[1:] / rows.sum() >= (spec.min_share or 0), sample)
+    highest = impact.highest(sample, eligible)
+    # A group that is left out would have been the highest itself if its rate is above the rest.
+    own = np.arange(len(labels))
+    top = np.where(sample.rate > sample.rate[highest], own, highest)
+    rival = sample.at(top)
+
+    weighed = (sample.total > 0) & (rival.total > 0)
+    p = np.full(len(labels), np.nan)
+    p[weighed] = p_values(sample.at(weighed), rival.at(weighed))
+    z = z_statistic(sample, rival)
+    shortfall = (rival.rate - sample.rate) * rows[1:]
+    below = impact.below_four_fifths(sample, rival)
+    ratios = estimates(
+        rate_ratio(sample, rival, critical_value(spec.confidence)),
+        "The highest rate is 0: nobody is selected.",
+    )
+    bounds = _bounds(spec, sample, unknown, eligible) if rows[0] else None
+    verdicts = impact.verdicts(sample, spec.confidence)
+
+    found = []
+    for group, ratio in enumerate(ratios):
+        against = labels[verdicts.against[group]] if verdicts.against[group] >= 0 else None
+        verdict, reason = _verdict(verdicts, group, against)
+        if not weighed[group]:
+            ratio.reason = reason = NO_ROWS
+        elif np.count_nonzero(weighed) == 1:
+            reason = "There is no other group to compare it with."
+        found.append(
+            Impact(
+                ratio=exactly(1) if top[group] == group and ratio.value is not None else ratio,
+                below_four_fifths=None if ratio.value is None else bool(below[group]),
+                p_value=finite(p[group]),
+                z=finite(z[group]),
+                shortfall=finite(shortfall[group]),
+                against=against,
+                p_adjusted=finite(verdicts.p_adjusted[group]),
+                verdict=verdict,
+                reason=reason,
+                excluded=not eligible[group],
+                bounds=bounds[group] if bounds else None,
+            )
+        )
+    return Impacts(highest, found)
+
+
+def _eligible(large: Flags, sample: Proportion) -> Flags:
+    """No group is left out if that would leave none to divide by."""
+    return large if (large & (sample.total > 0)).any() else np.ones_like(large)
+
+
+def _bounds(
+    spec: AuditSpec, sample: Proportion, unknown: Proportion, eligible: Flags
+) -> list[Bounds]:
+    worst, best = impact.ratio_bounds(
+        sample,
+        selected=float(unknown.hits),
+        rejected=float(unknown.total - unknown.hits),
+        eligible=eligible,
+        whole=spec.weight is None,
+    )
+    return [Bounds(worst=finite(w), best=finite(b)) for w, b in zip(worst, best, strict=True)]
+
+
+def _verdict(verdicts: impact.Verdicts, group: int, against: Group | None) -> tuple[Verdict, str]:
+    if verdicts.clear[group]:
+        return "clear", "Against every group, the whole interval of the ratio is at or above 0.8."
+    if against is None:
+        return "inconclusive", "No ratio is below 0.8, but the rows are too few to rule that out."
+    finding = f"Its rate is under four fifths of that of {describe_group(against)}"
+    if verdicts.adverse[group]:
+        return "adverse", f"{finding}, and the difference is more than chance explains."
+    return "inconclusive", f"{finding}, but chance could explain the difference."

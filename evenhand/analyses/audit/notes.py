@@ -1,0 +1,174 @@
+"""What a reader must know about an audit before relying on it."""
+
+from collections.abc import Iterable, Iterator
+
+from evenhand.analyses.audit.result import AttributeAudit, AuditResult
+from evenhand.analyses.audit.spec import AuditSpec
+from evenhand.errors import listing
+from evenhand.tables import Group, describe_group, value_key
+
+SMALL_GROUP = 30
+
+
+def write_notes(spec: AuditSpec, result: AuditResult) -> list[str]:
+    notes = [*_what_was_measured(spec, result), *_excluded_rows(result)]
+    for attribute in result.attributes:
+        notes += _about_attribute(spec, attribute)
+    return [*notes, *_base_rates(result), *_options(spec), *_standing(spec, result)]
+
+
+def _what_was_measured(spec: AuditSpec, result: AuditResult) -> Iterator[str]:
+    if spec.outcome and not spec.prediction:
+        yield (
+            f"With no `prediction`, the labels in {spec.outcome.column!r} are themselves audited: "
+            "the selection rate is the share with a favorable outcome."
+        )
+    if (label := spec.prediction or spec.outcome) and (
+        (rate := result.overall["selection_rate"].value) in (0, 1)
+    ):
+        yield (
+            f"{'Every' if rate else 'No'} row is favorable in {label.column!r}. If that is a "
+            "surprise, check what the spec calls favorable."
+        )
+    if spec.score:
+        side = "above" if spec.score.favorable == "high" else "below"
+        yield (
+            f"The scoring rate is the share strictly {side} {result.median_score:.10g}, the median "
+            f"of {spec.score.column!r} over all used rows. "
+            + (
+                "The verdicts on it are under `scoring_impact`, and do not enter the overall one."
+                if label
+                else "With no label, the impact ratios, gaps and verdicts are of this rate."
+            )
+        )
+        if spec.score.favorable == "low":
+            yield "Low scores are favorable, so a group with a positive `smd` is worse off."
+
+
+def _excluded_rows(result: AuditResult) -> Iterator[str]:
+    for reason, count in result.rows.excluded.items():
+        if reason == "where":
+            continue
+        note = f"{_rows(count)} left out of every figure for a {reason}."
+        if reason == "missing outcome":
+            note += (
+                " If outcomes are known only for those who were selected, this distorts the "
+                "selection rates: audit the decision again without `outcome`."
+            )
+        yield note
+
+
+def _about_attribute(spec: AuditSpec, attribute: AttributeAudit) -> Iterator[str]:
+    name, groups = _name(attribute), attribute.groups
+    if len(groups) == 1:
+        yield f"{name} has only one group, so there is nothing to compare."
+    if attribute.unknown:
+        note = f"{_rows(attribute.unknown)} in no group of {name}, for lack of a value."
+        if open_cases := [
+            g.group
+            for g in groups
+            if (b := g.impact.bounds) and (b.worst or 0) < 0.8 <= (b.best or 0)
+        ]:
+            note += (
+                " Depending on where they belong, the impact ratio could be on either side of 0.8 "
+                f"for {_groups(open_cases)}."
+            )
+        yield note
+    if len(attribute.columns) > 1 and any(
+        named.reference is not None and value_key(named.reference) != value_key(value)
+        for named, value in zip(spec.sensitive, attribute.reference, strict=True)
+    ):
+        yield (
+            f"No row of {name} has all the named references, so its reference is the largest "
+            f"group, {describe_group(attribute.reference)!r}."
+        )
+    if small := [g.group for g in groups if g.count < SMALL_GROUP]:
+        yield (
+            f"In {name}, these groups have under {SMALL_GROUP} rows: {_groups(small)}. A gap can "
+            "be large by their luck alone, so read its interval."
+        )
+    gaps_without: dict[str, list[str]] = {}
+    for gap, lacking in attribute.left_out.items():
+        gaps_without.setdefault(_groups(lacking), []).append(f"`{gap}`")
+    for lacking_groups, gaps in gaps_without.items():
+        yield f"In {name}, an undefined rate keeps {lacking_groups} out of {', '.join(gaps)}."
+    if excluded := [g.group for g in groups if g.impact.excluded]:
+        yield (
+            f"In {name}, these groups have under {100 * (spec.min_share or 0):g}% of the rows and "
+            f"do not set the highest rate: {_groups(excluded)}. Their counts and rates stay, with "
+            "the ratio that each would have had, and verdicts still look at every pair."
+        )
+    if (parity := attribute.conditional_parity) and (parity.explained_share or 0) > 1:
+        yield (
+            f"In {name}, the group with the lowest rate overall is ahead of the highest within "
+            f"the strata of {listing(parity.columns)} (Simpson's paradox)."
+        )
+
+
+def _base_rates(result: AuditResult) -> Iterator[str]:
+    ranges = []
+    for attribute in result.attributes:
+        metrics = [group.metrics.get("base_rate") for group in attribute.groups]
+        rates = [metric.value for metric in metrics if metric and metric.value is not None]
+        if rates and max(rates) - min(rates) > 1e-9:
+            ranges.append(f"{_name(attribute)} ({min(rates):.1%} to {max(rates):.1%})")
+    if ranges:
+        yield (
+            f"Base rates differ in {', '.join(ranges)}, so some criteria cannot hold together. "
+            "Demographic parity and equalized odds both hold only if decisions are unrelated to "
+            "the outcome. Equalized odds and predictive parity both hold only if there are no "
+            "false positives, or no true ones. Demographic parity and sufficiency never both "
+            "hold. Choose the criterion that fits the decision; some other gap will remain."
+        )
+
+
+def _options(spec: AuditSpec) -> Iterator[str]:
+    if spec.weight:
+        yield (
+            f"Rates are weighted by {spec.weight!r}, and counts are of rows. Intervals and tests "
+            "use the effective sample size, which is never more than the rows. If a weight is a "
+            "number of people, give each person a row instead, or the evidence is understated."
+        )
+    if spec.given:
+        yield (
+            "Verdicts take no account of `given`. What its strata explain is only as legitimate as "
+            f"{listing(a.column for a in spec.given)}, which may carry bias too."
+        )
+    if spec.features:
+        yield (
+            ("Proxies are measured within the strata of `given`. " if spec.given else "")
+            + ("Proxies are measured without weights. " if spec.weight else "")
+            + "A recoverability near 0.5 shows that boosted trees cannot tell the group from the "
+            "features, not that nothing could."
+        )
+
+
+def _standing(spec: AuditSpec, result: AuditResult) -> Iterator[str]:
+    if spec.preset:
+        yield (
+            "These are the tables that New York City's Local Law 144 describes, with "
+            + (
+                f"categories under {100 * spec.min_share:g}% of the rows left out of the ratios"
+                if spec.min_share
+                else "no category left out of the ratios"
+            )
+            + ". They claim no legal compliance: the law also asks for an independent auditor, "
+            "a justification of each category left out, publication and notices."
+        )
+    if result.verdict != "clear":
+        yield (
+            "A verdict is statistical evidence about the four-fifths rule, not a legal finding, "
+            "and `inconclusive` does not mean fair."
+        )
+
+
+def _name(attribute: AttributeAudit) -> str:
+    return repr(" / ".join(attribute.columns))
+
+
+def _groups(groups: Iterable[Group]) -> str:
+    return listing(map(describe_group, groups), most=6)
+
+
+def _rows(count: int) -> str:
+    return "1 row is" if count == 1 else f"{count:,} rows are"

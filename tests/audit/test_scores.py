@@ -1,0 +1,88 @@
+"""Metrics of a score against scikit-learn, SciPy and plain formulas."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+from sklearn.calibration import calibration_curve
+from sklearn.metrics import roc_auc_score
+from statsmodels.stats.meta_analysis import effectsize_smd
+from statsmodels.stats.proportion import proportion_confint
+
+from evenhand.methods.metrics import scores
+
+RNG = np.random.default_rng(0)
+GROUP = RNG.integers(0, 3, 900)
+SCORE = RNG.beta(2 + GROUP, 3).round(2)
+OUTCOME = RNG.uniform(size=900) < SCORE**1.3
+WEIGHT = RNG.integers(1, 5, 900).astype(float)
+
+
+@pytest.mark.parametrize("weight", [None, WEIGHT], ids=["plain", "weighted"])
+def test_auc_agrees_with_scikit_learn(weight):
+    found = scores.auc(GROUP, SCORE, OUTCOME, groups=4, weight=weight, confidence=0.95)
+    for code in range(3):
+        rows = code == GROUP
+        expected = roc_auc_score(
+            OUTCOME[rows], SCORE[rows], sample_weight=None if weight is None else weight[rows]
+        )
+        assert found.value[code] == pytest.approx(expected, abs=1e-12)
+    assert np.isnan(found.value[3])
+
+
+def test_auc_interval_has_delongs_variance():
+    rows = GROUP == 0
+    wins = (np.sign(SCORE[rows & OUTCOME][:, None] - SCORE[rows & ~OUTCOME]) + 1) / 2
+    area = wins.mean()
+    variance = sum(stats.sem(wins.mean(axis=axis)) ** 2 for axis in (0, 1))
+    flips = area * (1 - area) / variance
+    found = scores.auc(GROUP, SCORE, OUTCOME, groups=3, weight=None, confidence=0.95).at(0)
+    assert_allclose(found[1:], proportion_confint(area * flips, flips, method="wilson"))
+    assert (found.high - found.low) / 2 == pytest.approx(1.96 * np.sqrt(variance), rel=0.01)
+
+
+def test_a_perfect_ranking_of_few_rows_is_not_certain():
+    score = np.arange(10.0)
+    found = scores.auc(np.zeros(10, int), score, score > 4, groups=1, weight=None, confidence=0.95)
+    assert_allclose(np.ravel(found), [1, 0.5655, 1], atol=1e-4)
+
+
+def test_means_agree_with_scipy_far_from_zero():
+    score = SCORE + 1e6
+    moments = scores.moments(GROUP, score, groups=3, weight=None)
+    own, reference = score[GROUP == 2], score[GROUP == 0]
+    assert_allclose(
+        scores.mean_interval(moments, 0.9).at(2)[1:],
+        stats.ttest_1samp(own, 0).confidence_interval(0.9),
+        rtol=1e-14,
+    )
+    assert_allclose(
+        scores.mean_difference(moments, 0, 0.9).at(2)[1:],
+        stats.ttest_ind(own, reference, equal_var=False).confidence_interval(0.9),
+        rtol=1e-7,
+    )
+    summary = [(side.mean(), side.std(ddof=1), len(side)) for side in (own, reference)]
+    hedges, variance = effectsize_smd(*summary[0], *summary[1])
+    smd = scores.standardised_difference(moments, 0, 0.95).at(2)
+    assert smd.value * (1 - 3 / (4 * (len(own) + len(reference)) - 9)) == pytest.approx(hedges)
+    assert smd.high - smd.value == pytest.approx(1.96 * np.sqrt(variance), rel=0.02)
+
+
+@pytest.mark.parametrize("rows", [2, 7, 8, 900])
+def test_a_weighted_median_repeats_rows(rows):
+    score, weight = SCORE[:rows], WEIGHT[:rows]
+    assert scores.median(score, weight) == np.median(np.repeat(score, weight.astype(int)))
+    assert scores.median(score, np.full(rows, 0.1)) == np.median(score)
+
+
+def test_calibration_error_agrees_with_scikit_learns_curve():
+    score = SCORE * 0.99 + 0.0001
+    found = scores.calibration_error(
+        GROUP, score, OUTCOME, groups=3, bins=10, weight=None, confidence=0.95
+    )
+    rows = GROUP == 1
+    observed, stated = calibration_curve(OUTCOME[rows], score[rows], n_bins=10)
+    sizes = np.histogram(score[rows], np.linspace(0, 1, 11))[0]
+    assert found.value[1] == pytest.approx(
+        np.average(abs(observed - stated), weights=sizes[sizes > 0])
+    )
