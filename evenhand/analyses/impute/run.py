@@ -146,7 +146,7 @@ def _notes(
             notes.append(f"Fewer than {spec.k} donors have {listing(few)}, so all are used.")
     elif wide := [feature.column for feature in features if feature.levels > MAX_LEVELS]:
         notes.append(
-            f"Only the {MAX_LEVELS} commonest values of {listing(wide)} are told apart or filled in."
+            f"Only the {MAX_LEVELS} commonest values of {listing(wide)} are told apart or filled."
         )
     if spec.sensitive:
         notes.append(

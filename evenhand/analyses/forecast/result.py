@@ -1,0 +1,64 @@
+from evenhand.analyses.result import Result
+from evenhand.methods.minimax.forecast_panel import Objective
+from evenhand.model import Model
+from evenhand.tables import Group
+
+Period = int | float | str
+"""A number, or a date in ISO 8601."""
+
+
+class ForecastPoint(Model):
+    period: Period
+    value: float
+    ahead: bool
+    """Whether the period is past the last one in the data."""
+
+
+class GroupLoss(Model):
+    group: Group
+    trajectories: int
+    count: int
+    """Points."""
+    loss: float
+    """The mean, over the group's trajectories, of their mean squared errors."""
+    worst_error: float
+    """The largest squared error of any of its points."""
+
+
+class FittedDynamics(Model):
+    """A period's value is the intercept plus the coefficients times the earlier values."""
+
+    intercept: float
+    coefficients: list[float]
+    """The latest period first."""
+    residual: float
+    """The mean square of the forecast's departures from this rule."""
+    growth: float
+    """The factor by which the fastest mode grows each period. Below 1 the forecast settles."""
+
+
+class Trajectory(Model):
+    group: Group
+    name: str | None
+    periods: list[Period]
+    values: list[float]
+
+
+class ForecastResult(Result):
+    """Every loss is in the value's own units, squared."""
+
+    objective: Objective
+    forecast: list[ForecastPoint]
+    """Every period from the first to the end of the horizon, gaps included."""
+    losses: list[GroupLoss]
+    loss: float
+    """The objective's loss."""
+    objective_value: float
+    """The loss plus `dynamics_weight` times the dynamics' residual."""
+    lower_bound: float
+    """The least loss of any forecast, whatever its dynamics."""
+    dynamics: FittedDynamics
+    spacing: str
+    """The time from one period to the next, such as `3 months`."""
+    trajectories: list[Trajectory]
+    """For drawing: at most 60 trajectories and 12,000 points, taken evenly from the groups."""

@@ -1,0 +1,158 @@
+"""One forecast for all groups that follows linear dynamics (Johnson, 2024, section 3.1).
+
+    minimise over f, c, a:   loss(f)  +  weight * mean_t (f_t - c - sum_i a_i f_(t-i))^2
+
+This is convex in f and in (c, a), though not in both. The two are solved for in turn. Plain
+alternation crawls, so the convex step also anticipates, to first order, how the dynamics will
+follow f. Damping that without limit gives plain alternation back, so every step can be made to
+descend. The answer is a local one, and the problem without dynamics bounds it from below.
+"""
+
+from dataclasses import dataclass
+
+import cvxpy as cp
+import numpy as np
+from scipy.linalg import orth
+
+from evenhand.methods.minimax.forecast_dynamics import Dynamics, lagged
+from evenhand.methods.minimax.forecast_panel import Floats, Objective, Panel, Squares
+from evenhand.methods.minimax.solver_names import Solver
+from evenhand.methods.minimax.solvers import solve
+
+MAX_STEPS = 30
+_TOLERANCE = 1e-5
+_EXACT = 1e-20
+# A largest loss ignores most periods. This slight pull to the best forecast without dynamics makes
+# the answer unique there.
+_TIE_BREAK = 1e-3
+_TIE_BREAK_IN_GAPS = 1e-6
+
+
+@dataclass(frozen=True)
+class Forecast:
+    values: Floats
+    """(periods,)."""
+    dynamics: Dynamics
+    lower_bound: float
+    steps: int
+    converged: bool
+
+
+def fit_forecast(
+    panel: Panel, objective: Objective, *, order: int, weight: float, solver: Solver
+) -> Forecast:
+    """Fit to standardised values."""
+    free, lower_bound = _without_dynamics(panel, objective, solver)
+    seen = ~np.isnan(free)
+    anchor = np.interp(np.arange(len(free)), np.flatnonzero(seen), free[seen])
+    pull = np.where(seen, _TIE_BREAK, _TIE_BREAK_IN_GAPS * min(weight, 1)) / len(free)
+
+    def total(values: Floats, dynamics: Dynamics) -> float:
+        strain = np.mean(dynamics.residuals(values) ** 2)
+        return float(
+            panel.loss(objective, values) + weight * strain + pull @ (values - anchor) ** 2
+        )
+
+    values, dynamics = anchor, _first_dynamics(free, anchor, order)
+    current, damping = total(values, dynamics), 0.1
+    # Left free, f can hide an exploding mode that fits the last points and ruins the horizon.
+    fastest = max(dynamics.growth, 1) * (1 + 2 / len(values))
+    for step in range(MAX_STEPS):
+        if current < _EXACT:
+            return Forecast(values, dynamics, lower_bound, step, converged=True)
+        # In these units the problem's value is about 1, however small the errors are.
+        unit = np.sqrt(current)
+        move = cp.Variable(len(values))
+        loss, constraints = _loss(panel, objective, values, move, unit)
+        strain = _strain(dynamics, values, move, unit, damping)
+        tie_break = _weighted_squares(pull, move + (values - anchor) / unit)
+        problem = cp.Problem(cp.Minimize(loss + weight * strain + tie_break), constraints)
+        promised = current * (1 - solve(problem, solver))
+        if promised < _TOLERANCE * current:
+            return Forecast(values, dynamics, lower_bound, step + 1, converged=True)
+        moved = values + unit * np.asarray(move.value)
+        refitted = Dynamics.fit(lagged(moved, order))
+        if refitted.growth > fastest:
+            refitted = dynamics
+        gain = current - total(moved, refitted)
+        if gain > 0:
+            values, dynamics, current = moved, refitted, current - gain
+        damping = damping / 3 if gain > promised / 2 else max(damping, 0.01) * 8
+    return Forecast(values, dynamics, lower_bound, MAX_STEPS, converged=False)
+
+
+def _without_dynamics(panel: Panel, objective: Objective, solver: Solver) -> tuple[Floats, float]:
+    """The best forecast, NaN in the gaps, and a value that no forecast's loss is below."""
+    if objective == "instantaneous":
+        low, high = panel.envelope
+        return (low + high) / 2, float(np.nanmax(high - low) / 2) ** 2
+    squares = panel.pooled if objective == "pooled" else panel.by_group
+    shares = np.full(len(squares.floors), 1 / len(squares.floors))
+    start = np.nan_to_num(squares.best_for(shares))
+    worst = squares.losses(start).max()
+    if len(shares) > 1 and worst > _EXACT:
+        move = cp.Variable(len(start))
+        loss, constraints = _largest(squares, start, move, np.sqrt(worst))
+        solve(cp.Problem(cp.Minimize(loss), constraints), solver)
+        shares = np.ravel(constraints[0].dual_value).clip(1e-12)
+        shares /= shares.sum()
+    # By weak duality any shares give a true bound, so it does not rest on the solver's accuracy.
+    best = squares.best_for(shares)
+    return best, float(shares @ squares.losses(np.nan_to_num(best)))
+
+
+def _first_dynamics(free: Floats, anchor: Floats, order: int) -> Dynamics:
+    """From the stretches with no gap if there are enough, since a straight line fills the gaps."""
+    windows = lagged(free, order)
+    whole = windows[~np.isnan(windows).any(axis=1)]
+    return Dynamics.fit(whole if len(whole) > 2 * order + 1 else lagged(anchor, order))
+
+
+def _loss(
+    panel: Panel, objective: Objective, values: Floats, move: cp.Variable, unit: float
+) -> tuple[cp.Expression, list[cp.Constraint]]:
+    """The loss of `values + unit * move`, over unit^2."""
+    if objective == "subgroup":
+        return _largest(panel.by_group, values, move, unit)
+    if objective == "pooled":
+        return _squares(panel.pooled, 0, values, move, unit), []
+    low, high = panel.envelope
+    seen = np.flatnonzero(~np.isnan(low))
+    reach = cp.Variable()
+    return cp.square(reach), [
+        move[seen] + (values - low)[seen] / unit <= reach,
+        (high - values)[seen] / unit - move[seen] <= reach,
+    ]
+
+
+def _largest(
+    squares: Squares, values: Floats, move: cp.Variable, unit: float
+) -> tuple[cp.Expression, list[cp.Constraint]]:
+    largest = cp.Variable()
+    losses = [_squares(squares, group, values, move, unit) for group in range(len(squares.floors))]
+    return largest, [cp.hstack(losses) <= largest]
+
+
+def _squares(
+    squares: Squares, group: int, values: Floats, move: cp.Variable, unit: float
+) -> cp.Expression:
+    seen = np.flatnonzero(squares.weights[group])
+    errors = move[seen] + (values - squares.means[group])[seen] / unit
+    return _weighted_squares(squares.weights[group, seen], errors) + squares.floors[group] / unit**2
+
+
+def _strain(
+    dynamics: Dynamics, values: Floats, move: cp.Variable, unit: float, damping: float
+) -> cp.Expression:
+    """The mean squared residual over unit^2, after the dynamics have followed as far as allowed."""
+    inputs = lagged(values, dynamics.order).copy()
+    inputs[:, 0] = 1
+    directions = orth(inputs, rcond=1e-7)
+    following = cp.Variable(directions.shape[1])
+    residuals = dynamics.residuals(values) / unit + dynamics.operator(len(values)) @ move
+    left = residuals / np.sqrt(len(inputs)) - directions @ following
+    return cp.sum_squares(left) + damping * cp.sum_squares(following)
+
+
+def _weighted_squares(weights: Floats, errors: cp.Expression) -> cp.Expression:
+    return cp.sum_squares(cp.multiply(np.sqrt(weights), errors))
