@@ -19,7 +19,7 @@ WHY_UNDEFINED = {
     "predictive_equality_difference": "a group had no test row with the unfavorable outcome",
     "predictive_parity_difference": "a group got no favorable decision",
     "npv_parity_difference": "a group got no unfavorable decision",
-    "demographic_parity_ratio": "the reference got no favorable decision, or a group had no test row",
+    "demographic_parity_ratio": "the reference got no favorable decision or a group was absent",
 }
 
 

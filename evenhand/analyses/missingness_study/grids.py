@@ -25,20 +25,19 @@ class Forest(Model):
 
 class Boosting(Model):
     stumps: Annotated[int, Field(ge=1, le=10_000)] = 100
-    shrinkages: Annotated[list[Annotated[float, Field(gt=0, le=1)]], Grid, NoRepeats] = [
-        0.001,
-        0.01,
-        0.1,
-        0.2,
-    ]
+    shrinkages: Annotated[list[Annotated[float, Field(gt=0, le=1)]], Grid, NoRepeats] = Field(
+        default=[0.001, 0.01, 0.1, 0.2]
+    )
 
 
 class Svm(Model):
-    kernels: Annotated[list[Literal["linear", "radial"]], Grid, NoRepeats] = ["linear", "radial"]
-    costs: Annotated[list[Factor], Grid, NoRepeats] = [1.0]
+    kernels: Annotated[list[Literal["linear", "radial"]], Grid, NoRepeats] = Field(
+        default=["linear", "radial"]
+    )
+    costs: Annotated[list[Factor], Grid, NoRepeats] = Field(default=[1.0])
     gammas: Annotated[list[Annotated[float, Field(gt=0, le=1e3)]], Grid, NoRepeats] | None = None
     """For the radial kernel. By default one over the number of encoded columns."""
-    class_weights: Annotated[list[Factor], Grid, NoRepeats] = [1.0, 2.0, 3.0, 4.0]
+    class_weights: Annotated[list[Factor], Grid, NoRepeats] = Field(default=[1.0, 2.0, 3.0, 4.0])
     """What a row with the unfavorable outcome weighs, against 1 for a favorable one."""
     exact_rows: Annotated[int, Field(ge=0, le=10_000)] = 2_000
     """The radial kernel is exact up to this many distinct training rows."""

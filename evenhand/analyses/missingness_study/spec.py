@@ -55,16 +55,15 @@ class MissingnessStudySpec(FeatureSpec):
     outcome: Label
     columns: Columns
     """The features to make holes in, or how to pick them."""
-    mechanisms: Annotated[list[Mechanism], Grid, NoRepeats] = ["mcar", "mar", "mnar"]
-    proportions: Annotated[list[Proportion], Grid, NoRepeats] = [0.5]
+    mechanisms: Annotated[list[Mechanism], Grid, NoRepeats] = Field(default=["mcar", "mar", "mnar"])
+    proportions: Annotated[list[Proportion], Grid, NoRepeats] = Field(default=[0.5])
     """The expected shares of rows that get a hole."""
-    treatments: Annotated[list[Treatment], Grid, NoRepeats] = [
-        "listwise",
-        "mode",
-        "regression",
-        "knn",
-    ]
-    models: Annotated[list[ModelName], Grid, NoRepeats] = ["logistic", "forest", "boosting", "svm"]
+    treatments: Annotated[list[Treatment], Grid, NoRepeats] = Field(
+        default=["listwise", "mode", "regression", "knn"]
+    )
+    models: Annotated[list[ModelName], Grid, NoRepeats] = Field(
+        default=["logistic", "forest", "boosting", "svm"]
+    )
     objective: Literal["accuracy", "mcc", "cost"] = "accuracy"
     """What tuning seeks."""
     repetitions: Annotated[int, Field(ge=1, le=10_000)] = 30
@@ -78,7 +77,9 @@ class MissingnessStudySpec(FeatureSpec):
     """The number of completed copies for `multiple`."""
     test_share: Annotated[float, Field(ge=0.05, le=0.9)] = 1 / 3
     folds: Annotated[int, Field(ge=2, le=20)] = 5
-    thresholds: Annotated[list[Share], Grid, NoRepeats] = [step / 20 for step in range(1, 20)]
+    thresholds: Annotated[list[Share], Grid, NoRepeats] = Field(
+        default=[step / 20 for step in range(1, 20)]
+    )
     """The cuts to try on the probabilities of `logistic`, `forest` and `boosting`."""
     costs: Costs = Field(default_factory=Costs)
     """For the metric and the objective `cost`."""
@@ -161,5 +162,5 @@ def require_narrow(widths: Mapping[str, int]) -> None:
         widest = max(widths, key=widths.__getitem__)
         raise TooLarge(
             f"The features make {total:,} encoded columns, over the limit of "
-            f"{MAX_ENCODED_COLUMNS:,}. Leave out {widest!r}, or merge its {widths[widest]:,} values."
+            f"{MAX_ENCODED_COLUMNS:,}. Leave out {widest!r}, which makes {widths[widest]:,}."
         )

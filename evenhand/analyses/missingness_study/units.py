@@ -7,6 +7,8 @@ from the seed, which costs next to nothing, so trials share no state and repeat 
 import math
 from itertools import product
 
+from pydantic import Field
+
 from evenhand.analyses.missingness_study.result import Evaluation, Scenario
 from evenhand.analyses.missingness_study.spec import MissingnessStudySpec
 from evenhand.limits import enforce
@@ -30,10 +32,10 @@ class Unit(Model):
 class Run(Model):
     """One model on one training set."""
 
-    setting: dict[str, float | str] = {}
-    counts: dict[Evaluation, list[list[int]]] = {}
+    setting: dict[str, float | str] = Field(default_factory=dict)
+    counts: dict[Evaluation, list[list[int]]] = Field(default_factory=dict)
     """Confusion counts (groups, 4) for each test set."""
-    approximations: list[str] = []
+    approximations: list[str] = Field(default_factory=list)
     reason: str | None = None
     """Why there is no model."""
 
@@ -41,19 +43,19 @@ class Run(Model):
 class Trial(Model):
     repetition: int
     scenario: int
-    columns: list[str] = []
+    columns: list[str] = Field(default_factory=list)
     """Those with holes."""
-    missing_rates: list[float] = []
+    missing_rates: list[float] = Field(default_factory=list)
     """(groups,)"""
     random_after_all: bool = False
     """Whether a pattern's driver was constant, which makes its holes MCAR."""
     training_rows: int = 0
     msie: list[float | None] | None = None
     """(groups,)"""
-    before: dict[str, list[int]] = {}
-    after: dict[str, list[int]] = {}
+    before: dict[str, list[int]] = Field(default_factory=dict)
+    after: dict[str, list[int]] = Field(default_factory=dict)
     """The holed columns' histograms."""
-    runs: list[Run] = []
+    runs: list[Run] = Field(default_factory=list)
     """In the order of the spec's models."""
 
 

@@ -70,7 +70,12 @@ def logistic_scores(problem: Problem, *, ridge: float) -> Scores:
 
     def fit(_: int, weights: Floats) -> Floats:
         coefficients = fit_logistic(
-            problem.design, problem.outcome, weights=weights, ridge=ridge, start=whole
+            problem.design,
+            problem.outcome,
+            weights=weights,
+            ridge=ridge,
+            start=whole,
+            tolerance=1e-6,
         )
         return np.concatenate(
             [probabilities(rows, coefficients) for rows in (problem.design, problem.queries)]

@@ -1,0 +1,35 @@
+"""A small study of the made-up applicants."""
+
+from evenhand.analyses.kind import Task, run_locally
+from evenhand.analyses.missingness_study import KIND
+from evenhand.samples import hiring
+from evenhand.tables import Table
+
+APPLICANTS = hiring(300)
+SPEC = {
+    **KIND.example,
+    "columns": ["experience", "department"],
+    "treatments": ["listwise", "mode"],
+    "repetitions": 2,
+}
+EVERYTHING = {
+    "treatments": ["listwise", "mode", "mean", "regression", "knn", "multiple"],
+    "models": ["logistic", "forest", "boosting", "svm"],
+    "imputations": 2,
+    "folds": 3,
+    "forest": {"trees": 20},
+    "boosting": {"stumps": 20, "shrinkages": [0.1, 0.5]},
+    "svm": {"class_weights": [1]},
+}
+
+
+def study(outputs, frame=APPLICANTS, **options):
+    """The result, and the table of its runs."""
+    result = run_locally(KIND, SPEC | options, Table(frame), outputs)
+    return result, outputs.datasets[result.runs].table.frame()
+
+
+def task_of(outputs, frame=APPLICANTS, **options):
+    table = Table(frame)
+    spec = KIND.parse({**SPEC, "dataset": "local", **options}).checked(table.profile)
+    return Task(spec, table, outputs)
