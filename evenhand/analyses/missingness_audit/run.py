@@ -37,7 +37,7 @@ def audit_missingness(task: Task[MissingnessAuditSpec]) -> MissingnessAuditResul
     suspects = (name for name in audited if table.describe(name).missing)
     holes = {name: lacking for name in suspects if (lacking := table.is_missing(name)).any()}
     mask = np.array(list(holes.values()), dtype=np.bool_).reshape(-1, table.height).T
-    incomplete = mask.any(axis=1)
+    incomplete = np.asarray(mask.any(axis=1))
 
     # With one holed column, its test and that of the incomplete rows are the same test.
     sets = [incomplete, *holes.values()] if len(holes) > 1 else [incomplete]
@@ -99,7 +99,7 @@ def _little(
     present = [name for name in spec.compared(table.profile) if not sample.is_missing(name).all()]
     features = describe_features(sample, present, spec.categorical)
     names = [*present, " / ".join(groups.columns)]
-    columns = [read_matrix(sample, features), groups.codes[sampled]]
+    columns: list[NDArray[Any]] = [read_matrix(sample, features), groups.codes[sampled]]
     levels = [*(feature.levels for feature in features), len(groups.labels)]
     if spec.outcome and labels is not None and (labels != MISSING).all():
         names.append(spec.outcome.column)

@@ -87,7 +87,7 @@ class Amputer:
         for index, (pattern, risk) in enumerate(zip(self.patterns, self.risks, strict=True)):
             rows = np.flatnonzero(drawn == index)
             hit = rows[luck[rows] < _logistic(risk.logits(values[rows], others[rows]))]
-            holes[np.ix_(hit, pattern.columns)] = True
+            holes[hit[:, None], pattern.columns] = True
         return holes
 
 

@@ -33,7 +33,7 @@ def imputation_error(
     sums = np.zeros((group_count, len(levels)))
     counts = np.zeros_like(sums)
     variances = np.ones(len(levels))
-    for column in np.flatnonzero(holes.any(axis=0)):
+    for column in np.flatnonzero(holes.any(axis=0)).tolist():
         rows = holes[:, column]
         errors = filled[rows, column] - truth[rows, column]
         if levels[column]:

@@ -73,7 +73,7 @@ def fit_linear(
     inputs = np.asfortranarray(values[:, predictors])
     categorical = np.array([levels[column] > 0 for column in predictors], dtype=np.bool_)
     pooled = {}
-    for place in np.flatnonzero(categorical):
+    for place in np.flatnonzero(categorical).tolist():
         count = levels[predictors[place]]
         common = common_levels(inputs[:, place])
         pooled[place] = np.full(count, count)

@@ -9,7 +9,7 @@ from scipy.linalg import cho_factor, cho_solve
 
 from evenhand.methods.learners.design import Design, Floats
 
-_RIDGE = 1e-2
+_RIDGE = 1e-3
 _MAX_STEPS = 60
 _MAX_HALVINGS = 40
 _MAX_DIRECTIONS = 25

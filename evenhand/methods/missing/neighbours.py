@@ -103,7 +103,7 @@ def _fill_rows(
                 wanted += 1
         if present == 0:
             continue
-        least = np.intp(_count_differing(row_codes[row], group_codes, differing))
+        least = _count_differing(row_codes[row], group_codes, differing)
         reach = np.inf
         # The closest groups go first, so that the reach is short before the rest are looked at.
         for low, high in ((0, least), (least + 1, least + 1), (least + 2, columns)):
@@ -155,7 +155,7 @@ def _count_differing(
     least = differing[0]
     for group in range(len(differing)):
         least = min(least, differing[group])
-    return int(least)
+    return int(np.intp(least))
 
 
 @njit(cache=True, nogil=True)

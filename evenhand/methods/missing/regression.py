@@ -58,7 +58,7 @@ class Regression:
         for start in range(0, len(left), at_once):
             rows = left[start : start + at_once]
             terms = self.joint.complete(self.indicators.expand(values[rows]))
-            for column in wanted:
+            for column in wanted.tolist():
                 open_ = np.flatnonzero(np.isnan(filled[rows, column]))
                 if open_.size and column in self.indicators.columns:
                     filled[rows[open_], column] = self._read(terms, open_, column, rng)
