@@ -74,7 +74,7 @@ class Scorer(Model):
 
 
 class PostprocessPlan(Plan):
-    """Adds `adjusted_score` and `adjusted_decision`. Both are null for a row that lacks an input."""
+    """Adds `adjusted_score` and `adjusted_decision`. Both are null where an input is missing."""
 
     type: Literal["postprocess"] = "postprocess"
     method: Method

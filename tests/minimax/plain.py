@@ -63,7 +63,8 @@ def plain_minimax(sample, objective, *, shared):
 
 def plain_published(sample, objective):
     design = matrix(sample)
-    weights, e, z = cp.Variable((2, design.shape[1])), cp.Variable(2), cp.Variable(2)
+    weights = cp.Variable((2, design.shape[1]), name="w")
+    e, z = cp.Variable(2, name="e"), cp.Variable(2)
     r = [sample.target[span] - design[span] @ weights[g] for g, span in enumerate(sample.spans)]
     constraints = [cp.abs(r[g]) <= z[0] + e[g] for g in (0, 1)]
     if objective == "published_subgroup":

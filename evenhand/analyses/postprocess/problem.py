@@ -96,20 +96,24 @@ class Problem:
 
 
 def read_problem(spec: PostprocessFields, table: Table) -> Problem:
-    table = _usable_rows(spec, table)
+    table = _labelled_rows(spec, table)
+    features = describe_features(table, spec.features, spec.categorical)
+    if spec.score and not features:
+        features = [Feature(column=spec.score.column)]
+    values = read_matrix(table, features)
+    if np.isnan(values).any():
+        # Without those rows a group or a category may be gone, so start again.
+        return read_problem(spec, complete_rows(table, spec.features, spec.categorical))
     groups = read_groups(table, spec.sensitive)
     count = len(groups.labels)
     group = groups.codes.astype(np.min_scalar_type(count))
     order = np.argsort(group, kind="stable")
-    features = describe_features(table, spec.features, spec.categorical)
-    if spec.score and not features:
-        features = [Feature(column=spec.score.column)]
     favorable = spec.outcome.read(table) == 1
     sample = Sample(
         group=group,
         groups=count,
         favorable=favorable,
-        values=read_matrix(table, features),
+        values=values,
         levels=tuple(feature.levels for feature in features),
         target=table.numbers(spec.target) if spec.target else favorable.astype(np.float64),
         period=table.categories(spec.period).codes if spec.period else None,
@@ -128,7 +132,7 @@ def read_problem(spec: PostprocessFields, table: Table) -> Problem:
     return problem
 
 
-def _usable_rows(spec: PostprocessFields, table: Table) -> Table:
+def _labelled_rows(spec: PostprocessFields, table: Table) -> Table:
     table = table.without(read_groups(table, spec.sensitive).codes == MISSING, "unknown group")
     for role, label in (("outcome", spec.outcome), ("prediction", spec.prediction)):
         if label:
@@ -138,7 +142,7 @@ def _usable_rows(spec: PostprocessFields, table: Table) -> Table:
             table = without_missing(table, np.isnan(table.numbers(column)), role)
     if spec.period:
         table = without_missing(table, table.categories(spec.period).codes == MISSING, "period")
-    return complete_rows(table, spec.features, spec.categorical)
+    return table
 
 
 def without_missing(table: Table, lacking: NDArray[np.bool_], role: str) -> Table:

@@ -26,13 +26,12 @@ NEEDS_GROUP = (
     "The plan needs each row's group at decision time, which some laws forbid: US hiring law, for "
     "one. With shared `coefficients`, the rule `single` does not."
 )
+_AUC_MARGIN = 0.01
 
 
 def postprocess(task: Task[PostprocessSpec]) -> PostprocessResult:
     spec = task.spec
     problem = read_problem(spec, task.table)
-    if spec.id_column:
-        problem.table.ids(spec.id_column)  # Refuses a row with no id now, not in a later batch.
     sample, recipe = problem.sample_for(spec.method), problem.recipe(spec.method, spec.solver)
     trained = train(sample, recipe, [spec.rule])
     fit, objective = trained.fit, recipe.objective
@@ -143,8 +142,14 @@ def _held_out_notes(held_out: HeldOut, rows: int) -> list[str]:
             "is not told the group"
             + (f", fitted to {MOST_ROWS:,} random rows in each fold." if sampled else ".")
         )
-    if (high := held_out.after.auc.high) is not None and high < 0.5:
+    old, new = held_out.before.auc, held_out.after.auc
+    if new.high is not None and new.high < 0.5:
         notes.append(
             "The score ranks held-out rows worse than chance. Check which end of it is favorable."
+        )
+    elif new.high is not None and old.low is not None and new.high < old.low - _AUC_MARGIN:
+        notes.append(
+            "The score ranks held-out rows clearly worse than the baseline does: its AUC is "
+            f"{new.value:.3f} against {old.value:.3f}."
         )
     return notes

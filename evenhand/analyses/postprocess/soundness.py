@@ -69,8 +69,15 @@ def setting_notes(problem: Problem, method: Method, recipe: Recipe) -> list[str]
             f"{end} values of {spec.target!r} go with favorable outcomes, so {end.lower()} scores "
             "are accepted first. `target_favorable` overrides this."
         )
-    if spec.period and method != "instantaneous":
-        notes.append(f"The method {method!r} does not use `period`.")
+    if (period := problem.sample.period) is not None:
+        sizes = np.concatenate([np.bincount(period[span]) for span in problem.sample.spans])
+        if method != "instantaneous":
+            notes.append(f"The method {method!r} does not use `period`.")
+        elif thin := np.count_nonzero((sizes > 0) & (sizes < _THIN_GROUP)):
+            notes.append(
+                f"{thin:,} group-by-period cells have under {_THIN_GROUP} rows. The worst cell "
+                "decides the fit, and a small one may be worst by chance. Try longer periods."
+            )
     if recipe.band and recipe.band.width is None:
         notes.append(
             "With `reject_option` a rule only chooses the band's width, so it is met as nearly as "

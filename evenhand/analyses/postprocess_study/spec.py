@@ -26,16 +26,12 @@ def training_rows(size: float, rows: int) -> int:
 
 class PostprocessStudySpec(PostprocessFields):
     kind: Literal["postprocess_study"]
-    train_sizes: Annotated[list[TrainSize], Field(min_length=1, max_length=50), NoRepeats] = [
-        0.05,
-        0.1,
-        0.2,
-        0.4,
-        0.8,
-    ]
+    train_sizes: Annotated[list[TrainSize], Field(min_length=1, max_length=50), NoRepeats] = Field(
+        default=[0.05, 0.1, 0.2, 0.4, 0.8]
+    )
     """Numbers of rows, or shares of them below 1. The other rows are the test set."""
-    methods: Annotated[list[Method], Field(min_length=1), NoRepeats] = list(FITTED)
-    solvers: Annotated[list[Solver], Field(min_length=1), NoRepeats] = ["clarabel"]
+    methods: Annotated[list[Method], Field(min_length=1), NoRepeats] = Field(default=list(FITTED))
+    solvers: Annotated[list[Solver], Field(min_length=1), NoRepeats] = Field(default=["clarabel"])
     """Each method that fits a score is run with each."""
     repetitions: Annotated[int, Field(ge=1, le=1_000)] = 10
     """Random splits of each size. Every method sees the same ones."""

@@ -4,8 +4,11 @@ The largest absolute error itself is least for the constant halfway between the 
 8th power comes close to it and still ranks the rows.
 """
 
+from itertools import pairwise
+
 import numpy as np
 
+from evenhand.methods.learners.design import Design
 from evenhand.methods.minimax.linear import Codes, Floats
 from evenhand.methods.minimax.regression import Regression, triangular_factor
 from evenhand.methods.minimax.solver_names import Solver
@@ -27,9 +30,10 @@ def fit_power(regression: Regression, target: Floats, cell: Codes, solver: Solve
         return regression.least_squares(target)
     signs = (target - middle) / half
     anchor = regression.least_squares(signs)
-    members = np.split(np.arange(len(cell)), np.flatnonzero(np.diff(cell)) + 1)
-    designs = [regression.design.take(rows) for rows in members]
-    spans = [slice(rows[0], rows[-1] + 1) for rows in members]
+    edges = [0, *(np.flatnonzero(np.diff(cell)) + 1), len(cell)]
+    spans = [slice(start, stop) for start, stop in pairwise(edges)]
+    whole = regression.design
+    designs = [Design(whole.numbers[span], whole.slots[span], whole.width) for span in spans]
 
     def evaluate(point: Floats) -> tuple[float, Floats, Floats]:
         errors = signs - regression.fitted(point)

@@ -55,7 +55,9 @@ def fit_published(
                 z1 >= sign * (r + e) for sign, (r, e) in zip((-1, 1), rows, strict=True)
             ]
         ties = _TIE_WEIGHT * sum(group.mean_square(1) for group in groups)
-        solve(cp.Problem(cp.Minimize(objective / balance + ties), constraints), solver)
+        solve(
+            cp.Problem(cp.Minimize(objective / balance + ties), constraints), solver, whitened=True
+        )
         added = sum(group.hold_extremes() for group in groups) > 0
 
     errors = [unit * group.errors for group in groups]

@@ -21,9 +21,9 @@ class Ranking:
         self._favorable = np.sort(-scores.compress(favorable))
         self.size, self.positives = len(self._all), len(self._favorable)
         self.negatives = self.size - self.positives
-        self.levels = -np.unique(thinned(self._all))
+        self.levels = -_distinct(thinned(self._all))
         """Distinct scores, descending."""
-        ends = np.union1d(*_tied_block(self._all, -self.levels))
+        ends = _distinct(np.column_stack(_tied_block(self._all, -self.levels)).ravel())
         self.counts = ends.astype(np.float64)
         """The numbers of rows, from 0 to `size`, that a cutoff beside one of `levels` accepts."""
         self.hits = np.searchsorted(self._favorable, self._all[ends - 1], "right").astype(
@@ -71,6 +71,10 @@ def thinned(ordered: Floats, limit: int = CANDIDATES) -> Floats:
     if len(ordered) <= limit:
         return ordered
     return ordered[np.linspace(0, len(ordered) - 1, limit).round().astype(np.intp)]
+
+
+def _distinct(ordered: NDArray[Any]) -> NDArray[Any]:
+    return ordered.compress(np.append(True, ordered[1:] != ordered[:-1]))
 
 
 def _tied_block(ordered: Floats, values: Any) -> tuple[Any, Any]:

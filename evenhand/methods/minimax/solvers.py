@@ -25,16 +25,21 @@ class Unsolved(ComputationFailed):
     """A solver stopped short of the optimum."""
 
 
-def solve(problem: cp.Problem, solver: Solver, *, tolerance: float = TOLERANCE) -> float:
+def solve(
+    problem: cp.Problem, solver: Solver, *, whitened: bool = False, tolerance: float = TOLERANCE
+) -> float:
     """Solve `problem`, leave the answer in its variables and return the objective's value.
 
     SDPA calls most good answers "inaccurate", and some bad ones too. So the status only says
     whether there is an answer: its infeasibility and its duality gap decide whether it stands.
-    `tolerance` suits problems whose data are scaled to about 1.
+    `tolerance` suits problems whose data are scaled to about 1. `whitened` data are kept from
+    Clarabel's own rescaling, which only slows it there and sometimes breaks it down.
 
     SDPA takes each second-order cone as a matrix of that order, so keep cones short.
     """
     options = dict(_OPTIONS[solver])
+    if whitened and solver == "clarabel":
+        options["equilibrate_enable"] = False
     data, chain, inverse = problem.get_problem_data(solver.upper(), solver_opts=options)
     with _silence():
         raw = chain.solve_via_data(problem, data, solver_opts=options)

@@ -15,7 +15,7 @@ from evenhand.methods.minimax.solvers import Unsolved, solve
 # Small enough to cost the largest loss about 1e-12, large enough to be resolved by `_polish`.
 TIE_WEIGHT = 1e-6
 
-_FIRST_BARRIER, _LAST_BARRIER = 1e-7, 1e-14
+_FIRST_BARRIER, _LAST_BARRIER = 1e-7, 1e-16
 _MAX_STEPS = 200
 
 
@@ -31,7 +31,7 @@ def minimise_worst(cells: Floats, anchor: Floats, solver: Solver) -> Floats:
         by_cell = cp.reshape(errors, (count, height), order="C")
         within = [cp.SOC(radius * np.ones(count), by_cell, axis=1)]
     tie = TIE_WEIGHT / 2 * cp.sum_squares(point - anchor)
-    solve(cp.Problem(cp.Minimize(radius + tie), within), solver)
+    solve(cp.Problem(cp.Minimize(radius + tie), within), solver, whitened=True)
     return _polish(slopes, targets, anchor, np.asarray(point.value))
 
 

@@ -1,0 +1,106 @@
+from dataclasses import replace
+
+import cvxpy as cp
+import numpy as np
+import pytest
+
+from evenhand.methods.minimax.scores import fit_scores, group_losses
+from tests.minimax.plain import matrix, plain_minimax, plain_published, random_sample
+
+# The oracle's own solves are sometimes called inaccurate; the comparisons bound their error.
+pytestmark = pytest.mark.filterwarnings("ignore:Solution may be inaccurate", "ignore:pnorm")
+
+POWER = "group_eighth_power_mean_error"
+SQUARED = ["group_mean_squared_error", "group_period_mean_squared_error", "absolute_error"]
+SHAPES = [
+    {"groups": 2},
+    {"groups": 4, "numbers": 2, "levels": (3,)},
+    {"groups": 3, "numbers": 0, "levels": (4, 2), "periods": 25},
+]
+
+
+def fitted(sample, objective, *, shared=False, solver="clarabel"):
+    return fit_scores(sample, objective, shared=shared, solver=solver)(sample)
+
+
+@pytest.mark.parametrize("seed", range(len(SHAPES)))
+@pytest.mark.parametrize("shared", [False, True])
+@pytest.mark.parametrize("objective", [*SQUARED, POWER])
+def test_both_solvers_agree_with_the_plain_problem(objective, shared, seed):
+    sample = random_sample(seed, **SHAPES[seed], two_valued=objective == POWER)
+    scores = fitted(sample, objective, shared=shared)
+    plain = plain_minimax(sample, objective, shared=shared)[0].solve(solver="CLARABEL")
+    assert group_losses(sample, scores, objective).max() == pytest.approx(plain, rel=1e-6)
+    assert fitted(sample, objective, shared=shared, solver="sdpa") == pytest.approx(
+        scores, abs=1e-5
+    )
+
+
+@pytest.mark.parametrize("objective", SQUARED)
+@pytest.mark.parametrize("shared", [False, True])
+def test_ties_go_to_the_least_squared_error(objective, shared):
+    sample = random_sample(5, numbers=0, levels=(5,))
+    scores = fitted(sample, objective, shared=shared)
+    _, worst, errors = plain_minimax(sample, objective, shared=shared)
+    reached = group_losses(sample, scores, objective).max()
+    second = cp.Problem(cp.Minimize(cp.sum_squares(errors) / 240), [worst <= reached + 1e-7])
+    least = second.solve(solver="CLARABEL")
+    assert np.mean((sample.target - scores) ** 2) == pytest.approx(least, rel=1e-3)
+
+
+def test_per_group_subgroup_is_least_squares_in_each_group():
+    sample = random_sample(1, levels=(4,))
+    scores = fitted(sample, "group_mean_squared_error")
+    design = np.column_stack([np.ones(len(sample)), matrix(sample)])
+    for span in sample.spans:
+        solution = np.linalg.lstsq(design[span], sample.target[span])[0]
+        assert scores[span] == pytest.approx(design[span] @ solution, abs=1e-9)
+
+
+def test_rows_join_over_several_rounds_until_none_is_violated():
+    sample = random_sample(2, rows=3_000, groups=2)
+    skewed = np.exp(sample.target / 3)
+    sample = replace(sample, target=skewed, values=sample.values**3)
+    plain = plain_minimax(sample, "absolute_error", shared=True)[0].solve(solver="CLARABEL")
+    scores = fitted(sample, "absolute_error", shared=True)
+    assert np.abs(skewed - scores).max() == pytest.approx(plain, rel=1e-6)
+
+
+@pytest.mark.parametrize("solver", ["clarabel", "sdpa"])
+@pytest.mark.parametrize("shape", [{}, {"two_valued": True}, {"levels": (3,)}])
+@pytest.mark.parametrize("objective", ["published_subgroup", "published_instantaneous"])
+def test_published_problems_agree_with_their_plain_statement(objective, shape, solver):
+    sample = random_sample(3, groups=2, **shape)
+    plain = plain_published(sample, objective).solve(solver="CLARABEL")
+    fit = fit_scores(sample, objective, shared=False, solver=solver)
+    assert fit.published_value == pytest.approx(plain, rel=1e-5)
+
+
+def test_the_published_score_adds_the_offset():
+    sample = random_sample(3, groups=2, two_valued=True)
+    problem = plain_published(sample, "published_subgroup")
+    problem.solve(solver="CLARABEL")
+    named = {variable.name(): variable.value for variable in problem.variables()}
+    plain = (matrix(sample) * named["w"][sample.group]).sum(axis=1) + named["e"][sample.group]
+    assert fitted(sample, "published_subgroup") == pytest.approx(plain, abs=1e-3)
+
+
+@pytest.mark.parametrize("objective", [*SQUARED, POWER])
+def test_units_copies_and_constants_change_no_score(objective):
+    sample = random_sample(4, two_valued=objective == POWER)
+    first, second, _ = sample.values.T
+    extra = np.column_stack([first - 2 * second, np.full(len(sample), 0.1), first])
+    untidy = replace(
+        sample,
+        values=np.hstack([sample.values * [1e6, 1e-6, 1] + [0, 0, 1e4], extra]),
+        levels=(0,) * 6,
+        target=1_000 * sample.target + 5,
+    )
+    scores = (fitted(untidy, objective, shared=True) - 5) / 1_000
+    assert scores == pytest.approx(fitted(sample, objective, shared=True), abs=1e-6)
+
+
+def test_a_target_that_the_features_give_exactly_is_met():
+    sample = random_sample(6)
+    exact = replace(sample, target=sample.values @ [1.0, 2.0, 3.0])
+    assert fitted(exact, "absolute_error") == pytest.approx(exact.target, abs=1e-9)
