@@ -13,17 +13,13 @@ from evenhand.errors import InvalidInput, listing
 from evenhand.model import Model
 from evenhand.tables import columns
 from evenhand.tables.columns import Categories
-from evenhand.tables.profile import (
-    ColumnProfile,
-    Profile,
-    Stray,
-    find_column,
-    profile_column,
-    profile_columns,
-)
-from evenhand.tables.values import Notation, Value, value_key
+from evenhand.tables.dates import DateFault, parse_dates
+from evenhand.tables.profile import ColumnProfile, Profile, Stray, find_column
+from evenhand.tables.profiling import profile_column, profile_frame
+from evenhand.tables.values import Notation, Value, spelling, value_key
 
 BATCH_CELLS = 4_000_000
+PIECE_ROWS = 1_000_000
 
 
 class Rows(Model):
@@ -54,14 +50,12 @@ class Table:
     def names(self) -> list[str]:
         if isinstance(self.source, pl.DataFrame):
             return self.source.columns
-        return list(pl.read_parquet_schema(self.source))
+        return self._lazy.collect_schema().names()
 
     @cached_property
     def profile(self) -> Profile:
         """Of the whole source, whichever rows this view keeps."""
-        return self.stored_profile or profile_columns(
-            map(self._source_column, self.names), self._source_height, self.notation
-        )
+        return self.stored_profile or profile_frame(self._lazy, self.notation)
 
     @cached_property
     def height(self) -> int:
@@ -93,28 +87,60 @@ class Table:
 
     def frame(self) -> pl.DataFrame:
         """Every column as it came. Use `batches` where the table may be large."""
-        frame = pl.read_parquet(self.source) if isinstance(self.source, Path) else self.source
+        frame = self._lazy.collect() if isinstance(self.source, Path) else self.source
         return frame if self._kept is None else frame.filter(pl.Series(self._kept))
 
     def numbers(self, column: str) -> NDArray[np.float64]:
         """(n,) NaN where missing. Any other cell that is no finite number is an error."""
-        cells = self.cells(column)
-        numbers, strays = columns.read_numbers(cells, self.notation)
-        if len(strays):
-            first = int(strays[0])
-            stray = Stray(row=int(self.row_numbers[first]) + 1, value=str(cells[first]))
-            raise stray.complaint(cells.name)
+        numbers = np.empty(self.height)
+        start = 0
+        for cells in self._pieces(column):
+            numbers[start : start + len(cells)], strays = columns.read_numbers(cells, self.notation)
+            if len(strays):
+                row = int(self.row_numbers[start + strays[0]]) + 1
+                value = spelling(columns.plain(cells)[int(strays[0])])
+                raise Stray(row=row, value=value).complaint(cells.name)
+            start += len(cells)
         return numbers
+
+    def dates(self, column: str) -> NDArray[np.datetime64]:
+        """(n,) in microseconds, NaT where missing. A time with an offset is given in UTC.
+
+        Whether 01/02/2024 is day-first is settled by the whole column, whichever rows this view
+        keeps. A cell that is no date is an error, and so is an order that nothing settles.
+        """
+        cells = self._source_column(self.name(column))
+        kept = slice(None) if self._kept is None else self._kept
+        if cells.dtype in (pl.Date, pl.Datetime):
+            return cells.to_numpy().astype("datetime64[us]")[kept]
+        positions, values = columns.factorize(columns.as_text(cells))
+        notation = self.notation
+        known = [at for at, v in enumerate(values) if notation.key(v) not in notation.missing_keys]
+        # In order of arrival, so that a message names the first row at fault.
+        first_rows = np.zeros(len(values), dtype=np.int64)
+        first_rows[positions[::-1]] = np.arange(len(positions))[::-1]
+        known.sort(key=first_rows.__getitem__)
+        dates = np.full(len(values), "NaT", dtype="datetime64[us]")
+        try:
+            dates[known] = parse_dates((values[at] for at in known), notation.date_order)
+        except DateFault as fault:
+            row = self._first_row + int(first_rows[values.index(fault.text)]) + 1
+            raise InvalidInput(fault.describe(cells.name, row)) from None
+        return dates[positions[kept]]
 
     def categories(self, column: str) -> Categories:
         """Only the values that occur in this view."""
         name = self.name(column)
         if name not in self._categories:
-            self._categories[name] = columns.read_categories(self.cells(name), self.notation)
+            self._categories[name] = columns.read_categories(
+                self._pieces(name), self.height, self.notation
+            )
         return self._categories[name]
 
     def is_missing(self, column: str) -> NDArray[np.bool_]:
-        return columns.read_ids(self.cells(column), self.notation).is_null().to_numpy()
+        return np.concatenate(
+            [columns.read_missing(c, self.notation) for c in self._pieces(column)]
+        )
 
     def ids(self, column: str) -> pl.Series:
         """(n,) text that is the same for one id in any spelling or file format."""
@@ -165,14 +191,30 @@ class Table:
     def batches(self, rows: int | None = None) -> Iterator["Table"]:
         """The view in pieces that fit in memory, which keep their row numbers."""
         rows = rows or max(1, BATCH_CELLS // len(self.names))
-        lazy = pl.scan_parquet(self.source) if isinstance(self.source, Path) else self.source.lazy()
         for start in range(0, self._source_height, rows):
             kept = None if self._kept is None else self._kept[start : start + rows]
             if kept is None or kept.any():
-                frame = lazy.slice(start, rows).collect()
+                frame = self._lazy.slice(start, rows).collect()
                 yield replace(
                     self, source=frame, _kept=kept, _excluded={}, _first_row=self._first_row + start
                 )
+
+    def _pieces(self, column: str) -> Iterator[pl.Series]:
+        """The view's cells in one piece or more, since text takes far more room than its codes."""
+        if isinstance(self.source, pl.DataFrame) or self._source_height <= PIECE_ROWS:
+            yield self.cells(column)
+            return
+        lazy = self._lazy.select(pl.nth(self.names.index(self.name(column))))
+        for start in range(0, self._source_height, PIECE_ROWS):
+            cells = lazy.slice(start, PIECE_ROWS).collect().to_series()
+            kept = None if self._kept is None else self._kept[start : start + PIECE_ROWS]
+            yield cells if kept is None else cells.filter(pl.Series(kept))
+
+    @cached_property
+    def _lazy(self) -> pl.LazyFrame:
+        if isinstance(self.source, pl.DataFrame):
+            return self.source.lazy()
+        return pl.scan_parquet(self.source, glob=False, hive_partitioning=False)
 
     @cached_property
     def _categories(self) -> dict[str, Categories]:
@@ -182,12 +224,14 @@ class Table:
     def _source_height(self) -> int:
         if isinstance(self.source, pl.DataFrame):
             return self.source.height
-        return int(pl.scan_parquet(self.source).select(pl.len()).collect().item())
+        if self.stored_profile:
+            return self.stored_profile.rows
+        return int(self._lazy.select(pl.len()).collect().item())
 
     def _source_column(self, name: str) -> pl.Series:
         if isinstance(self.source, pl.DataFrame):
             return self.source.get_column(name)
-        return pl.read_parquet(self.source, columns=[self.names.index(name)]).to_series()
+        return self._lazy.select(pl.nth(self.names.index(name))).collect().to_series()
 
 
 def require_values(column: str, values: Sequence[Value], present: Sequence[str]) -> None:

@@ -1,0 +1,150 @@
+"""A batch held in memory, which goes back in the form in which it came."""
+
+import io
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import polars as pl
+from pydantic_core import to_json
+
+from evenhand.tables.delimited import read_delimited
+from evenhand.tables.formats import PARQUET, XLSX, open_text, tell_format
+from evenhand.tables.marks import Marks
+from evenhand.tables.options import ReadOptions
+from evenhand.tables.reading import checked_blocks, no_rows, open_source
+from evenhand.tables.records import Record, parse_records, records_frame
+from evenhand.tables.source import Source, blank_rows
+from evenhand.tables.table import Table
+from evenhand.tables.values import Notation
+from evenhand.tables.writing import write_workbook
+
+_FEW_ROWS = 32
+_BOM = "\ufeff".encode()
+
+
+@dataclass(frozen=True)
+class Batch:
+    table: Table
+    media_type: str
+    write: Callable[[pl.DataFrame], bytes]
+    """Takes the table's rows in their order, with columns replaced or added."""
+
+
+def read_batch(body: bytes, *, content_type: str | None, options: ReadOptions) -> Batch:
+    format = tell_format(body, name=None, content_type=content_type, encoding=options.encoding)
+    if format == "csv":
+        return _read_delimited(body, options)
+    if format in ("json", "jsonl"):
+        return _read_records(body, options, lines=format == "jsonl")
+    with open_source(body, format, options) as source:
+        table = _table(_whole(source, options), options)
+    if format == "parquet":
+        return Batch(table, PARQUET, _write_parquet)
+    return Batch(table, XLSX, lambda frame: write_workbook({"data": frame}))
+
+
+def _whole(source: Source, options: ReadOptions) -> pl.DataFrame:
+    blocks = list(checked_blocks(source, options))
+    frame = blocks[0] if len(blocks) == 1 else pl.concat(blocks)
+    for name in source.unnamed:
+        if not frame.get_column(name).count():
+            frame.drop_in_place(name)
+    return frame
+
+
+def _table(frame: pl.DataFrame, options: ReadOptions, separator: str | None = None) -> Table:
+    marks = Marks()
+    marks.observe(frame)
+    return Table(frame, marks.notation(options, separator))
+
+
+def _read_delimited(body: bytes, options: ReadOptions) -> Batch:
+    with open_text(body, options.encoding) as text:
+        # A row of empty cells is a row to fill in, and to drop it would shift those below.
+        source = read_delimited(text, options, keep_bare_rows=True)
+        frame = _whole(source, options)
+    # Below the last value, such rows are only what a spreadsheet left behind.
+    if not any(frame.row(-1)) and len(used := (~blank_rows(frame)).arg_true()):
+        frame = frame[: used[-1] + 1]
+    separator = source.separator or ","
+    table = _table(frame, options, separator)
+    write = partial(
+        _write_delimited,
+        separator=separator,
+        notation=table.notation,
+        start=_BOM if body.startswith(_BOM) else b"",
+    )
+    return Batch(table, "text/tab-separated-values" if separator == "\t" else "text/csv", write)
+
+
+def _write_delimited(
+    frame: pl.DataFrame, *, separator: str, notation: Notation, start: bytes
+) -> bytes:
+    if frame.height > _FEW_ROWS:
+        written = io.BytesIO()
+        frame.write_csv(
+            written,
+            separator=separator,
+            decimal_comma=notation.decimal_mark == ",",
+            include_bom=bool(start),
+        )
+        return written.getvalue()
+
+    def field(value: object) -> str:
+        if not isinstance(value, str):
+            value = "" if value is None else str(value).lower().replace(".", notation.decimal_mark)
+        if separator in value or '"' in value or "\n" in value or "\r" in value:
+            return '"' + value.replace('"', '""') + '"'
+        return value
+
+    rows: list[Sequence[object]] = [frame.columns, *frame.rows()]
+    return start + "".join(separator.join(map(field, row)) + "\n" for row in rows).encode()
+
+
+def _read_records(body: bytes, options: ReadOptions, *, lines: bool) -> Batch:
+    with open_text(body, options.encoding) as text:
+        records = list(parse_records(text, lines=lines))
+    frame = records_frame(records)
+    if frame.is_empty():
+        raise no_rows()
+    table = _table(frame, options)
+    write = partial(_write_records, records=records, table=table, lines=lines)
+    return Batch(table, "application/x-ndjson" if lines else "application/json", write)
+
+
+def _write_records(
+    frame: pl.DataFrame, *, records: list[Record], table: Table, lines: bool
+) -> bytes:
+    """Starts from the rows as they came, so that an untouched value keeps its type and digits."""
+    rows = [record.copy() for record in records]
+    before = table.frame().to_dict()
+    for cells in frame:
+        name, old = cells.name, before.get(cells.name)
+        if old is None:
+            for row, value in zip(rows, cells.to_list(), strict=True):
+                row[name] = value
+        elif not cells.equals(old, check_dtypes=True):
+            # A marker such as "NA" makes text of a column of numbers.
+            has_numbers = old.dtype == pl.String and any(
+                type(row.get(name)) in (int, float) for row in records
+            )
+            for row, was, value in zip(rows, old.to_list(), cells.to_list(), strict=True):
+                if value != was:
+                    row[name] = _as_number(value, table.notation) if has_numbers else value
+    if lines:
+        return b"".join(to_json(row, inf_nan_mode="null") + b"\n" for row in rows)
+    return to_json(rows, inf_nan_mode="null")
+
+
+def _as_number(value: object, notation: Notation) -> object:
+    number = notation.number(value) if isinstance(value, str) else None
+    if number is None:
+        return value
+    return int(number) if str(value).lstrip("-").isdecimal() else number
+
+
+def _write_parquet(frame: pl.DataFrame) -> bytes:
+    written = io.BytesIO()
+    frame.write_parquet(written, compression="snappy", statistics=False)
+    return written.getvalue()

@@ -1,0 +1,140 @@
+"""Where a table begins in a text file or a sheet, and what its columns are called."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from evenhand.errors import InvalidInput, listing
+from evenhand.limits import enforce
+from evenhand.tables.options import ReadOptions
+from evenhand.tables.values import DEFAULT_MISSING, fold, printable
+
+Row = Sequence[str]
+
+SAMPLE_ROWS = 60
+
+_NUMERAL = re.compile(r"\s*[+-]?[0-9.,]*[0-9]([eE][+-]?[0-9]+)?\s*")
+_NO_VALUE = {"", *map(fold, DEFAULT_MISSING)}
+
+
+@dataclass(frozen=True)
+class Header:
+    names: list[str]
+    unnamed: list[str]
+    """Those of `names` that were made up for an empty cell."""
+    first_row: int
+    """How many of the file's rows come before the data."""
+    notes: list[str]
+
+
+def filled(row: Row) -> int:
+    return sum(map(bool, map(str.strip, row)))
+
+
+def usual_width(rows: Sequence[Row]) -> tuple[int, int]:
+    """The commonest number of cells, the larger on a tie, and how many rows have it."""
+    return max(Counter(map(len, rows)).items(), key=lambda item: item[::-1], default=(0, 0))
+
+
+def find_header(rows: Sequence[Row], options: ReadOptions) -> Header:
+    """`rows` are the file's first rows, empty ones included."""
+    places = [at for at in range(options.skip_rows or 0, len(rows)) if filled(rows[at])]
+    if not places:
+        raise InvalidInput("The file is empty: no row has a value.")
+    table = [rows[at] for at in places]
+    titles = 0 if options.skip_rows is not None else _count_titles(table)
+    notes = []
+    if titles:
+        shown = listing((" ".join(row).strip() for row in table[:titles]), most=3)
+        notes.append(f"Skipped {counted(titles, 'row')} above the table: {shown}.")
+    top, body, start = table[titles], table[titles + 1 :], places[titles]
+    if options.columns is None:
+        if options.skip_rows is None:
+            _require_names(top, body)
+        return _named(top, start + 1, notes)
+    if [fold(cell) for cell in top] == [fold(name) for name in options.columns]:
+        return _named(options.columns, start + 1, [*notes, "The first row repeats `columns`."])
+    _require_values(top, body, options)
+    return _named(options.columns, start, notes)
+
+
+def require_usable(names: Sequence[str]) -> None:
+    enforce("max_columns", len(names), what="Columns in the file")
+    places: dict[str, int] = {}
+    for place, name in enumerate(names, 1):
+        if printable(name) != name:
+            raise InvalidInput(f"The name of column {place} holds a NUL character. Remove it.")
+        if (first := places.setdefault(fold(name), place)) != place:
+            raise InvalidInput(
+                f"Duplicate column name {names[first - 1][:80]!r}: columns {first} and {place} "
+                "both have it, letter case and spaces aside. Rename one of them."
+            )
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def is_numeral(cell: str) -> bool:
+    return _NUMERAL.fullmatch(cell) is not None
+
+
+def _named(row: Row, first_row: int, notes: list[str]) -> Header:
+    names = [cell if cell.strip() else f"column_{at}" for at, cell in enumerate(row, 1)]
+    require_usable(names)
+    unnamed = [name for name, cell in zip(names, row, strict=True) if not cell.strip()]
+    return Header(names, unnamed, first_row, notes)
+
+
+def _count_titles(table: Sequence[Row]) -> int:
+    """A title fills few of the table's columns, or fewer than a row of names right below it."""
+    width, _ = usual_width(table)
+    fills = [filled(row) for row in table]
+    used = max(fill for row, fill in zip(table, fills, strict=True) if len(row) == width)
+    for at, row in enumerate(table[:-1]):
+        if fills[at] >= used and len(row) == width:
+            return at
+        is_comment = row[0].startswith("#") and len(row) != width
+        # pandas leaves the name of its index empty.
+        lacks_corner = not row[0].strip() and fills[at] == used - 1
+        is_sparse = 2 * fills[at] <= used and not lacks_corner
+        if not (is_comment or is_sparse or _is_names(table[at + 1], table[at + 2 :])):
+            return at
+    return len(table) - 1
+
+
+def _number_columns(body: Sequence[Row], width: int) -> list[int]:
+    columns = zip(*(row[:width] for row in body[:20] if len(row) >= width), strict=True)
+    return [at for at, cells in enumerate(columns) if 2 * sum(map(is_numeral, cells)) > len(cells)]
+
+
+def _is_names(row: Row, body: Sequence[Row]) -> bool:
+    """Whether the row has a word wherever the rows below it have numbers."""
+    above_numbers = [row[at] for at in _number_columns(body, len(row))]
+    return bool(above_numbers) and not any(
+        is_numeral(cell) or fold(cell) in _NO_VALUE for cell in above_numbers
+    )
+
+
+def _require_names(top: Row, body: Sequence[Row]) -> None:
+    numerals = [cell.strip() for cell in top if is_numeral(cell)]
+    if not numerals or not all(is_numeral(top[at]) for at in _number_columns(body, len(top))):
+        return
+    # Columns may be named by years, or numbered.
+    whole = [int(cell) for cell in numerals if cell.isdecimal() and len(cell) <= 4]
+    if len(whole) == len(numerals) > 1 and all(b == a + 1 for a, b in pairwise(whole)):
+        return
+    raise InvalidInput(
+        f"The first row looks like data, not like a header: {listing(top, most=6)}. Name its "
+        f"{counted(len(top), 'column')} with `columns`, or give skip_rows=0 if it is the header."
+    )
+
+
+def _require_values(top: Row, body: Sequence[Row], options: ReadOptions) -> None:
+    if options.skip_rows is None and _is_names(top, body):
+        raise InvalidInput(
+            f"`columns` is for a file with no header, but the first row looks like one: "
+            f"{listing(top, most=6)}. Leave `columns` out, or pass over that row with `skip_rows`."
+        )

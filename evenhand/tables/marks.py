@@ -1,0 +1,106 @@
+"""Whether a file writes 12.5 or 12,5, as far as its own cells show."""
+
+import re
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from evenhand.tables.options import ReadOptions
+from evenhand.tables.values import DEFAULT_MISSING, EITHER_WAY, GROUPED, Notation
+
+_FEW_CELLS = 64
+_SAMPLE_CELLS = 50
+_DIGITS = "[+\u2212-]?(?:[0-9]*|[0-9]{1,3}(?:[ '\u00a0\u202f\u2019][0-9]{3})+)"
+_EXPONENT = "(?:[eE][+-]?[0-9]+)?"
+# Tried in this order. Python and Polars read these patterns alike.
+_SHAPES = {
+    shape: re.compile(rf"^\s*(?:{pattern})\s*$")
+    for shape, pattern in {
+        "either point": EITHER_WAY.replace("[.,]", r"\."),
+        "either comma": EITHER_WAY.replace("[.,]", ","),
+        "point": rf"{_DIGITS}\.[0-9]+{_EXPONENT}",
+        "comma": rf"{_DIGITS},[0-9]+{_EXPONENT}",
+        "grouped point": GROUPED["."],
+        "grouped comma": GROUPED[","],
+    }.items()
+}
+_MARKED = re.compile(r"[.,][0-9]")
+_WORD = re.compile(r"[A-Za-z]{2}")
+_NO_VALUE = {marker.lower() for marker in DEFAULT_MISSING}
+
+
+@dataclass
+class Marks:
+    """The shapes of the numbers seen so far."""
+
+    shapes: set[str] = field(default_factory=set)
+
+    def observe(self, block: pl.DataFrame) -> None:
+        if block.height <= _FEW_CELLS:
+            for values in zip(*block.rows(), strict=True):
+                if marked := [v for v in values if isinstance(v, str) and _MARKED.search(v)]:
+                    self._admit([_shape(cell) for cell in marked])
+            return
+        for cells in block:
+            if cells.dtype == pl.String and not _is_prose(cells):
+                self._observe_many(cells.filter(cells.str.contains(_MARKED.pattern)))
+
+    def _admit(self, shapes: list[str | None]) -> None:
+        if shapes.count(None) <= len(shapes) / 10:
+            self.shapes.update(filter(None, shapes))
+
+    def _observe_many(self, marked: pl.Series) -> None:
+        found, rest = set(), marked
+        for shape, pattern in _SHAPES.items():
+            if len(rest) and (matches := rest.str.contains(pattern.pattern)).any():
+                found.add(shape)
+                rest = rest.filter(~matches)
+        # Among versions or addresses, one that looks like a number proves nothing.
+        if len(rest) <= len(marked) / 10:
+            self.shapes |= found
+
+    def notation(self, options: ReadOptions, separator: str | None) -> Notation:
+        mark, doubtful = (options.decimal, "") if options.decimal else self._settle(separator)
+        return Notation.model_validate(
+            {
+                "missing": DEFAULT_MISSING if options.missing is None else options.missing,
+                "decimal_mark": mark,
+                "doubtful_marks": doubtful,
+                "date_order": options.date_order,
+            }
+        )
+
+    def _settle(self, separator: str | None) -> tuple[str, str]:
+        """The decimal mark, and the marks that stay in doubt."""
+        point = bool(self.shapes & {"point", "grouped point"})
+        comma = bool(self.shapes & {"comma", "grouped comma"})
+        unsure_point = "." if "either point" in self.shapes else ""
+        # Semicolons are what a spreadsheet falls back on where the comma is the decimal mark.
+        if separator == ";":
+            if comma:
+                return ",", unsure_point + "," if point else ""
+            return ".", "" if point else unsure_point + ","
+        if comma and not point:
+            return ",", "" if "grouped comma" in self.shapes else unsure_point
+        return ".", "" if point and not comma else ","
+
+    def notes(self, notation: Notation) -> list[str]:
+        notes = []
+        if notation.decimal_mark == ",":
+            notes.append("Read the comma as the decimal mark: 12,5 is twelve and a half.")
+        other, name = (",", "comma") if notation.decimal_mark == "." else (".", "point")
+        own = "point" if name == "comma" else "comma"
+        grouped = self.shapes & {f"either {name}", f"grouped {own}"}
+        if grouped and other not in notation.doubtful_marks:
+            notes.append(f"Read the {name} as setting off thousands: 1{other}234 is 1234.")
+        return notes
+
+
+def _shape(cell: str) -> str | None:
+    return next((shape for shape, pattern in _SHAPES.items() if pattern.match(cell)), None)
+
+
+def _is_prose(cells: pl.Series) -> bool:
+    sample = cells.gather_every(len(cells) // _SAMPLE_CELLS).drop_nulls().to_list()
+    words = sum(bool(_WORD.search(c)) and c.strip().lower() not in _NO_VALUE for c in sample)
+    return words >= 0.9 * _SAMPLE_CELLS
