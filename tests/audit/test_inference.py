@@ -52,17 +52,20 @@ def test_ratio_interval_agrees_with_statsmodels():
     x1, n1, x2, n2 = np.array(tables).T
     found = intervals.rate_ratio(sample(x1, n1), sample(x2, n2), critical_value(0.95))
     expected = [confint_proportions_2indep(*t, method="score", compare="ratio") for t in tables]
-    assert_allclose(np.transpose(found[1:]), expected, rtol=1e-7)
+    # The closed form in statsmodels loses digits to cancellation; the next test is the sharp one.
+    assert_allclose(np.transpose(found[1:]), expected, rtol=1e-5)
 
 
-def test_ratio_limit_inverts_the_score_test_at_rates_of_0_and_1():
-    x1, n1, x2, n2 = small_pairs(5)
+@pytest.mark.filterwarnings("ignore::RuntimeWarning:statsmodels")
+@pytest.mark.parametrize("tables", [small_pairs(5), random_pairs(150, 1e5)], ids=["all", "random"])
+def test_ratio_limit_inverts_the_score_test_even_at_rates_of_0_and_1(tables):
+    x1, n1, x2, n2 = np.array(tables, float)
     low = intervals.lowest_ratio(sample(x1, n1), sample(x2, n2), critical_value(0.95))
     assert np.array_equal(low == 0, x1 == 0)
     for *table, limit in zip(x1, n1, x2, n2, low, strict=True):
         if limit > 0:
             test = score_test(*table, value=limit, method="score", compare="ratio")
-            assert test.pvalue == pytest.approx(0.05, rel=1e-6), table
+            assert test.pvalue == pytest.approx(0.05, rel=1e-7), table
 
 
 def test_ratio_from_limits_is_fiellers_for_symmetric_intervals():

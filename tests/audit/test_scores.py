@@ -3,11 +3,10 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy import stats
+from scipy import special, stats
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import roc_auc_score
 from statsmodels.stats.meta_analysis import effectsize_smd
-from statsmodels.stats.proportion import proportion_confint
 
 from evenhand.methods.metrics import scores
 
@@ -35,10 +34,12 @@ def test_auc_interval_has_delongs_variance():
     wins = (np.sign(SCORE[rows & OUTCOME][:, None] - SCORE[rows & ~OUTCOME]) + 1) / 2
     area = wins.mean()
     variance = sum(stats.sem(wins.mean(axis=axis)) ** 2 for axis in (0, 1))
-    flips = area * (1 - area) / variance
+    logits = stats.t.interval(
+        0.95, min(wins.shape) - 1, special.logit(area), np.sqrt(variance) / (area * (1 - area))
+    )
     found = scores.auc(GROUP, SCORE, OUTCOME, groups=3, weight=None, confidence=0.95).at(0)
-    assert_allclose(found[1:], proportion_confint(area * flips, flips, method="wilson"))
-    assert (found.high - found.low) / 2 == pytest.approx(1.96 * np.sqrt(variance), rel=0.01)
+    assert_allclose(found[1:], special.expit(logits))
+    assert (found.high - found.low) / 2 == pytest.approx(1.96 * np.sqrt(variance), rel=0.02)
 
 
 def test_a_perfect_ranking_of_few_rows_is_not_certain():

@@ -126,8 +126,9 @@ def _options(spec: AuditSpec) -> Iterator[str]:
     if spec.weight:
         yield (
             f"Rates are weighted by {spec.weight!r}, and counts are of rows. Intervals and tests "
-            "use the effective sample size, which is never more than the rows. If a weight is a "
-            "number of people, give each person a row instead, or the evidence is understated."
+            "use the effective sample size, which overstates the evidence if the rarer label "
+            "carries far heavier weights. If a weight is a number of people, it understates the "
+            "evidence: give each person a row instead."
         )
     if spec.given:
         yield (

@@ -6,7 +6,6 @@ from evenhand.analyses.audit import metrics
 from evenhand.analyses.audit.conditional import conditional_parity
 from evenhand.analyses.audit.impact import assess_impact
 from evenhand.analyses.audit.notes import write_notes
-from evenhand.analyses.audit.proxies import FeatureSample
 from evenhand.analyses.audit.result import (
     AttributeAudit,
     AuditResult,
@@ -28,7 +27,12 @@ def audit(task: Task[AuditSpec]) -> AuditResult:
     spec = task.spec
     sample = read_sample(spec, task.table)
     strata = read_groups(sample.table, spec.given, unknown_as_group=True) if spec.given else None
-    features = FeatureSample.draw(spec, sample.table, task.random()) if spec.features else None
+    features = None
+    if spec.features:
+        # Only proxies need the trees, which take longer to import than most audits take to run.
+        from evenhand.analyses.audit.proxies import FeatureSample
+
+        features = FeatureSample.draw(spec, sample.table, task.random())
 
     selections = [[attribute] for attribute in spec.sensitive]
     if len(spec.sensitive) > 1:

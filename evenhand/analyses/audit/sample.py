@@ -13,6 +13,7 @@ from evenhand.methods.metrics.counts import RATES, Codes, Flags, Floats, tally
 from evenhand.methods.metrics.intervals import Proportion
 from evenhand.tables import MISSING, Table
 
+LABELS = ("prediction", "outcome")
 # Products of four sums of weights must neither overflow nor vanish.
 LIGHTEST, HEAVIEST = 1e-50, 1e50
 
@@ -73,8 +74,7 @@ def read_sample(spec: AuditSpec, table: Table) -> Sample:
     if spec.weight:
         columns["weight"] = table.numbers(spec.weight)
     for role in columns:
-        is_label = role in ("prediction", "outcome")
-        lacking = columns[role] == MISSING if is_label else np.isnan(columns[role])
+        lacking = columns[role] == MISSING if role in LABELS else np.isnan(columns[role])
         if lacking.all():
             raise InvalidInput(f"No row has a value for each of {listing(columns)}.")
         if lacking.any():
@@ -85,7 +85,7 @@ def read_sample(spec: AuditSpec, table: Table) -> Sample:
     weight, score = columns.get("weight"), columns.get("score")
     if spec.weight:
         _check_weights(spec.weight, columns["weight"])
-    favorable = {role: columns[role] == 1 for role in ("prediction", "outcome") if role in columns}
+    favorable = {role: values == 1 for role, values in columns.items() if role in LABELS}
     median = None
     if spec.score and score is not None:
         median = scores.median(score, weight)

@@ -27,9 +27,7 @@ def mcc_interval(counts: Floats, squares: Floats, z: Floats) -> Interval:
         tn / scale - centre / 2 * (1 / good + 1 / selected),
     ]
     # The coefficient ignores the scale of the cells, so its gradient has mean 0.
-    variance = (cells * np.stack(gradient, axis=-1) ** 2).sum(axis=-1) / (
-        size[..., 0] + 2
-    )
+    variance = (cells * np.stack(gradient, axis=-1) ** 2).sum(axis=-1) / (size[..., 0] + 2)
     reach = z * np.sqrt(variance) / (1 - centre**2)
     low, high = (np.tanh(np.arctanh(centre) + side * reach) for side in (-1, 1))
     return Interval(value, np.minimum(low, value), np.maximum(high, value))

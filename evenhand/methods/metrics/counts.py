@@ -83,9 +83,7 @@ def tally(
 def group_metrics(counts: Floats) -> dict[str, Floats]:
     """Every rate and `mcc`, each (..., groups), from counts (..., groups, 4)."""
     metrics = {name: divide(*rate.terms(counts)) for name, rate in RATES.items()}
-    tn, fp, fn, tp = np.moveaxis(
-        divide(counts, counts.sum(axis=-1, keepdims=True)), -1, 0
-    )
+    tn, fp, fn, tp = np.moveaxis(divide(counts, counts.sum(axis=-1, keepdims=True)), -1, 0)
     margins = (tp + fp) * (tp + fn) * (tn + fp) * (tn + fn)
     metrics["mcc"] = np.clip(divide(tp * tn - fp * fn, np.sqrt(margins)), -1, 1)
     return metrics

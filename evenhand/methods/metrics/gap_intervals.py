@@ -7,15 +7,7 @@ Unlike a bootstrap, this can reach 0, which is the truth when the groups are equ
 
 import numpy as np
 
-from evenhand.methods.metrics.counts import (
-    COMBINED_GAPS,
-    RATE_OF_GAP,
-    RATES,
-    Flags,
-    Floats,
-    divide,
-    extremes,
-)
+from evenhand.methods.metrics.counts import COMBINED_GAPS, RATE_OF_GAP, RATES, Flags, Floats
 from evenhand.methods.metrics.intervals import (
     Interval,
     Proportion,
@@ -39,25 +31,17 @@ def gap_intervals(
         gap: Proportion.of(RATES[rate], counts, counts if squares is None else squares)
         for gap, rate in RATE_OF_GAP.items()
     }
-    found = {
-        gap: largest_difference(*s.pairs(), confidence) for gap, s in samples.items()
-    }
-    found["disparate_impact"] = smallest_ratio(
-        samples["demographic_parity"], confidence
-    )
+    found = {gap: largest_difference(*s.pairs(), confidence) for gap, s in samples.items()}
+    found["disparate_impact"] = smallest_ratio(samples["demographic_parity"], confidence)
     # Both parts of a combined gap must hold at once, so each may take half of the risk.
     stricter = (1 + confidence) / 2
     for name, (combine, *parts) in COMBINED_GAPS.items():
-        first, second = (
-            largest_difference(*samples[p].pairs(), stricter) for p in parts
-        )
+        first, second = (largest_difference(*samples[p].pairs(), stricter) for p in parts)
         found[name] = Interval(*map(combine, first, second))
     return found
 
 
-def largest_difference(
-    first: Proportion, second: Proportion, confidence: float
-) -> Interval:
+def largest_difference(first: Proportion, second: Proportion, confidence: float) -> Interval:
     """The largest of first - second over ordered pairs, which broadcast to (..., groups, groups)."""
     compared, z, correction = _family(first, second, confidence)
 
@@ -76,12 +60,10 @@ def smallest_ratio(sample: Proportion, confidence: float) -> Interval:
     compared, z, correction = _family(first, second, confidence)
     lows = lowest_ratio(first.shifted(-correction), second.shifted(correction), z)
     lows = np.where(compared, lows, np.nan)
-    value = divide(*extremes(sample.rate))
+    value = np.fmin.reduce(np.where(compared, first.over(second), np.nan), axis=PAIR_AXES)
     # The upper limit of a pair is the inverse of the lower limit of the reversed pair.
     high = 1 / np.maximum(np.fmax.reduce(lows, axis=PAIR_AXES), 1)
-    return Interval(value, np.fmin.reduce(lows, axis=PAIR_AXES), high).where(
-        ~np.isnan(value)
-    )
+    return Interval(value, np.fmin.reduce(lows, axis=PAIR_AXES), high).where(~np.isnan(value))
 
 
 def _family(

@@ -32,16 +32,14 @@ def highest(sample: Proportion, eligible: Flags) -> int:
 
 def below_four_fifths(first: Proportion, second: Proportion) -> Flags:
     """Whether the first rate is under four fifths of the second; exact for whole counts."""
-    ratio = divide(first.hits * second.total, second.hits * first.total)
+    ratio = first.over(second)
     below = ratio < FOUR_FIFTHS - ROUNDING
     close = np.abs(ratio - FOUR_FIFTHS) <= ROUNDING
     terms = np.broadcast_arrays(first.hits, first.total, second.hits, second.total)
     below[close] = [
         all(term.is_integer() for term in (x1, n1, x2, n2))
         and 5 * int(x1) * int(n2) < 4 * int(x2) * int(n1)
-        for x1, n1, x2, n2 in zip(
-            *(term[close].tolist() for term in terms), strict=True
-        )
+        for x1, n1, x2, n2 in zip(*(term[close].tolist() for term in terms), strict=True)
     ]
     return below
 
@@ -92,9 +90,7 @@ def ratio_bounds(
         divide(hits, total + rejected),
         divide(hits + selected, total + selected),
     )
-    worst = divide(
-        lowered, np.maximum(lowered, np.where(rivals, raised, 0).max(axis=1))
-    )
+    worst = divide(lowered, np.maximum(lowered, np.where(rivals, raised, 0).max(axis=1)))
 
     rival_hits = np.where(rivals, hits, 0)
 

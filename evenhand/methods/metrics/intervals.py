@@ -57,6 +57,10 @@ class Proportion:
         """Two views that broadcast (..., groups) to all ordered pairs (..., groups, groups)."""
         return self.at(np.s_[..., :, None]), self.at(np.s_[..., None, :])
 
+    def over(self, other: "Proportion") -> Floats:
+        """The ratio of the rates, rounded only once: 8 of 100 over 10 of 100 is just 0.8."""
+        return divide(self.hits * other.total, other.hits * self.total)
+
     def shifted(self, rows: Floats) -> "Proportion":
         """The same sample with `rows` more hits, as far as there is room."""
         hits = np.clip(self.rate * self.size + rows, 0, self.size)
@@ -79,9 +83,7 @@ def wilson(sample: Proportion, z: Floats) -> Interval:
     pull = divide(z**2, sample.size)
     spread = pull / 2 + np.sqrt(pull * (rate * (1 - rate) + pull / 4))
     # Written through the product of the two roots, so that rates of 0 and 1 are exact limits.
-    return Interval(
-        rate, rate**2 / (rate + spread), 1 - (1 - rate) ** 2 / (1 - rate + spread)
-    )
+    return Interval(rate, rate**2 / (rate + spread), 1 - (1 - rate) ** 2 / (1 - rate + spread))
 
 
 def difference(first: Interval, second: Interval) -> Interval:
@@ -89,10 +91,8 @@ def difference(first: Interval, second: Interval) -> Interval:
     value = first.value - second.value
     return Interval(
         value,
-        value
-        - np.sqrt((first.value - first.low) ** 2 + (second.high - second.value) ** 2),
-        value
-        + np.sqrt((first.high - first.value) ** 2 + (second.value - second.low) ** 2),
+        value - np.sqrt((first.value - first.low) ** 2 + (second.high - second.value) ** 2),
+        value + np.sqrt((first.high - first.value) ** 2 + (second.value - second.low) ** 2),
     )
 
 
@@ -107,9 +107,7 @@ def ratio(first: Interval, second: Interval) -> Interval:
         product = top.value * bottom.value
         constant = floor * (2 * top.value - floor)
         square = bottom.high * (2 * bottom.value - bottom.high)
-        return divide(
-            constant, product + np.sqrt(np.maximum(product**2 - constant * square, 0))
-        )
+        return divide(constant, product + np.sqrt(np.maximum(product**2 - constant * square, 0)))
 
     defined = (first.value >= 0) & (second.value > 0)
     first, second = first.where(defined), second.where(defined)
@@ -120,7 +118,7 @@ def ratio(first: Interval, second: Interval) -> Interval:
 
 def rate_ratio(first: Proportion, second: Proportion, z: Floats) -> Interval:
     """The ratio of two rates, with Miettinen and Nurminen's score interval."""
-    value = divide(first.hits * second.total, second.hits * first.total)
+    value = first.over(second)
     high = divide(np.ones_like(value), lowest_ratio(second, first, z))
     return Interval(value, lowest_ratio(first, second, z), high).where(~np.isnan(value))
 

@@ -6,7 +6,7 @@ Rows (n,) come with group codes in range(groups) and optional weights. Undefined
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtri, stdtrit
+from scipy.special import chdtri, expit, logit, stdtrit
 
 from evenhand.methods.metrics.counts import Codes, Flags, Floats, divide
 from evenhand.methods.metrics.intervals import (
@@ -16,6 +16,9 @@ from evenhand.methods.metrics.intervals import (
     effective_size,
     wilson,
 )
+
+# The effective size of a lone weighted row can round to just over 1.
+ONE_ROW = 1 + 1e-9
 
 
 class Moments(NamedTuple):
@@ -42,9 +45,7 @@ class Distribution(NamedTuple):
         order = np.argsort(score)
         score, weight = score[order], weight[order]
         starts = np.flatnonzero(np.diff(score, prepend=-np.inf))
-        return cls(
-            score[starts], *(np.add.reduceat(w, starts) for w in (weight, weight**2))
-        )
+        return cls(score[starts], *(np.add.reduceat(w, starts) for w in (weight, weight**2)))
 
     @property
     def rows(self) -> float:
@@ -65,15 +66,11 @@ def median(score: Floats, weight: Floats | None) -> float:
     values, weights, _ = Distribution.of(score, weight)
     cumulative = np.cumsum(weights)
     # The margin lets a sum of fractional weights that should be exactly half count as half.
-    middle = np.searchsorted(
-        cumulative, cumulative[-1] * np.array([0.5 - 1e-10, 0.5 + 1e-10])
-    )
+    middle = np.searchsorted(cumulative, cumulative[-1] * np.array([0.5 - 1e-10, 0.5 + 1e-10]))
     return float(values[middle].mean())
 
 
-def moments(
-    group: Codes, score: Floats, *, groups: int, weight: Floats | None
-) -> Moments:
+def moments(group: Codes, score: Floats, *, groups: int, weight: Floats | None) -> Moments:
     group = group.astype(np.intp)
 
     def sums(values: Floats) -> Floats:
@@ -84,21 +81,18 @@ def moments(
     size = total if weight is None else effective_size(total, sums(weight))
     # Measuring from one of the group's own scores keeps the variance of a constant at exactly 0.
     origin = np.zeros(groups)
-    origin[group] = score
+    weighed = np.s_[:] if weight is None else weight > 0
+    origin[group[weighed]] = score[weighed]
     offsets = score - origin[group]
     shift = divide(sums(offsets), total)
     offsets *= offsets
     spread = np.maximum(divide(sums(offsets), total) - shift**2, 0)
-    return Moments(
-        origin + shift, spread * size / np.where(size > 1, size - 1, np.nan), size
-    )
+    return Moments(origin + shift, spread * size / np.where(size > ONE_ROW, size - 1, np.nan), size)
 
 
 def mean_interval(sample: Moments, confidence: float) -> Interval:
     """Student's interval. A group whose scores do not vary gives no measure of its error."""
-    return _student(
-        sample.mean, sample.variance / sample.size, sample.size - 1, confidence
-    )
+    return _student(sample.mean, sample.variance / sample.size, sample.size - 1, confidence)
 
 
 def mean_difference(sample: Moments, reference: int, confidence: float) -> Interval:
@@ -107,11 +101,9 @@ def mean_difference(sample: Moments, reference: int, confidence: float) -> Inter
     return _student(sample.mean - sample.mean[reference], error, freedom, confidence)
 
 
-def standardised_difference(
-    sample: Moments, reference: int, confidence: float
-) -> Interval:
+def standardised_difference(sample: Moments, reference: int, confidence: float) -> Interval:
     """Cohen's d against the reference. Its interval does not assume equal variances."""
-    own = sample.size - 1
+    own = np.where(np.isnan(sample.variance), 0, sample.size - 1)
     squares = np.nan_to_num(sample.variance) * own
     both = squares + squares[reference]
     pooled = divide(both, own + own[reference])
@@ -130,9 +122,7 @@ def _welch(sample: Moments, reference: int) -> tuple[Floats, Floats]:
     return both, divide(both**2, part + part[reference])
 
 
-def _student(
-    value: Floats, variance: Floats, freedom: Floats, confidence: float
-) -> Interval:
+def _student(value: Floats, variance: Floats, freedom: Floats, confidence: float) -> Interval:
     error = np.sqrt(np.where(variance > 0, variance, np.nan))
     reach = stdtrit(freedom, (1 + confidence) / 2) * error
     return Interval(value, value - reach, value + reach)
@@ -149,41 +139,41 @@ def auc(
 ) -> Interval:
     """The chance that a true outcome outscores a false one of the same group.
 
-    DeLong's variance says how many coin flips the estimate is worth, and Wilson's interval for
-    that many stays inside 0 to 1.
+    The interval is DeLong's on the logit scale, with Student's quantile for the rarer outcome.
+    Where the ranking is perfect or a side has one row, DeLong's variance is of no use, and it is
+    Wilson's for as many rows as the rarer outcome has: no area varies more than that.
     """
     cell = group.astype(np.min_scalar_type(2 * groups)) * 2 + outcome
     ends = np.cumsum(np.bincount(cell, minlength=2 * groups))
     members = np.split(np.argsort(cell, kind="stable"), ends[:-1])
-    area, flips = np.full((2, groups), np.nan)
+    area, variance, fewer = np.full((3, groups), np.nan)
     for code in range(groups):
         sides = members[2 * code : 2 * code + 2]
         if all(len(rows) and (weight is None or weight[rows].any()) for rows in sides):
-            area[code], flips[code] = _delong(
-                *(
-                    Distribution.of(score[r], None if weight is None else weight[r])
-                    for r in sides
-                )
+            area[code], variance[code], fewer[code] = _delong(
+                *(Distribution.of(score[r], None if weight is None else weight[r]) for r in sides)
             )
-    return wilson(Proportion(area, np.ones(groups), flips), critical_value(confidence))
+    widest = wilson(Proportion(area, np.ones(groups), fewer), critical_value(confidence))
+    usable = (variance > 1e-24) & (fewer >= 1.5)
+    inner = np.where(usable, area, np.nan)
+    logits = _student(logit(inner), variance / (inner * (1 - inner)) ** 2, fewer - 1, confidence)
+    low = np.where(usable, expit(logits.low), widest.low)
+    return Interval(area, low, np.where(usable, expit(logits.high), widest.high))
 
 
-def _delong(low: Distribution, high: Distribution) -> tuple[float, float]:
-    """The area, and the size of a binomial sample with the same variance."""
-    placements = high.weights, low.share_below(high.values)
-    area = min(float(np.dot(*placements) / high.weights.sum()), 1)
+def _delong(low: Distribution, high: Distribution) -> tuple[float, float, float]:
+    """The area, its variance, and the effective rows of the smaller side."""
+    beaten = low.share_below(high.values)
+    area = min(float(high.weights @ beaten / high.weights.sum()), 1)
     fewer = min(low.rows, high.rows)
     variance = 0.0
-    if fewer > 1:
+    if fewer > ONE_ROW:
         for side, errors in (
-            (high, placements[1] - area),
+            (high, beaten - area),
             (low, 1 - area - high.share_below(low.values)),
         ):
-            variance += (
-                side.squares @ errors**2 / side.weights.sum() ** 2 / (1 - 1 / side.rows)
-            )
-    # With no spread to go by, use the most that the variance can be: area (1 - area) / fewer.
-    return area, area * (1 - area) / variance if variance > 1e-24 else fewer
+            variance += side.squares @ errors**2 / side.weights.sum() ** 2 / (1 - 1 / side.rows)
+    return area, variance, fewer
 
 
 def calibration_error(
@@ -208,11 +198,7 @@ def calibration_error(
     def sums(values: Floats | None, power: int = 1) -> Floats:
         if weight is not None:
             values = weight**power if values is None else values * weight**power
-        return (
-            np.bincount(cell, values, groups * bins)
-            .astype(np.float64)
-            .reshape(groups, bins)
-        )
+        return np.bincount(cell, values, groups * bins).astype(np.float64).reshape(groups, bins)
 
     mass = sums(None)
     total = mass.sum(axis=1)
@@ -220,9 +206,7 @@ def calibration_error(
     value = divide(np.abs(sums(residual)).sum(axis=1), total)
     residual *= residual
     # A few rows may happen to show less noise than their own probabilities promise.
-    noise = np.maximum(sums(residual, 2), sums(probability * (1 - probability), 2)).sum(
-        axis=1
-    )
+    noise = np.maximum(sums(residual, 2), sums(probability * (1 - probability), 2)).sum(axis=1)
     size = effective_size(total, sums(None, 2).sum(axis=1))
     error = np.sqrt(divide(noise, total**2) + divide(np.ones(groups), size**2))
     all_bins = np.sqrt(chdtri(np.count_nonzero(mass, axis=1), 1 - confidence))

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import gammaln, ndtr
 
-from evenhand.methods.metrics.counts import Floats, divide
+from evenhand.methods.metrics.counts import Codes, Floats, divide
 from evenhand.methods.metrics.intervals import Proportion
 
 # The z test takes over from Fisher's when every cell of the table expects this many rows.
@@ -60,23 +60,20 @@ def fisher(x1: Floats, n1: Floats, x2: Floats, n2: Floats) -> Floats:
 
     far = np.minimum(outside, room)
     near_tail = np.exp(margins + observed) * _tail(a, b, c, d)
-    far_tail = np.exp(margins + log_chance(far)) * _tail(
-        b - far, a + far, d + far, c - far
-    )
+    far_tail = np.exp(margins + log_chance(far)) * _tail(b - far, a + far, d + far, c - far)
     return np.where(at_mode, 1, np.minimum(near_tail + far_tail * (outside <= room), 1))
 
 
 def _log_factorials(a: Floats, b: Floats, c: Floats, d: Floats) -> Floats:
     # Summed by diagonals, so that mirrored tables tie to the last bit.
-    return np.asarray(
-        (gammaln(a + 1) + gammaln(d + 1)) + (gammaln(b + 1) + gammaln(c + 1))
-    )
+    return np.asarray((gammaln(a + 1) + gammaln(d + 1)) + (gammaln(b + 1) + gammaln(c + 1)))
 
 
 def _tail(a: Floats, b: Floats, c: Floats, d: Floats) -> Floats:
     """The chance of a first cell of `a` or less, as a multiple of the chance of exactly `a`."""
     total = np.ones_like(a)
-    active, term = np.arange(len(a)), np.ones_like(a)
+    term = np.ones_like(a)
+    active: Codes = np.arange(len(a))
     while len(active):
         added = np.zeros_like(term)
         for _ in range(8):
@@ -86,7 +83,8 @@ def _tail(a: Floats, b: Floats, c: Floats, d: Floats) -> Floats:
             added += term
         total[active] += added
         going = term > 1e-15
-        active, term, a, b, c, d = (part[going] for part in (active, term, a, b, c, d))
+        active = active[going]
+        term, a, b, c, d = (part[going] for part in (term, a, b, c, d))
     return total
 
 

@@ -1,0 +1,133 @@
+"""How often the intervals hold the truth, and how often equal groups are called adverse."""
+
+import numpy as np
+from scipy.special import ndtr
+
+from evenhand.methods.metrics import impact, scores
+from evenhand.methods.metrics.conditional import standardised_pairs
+from evenhand.methods.metrics.correlation import mcc_interval
+from evenhand.methods.metrics.counts import RATES, divide, gaps, group_metrics
+from evenhand.methods.metrics.gap_intervals import gap_intervals, largest_difference
+from evenhand.methods.metrics.intervals import (
+    Interval,
+    Proportion,
+    critical_value,
+    difference,
+    rate_ratio,
+    wilson,
+)
+
+Z = critical_value(0.95)
+GRID = np.linspace(0.05, 0.95, 19)
+DESIGNS = {
+    "2 of 5": [5, 5],
+    "5 and 5,000": [5, 5000],
+    "2 of 50": [50, 50],
+    "2 of 5,000": [5000, 5000],
+    "3 of 20": [20] * 3,
+    "6 from 5 to 5,000": [5, 20, 80, 300, 1200, 5000],
+    "14 of 5": [5] * 14,
+    "14 of 100": [100] * 14,
+    "7 of 5 and 7 of 5,000": [5, 5000] * 7,
+    "14 of 5,000": [5000] * 14,
+}
+TRUTHS = ("equal", "near", "apart", "zero")
+
+
+def covered(interval, truth):
+    """The share of the defined intervals that hold the truth. A NaN limit is unbounded."""
+    missed = (interval.low > truth + 1e-12) | (interval.high < truth - 1e-12)
+    defined = ~np.isnan(interval.value) & ~np.isnan(truth)
+    return 1 - missed[defined].mean()
+
+
+def true_cells(rng, audits, groups, truth):
+    """The chance of each confusion cell (audits, groups, 4)."""
+    rates = rng.choice(GRID, (3, audits, groups if truth == "apart" else 1)) * np.ones(groups)
+    if truth == "near":
+        rates = np.clip(rates + rng.uniform(-0.1, 0.1, rates.shape), 0.05, 0.95)
+    if truth == "zero":
+        rates[1:, :, 0] = 0
+    base, tpr, fpr = rates
+    return np.stack([(1 - base) * (1 - fpr), (1 - base) * fpr, base * (1 - tpr), base * tpr], -1)
+
+
+def draw_counts(rng, sizes, cells, weighted):
+    """Sums of weights and of their squares. With weights, one row in five weighs 4."""
+    sizes = np.broadcast_to(sizes, cells.shape[:-1])
+    heavy = rng.binomial(sizes, 0.2 * weighted)
+    light, heavy = (rng.multinomial(rows, cells).astype(float) for rows in (sizes - heavy, heavy))
+    return light + 4 * heavy, light + 16 * heavy
+
+
+def label_coverage(sizes, truth, *, audits, weighted=False):
+    """Coverage of each metric, of each group against its neighbour, and of each gap."""
+    rng = np.random.default_rng(0)
+    cells = true_cells(rng, audits, len(sizes), truth)
+    counts, squares = draw_counts(rng, sizes, cells, weighted)
+    true = group_metrics(cells)
+    each, neighbour = np.s_[:], np.s_[:, np.roll(np.arange(len(sizes)), 1)]
+    found = {"mcc": covered(mcc_interval(counts, squares, Z), true["mcc"])}
+    for name in ("selection_rate", "base_rate", "tpr", "fpr", "npv", "accuracy"):
+        sample, rate = Proportion.of(RATES[name], counts, squares), true[name]
+        own = wilson(sample, Z)
+        found[name] = covered(own, rate)
+        found[f"{name} difference"] = covered(
+            difference(own.at(each), own.at(neighbour)), rate[each] - rate[neighbour]
+        )
+        found[f"{name} ratio"] = covered(
+            rate_ratio(sample.at(each), sample.at(neighbour), Z),
+            divide(rate[each], rate[neighbour]),
+        )
+    true_gaps = gaps(true)
+    for name, interval in gap_intervals(counts, squares=squares, confidence=0.95).items():
+        if not np.isnan(true_gaps[name]).all():
+            found[name] = covered(interval, true_gaps[name])
+    return found
+
+
+def score_coverage(rows, *, audits):
+    """Coverage in groups of `rows`, over true areas from 0.5 to 0.98."""
+    rng = np.random.default_rng(0)
+    options = {"groups": audits, "weight": None}
+    group = np.repeat(np.arange(audits), rows)
+    separation = rng.uniform(0, 3, audits)
+    outcome = rng.uniform(size=len(group)) < rng.choice(GRID, audits)[group]
+    score = rng.normal(separation[group] * outcome)
+    area = scores.auc(group, score, outcome, **options, confidence=0.95)
+
+    # A uniform p whose true chance is p ** power is off by 1/2 - 1/(power + 1).
+    stated, power = rng.uniform(size=len(group)), rng.choice([1, 1.5, 3], audits)
+    event = rng.uniform(size=len(group)) < stated ** power[group]
+    error = scores.calibration_error(group, stated, event, **options, bins=10, confidence=0.95)
+
+    moments = scores.moments(group, rng.normal(separation[group]), **options)
+    pairs = [scores.Moments(*(m[i : i + 2] for m in moments)) for i in range(0, audits, 2)]
+    smd = np.array([scores.standardised_difference(pair, 1, 0.95).at(0) for pair in pairs])
+    return {
+        "auc": covered(area, ndtr(separation / np.sqrt(2))),
+        "calibration_error": covered(error, 0.5 - 1 / (power + 1)),
+        "mean_score": covered(scores.mean_interval(moments, 0.95), separation),
+        "smd": covered(Interval(*smd.T), separation[::2] - separation[1::2]),
+    }
+
+
+def conditional_coverage(sizes, effect, *, audits):
+    """Coverage of the gap within four strata that the groups fill unevenly."""
+    rng = np.random.default_rng(0)
+    found = []
+    for _ in range(audits):
+        total = rng.multinomial(sizes, rng.dirichlet(np.ones(4), len(sizes))).T
+        rate = rng.uniform(0.05, 0.95 - effect, (4, 1)) + effect * (np.arange(len(sizes)) == 0)
+        sample = Proportion.unweighted(rng.binomial(total, rate).astype(float), total.astype(float))
+        found.append(largest_difference(*standardised_pairs(sample), 0.95))
+    return covered(Interval(*np.transpose(found)), np.full(audits, effect))
+
+
+def false_alarms(sizes, *, audits, weighted=False):
+    """The share of audits of equal groups in which some group is adverse."""
+    rng = np.random.default_rng(0)
+    rate = np.resize(GRID, audits)[:, None, None] * np.ones((len(sizes), 1))
+    cells = rate * [0, 0, 0, 1] + (1 - rate) * [1, 0, 0, 0]
+    sample = Proportion.of(RATES["selection_rate"], *draw_counts(rng, sizes, cells, weighted))
+    return np.mean([impact.verdicts(sample.at(i), 0.95).adverse.any() for i in range(audits)])

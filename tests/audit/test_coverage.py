@@ -1,0 +1,48 @@
+"""The 95% intervals hold the truth at least 93% of the time, and false alarms stay under 5%."""
+
+import numpy as np
+import pytest
+
+from tests.audit import simulation
+from tests.audit.simulation import DESIGNS, TRUTHS
+
+designs = pytest.mark.parametrize("sizes", DESIGNS.values(), ids=DESIGNS)
+
+
+def short_of_the_mark(coverage):
+    return {name: share for name, share in coverage.items() if not share >= 0.93}
+
+
+@designs
+@pytest.mark.parametrize("truth", TRUTHS)
+def test_rates_differences_ratios_and_gaps_cover_the_truth(sizes, truth):
+    coverage = simulation.label_coverage(sizes, truth, audits=8000 // len(sizes))
+    assert short_of_the_mark(coverage) == {}
+
+
+@designs
+def test_weighted_intervals_cover_the_truth(sizes):
+    coverage = simulation.label_coverage(sizes, "equal", audits=8000 // len(sizes), weighted=True)
+    assert short_of_the_mark(coverage) == {}
+
+
+def test_intervals_are_not_needlessly_wide():
+    coverage = simulation.label_coverage([5000, 5000], "equal", audits=4000)
+    assert max(coverage.values()) < 0.965
+
+
+@pytest.mark.parametrize("rows", [5, 50, 500])
+def test_score_intervals_cover_the_truth(rows):
+    assert short_of_the_mark(simulation.score_coverage(rows, audits=2000)) == {}
+
+
+@pytest.mark.parametrize("sizes", [[5, 5], [5, 5000], [2000, 2000], [100] * 6], ids=str)
+def test_the_gap_within_strata_covers_the_truth(sizes):
+    coverage = [simulation.conditional_coverage(sizes, gap, audits=250) for gap in (0, 0.3, 0.8)]
+    assert np.mean(coverage) >= 0.93
+
+
+@designs
+@pytest.mark.parametrize("weighted", [False, True], ids=["plain", "weighted"])
+def test_equal_groups_are_seldom_adverse(sizes, weighted):
+    assert simulation.false_alarms(sizes, audits=285, weighted=weighted) <= 0.05
