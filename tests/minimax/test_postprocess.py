@@ -117,9 +117,9 @@ def test_a_given_band_is_the_textbook_reject_option(fit):
 
 def test_thin_periods_and_a_poor_ranking_are_pointed_out(fit):
     spec = {**HIRING, "method": "instantaneous", "folds": 2}
-    thin = " ".join(fit(DATA, **spec, period="age")[0].notes)
-    assert "group-by-period cells have under 30 rows" in thin
-    assert "ranks held-out rows clearly worse" in thin
+    weekly = DATA.with_columns(week=pl.int_range(pl.len()) % 50)
+    assert "100 group-by-period cells" in " ".join(fit(weekly, **spec, period="week")[0].notes)
+    assert "clearly worse" in " ".join(fit(DATA, **spec, target="hours")[0].notes)
     assert len(fit(DATA, **spec, period="year")[0].notes) == 2
 
 
