@@ -4,6 +4,7 @@ from sklearn.linear_model import LogisticRegression
 
 from evenhand.methods.learners.design import Design, fit_encoding
 from evenhand.methods.learners.logistic import fit_logistic, probabilities
+from evenhand.methods.learners.newton import LARGE_BLOCK, newton_step
 from tests.learners.made_up import CATEGORICAL, made_up
 
 
@@ -46,3 +47,15 @@ def test_collinear_columns_with_separation_or_one_class(ridge, cut):
     fitted = fit_logistic(design, x > cut, ridge=ridge)
     assert np.isfinite(fitted).all()
     assert ((probabilities(design, fitted) > 0.5) == (x > cut)).all()
+
+
+def test_eliminating_a_wide_category_gives_the_same_step():
+    values, _ = made_up(1000)
+    rng = np.random.default_rng(3)
+    values[:, 1] = rng.integers(0, 150, 1000)
+    design = fit_encoding(values, CATEGORICAL).apply(values)
+    assert len(design.widest) > LARGE_BLOCK
+    hessian, gradient = design.gram(rng.random(1000)), rng.normal(size=design.width)
+    penalty = np.full(design.width, 0.01)
+    step = newton_step(hessian, penalty, gradient, diagonal_block=design.widest)
+    np.testing.assert_allclose((hessian + np.diag(penalty)) @ step, -gradient, atol=1e-5)

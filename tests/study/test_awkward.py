@@ -122,3 +122,6 @@ def test_a_study_past_a_limit_is_refused_at_submit(outputs):
         task_of(outputs, hiring(3_100), features=[*SPEC["features"], "id"], categorical=["id"])
     with pytest.raises(TooLarge, match="2,000,000"):
         task_of(outputs, proportions=np.linspace(0.1, 0.9, 50).tolist(), repetitions=10_000)
+    task = task_of(outputs, models=["svm"])
+    with pytest.raises(TooLarge, match="takes up to 2,000,000 rows"):
+        task.spec.check(task.table.profile.model_copy(update={"rows": 2_000_001}))

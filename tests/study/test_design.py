@@ -25,7 +25,7 @@ def replacing(rows, columns, frame=APPLICANTS):
 
 
 def fitted(task, monkeypatch, *, probes):
-    """Each trial's completed training rows, tuned settings, and decisions on the first test rows."""
+    """Each trial's completed training rows, tuned settings and first few decisions."""
     seen, pose, tune = [], trial.pose, trial.tune
 
     def watch_pose(values, *arguments, **options):

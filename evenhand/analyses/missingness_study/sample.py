@@ -43,6 +43,7 @@ def read_sample(task: Task[MissingnessStudySpec]) -> Sample:
     spec.require_rows(table.height)
     table = complete_rows(table, spec.features, spec.categorical)
     spec.require_rows(table.height)
+    spec.require_room(table.height)
 
     groups = read_groups(table, spec.sensitive)
     if len(groups.labels) < 2:

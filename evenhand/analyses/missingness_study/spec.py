@@ -30,6 +30,8 @@ MAX_ENCODED_COLUMNS = 3_000
 # Combining holds every run's figures at once, and the result has a summary for each cell.
 MAX_CELLS = 20_000
 MAX_RUNS = 2_000_000
+# The radial SVM holds four bytes for each row and landmark.
+MAX_RADIAL_FEATURES = 512_000_000
 
 
 class RelatedColumns(Model):
@@ -116,6 +118,7 @@ class MissingnessStudySpec(FeatureSpec):
         self.require_rows(profile.rows)
         self.require_few_cells(groups=2)
         if not self.where:
+            self.require_room(profile.rows)
             columns = map(profile.column, self.features)
             require_narrow(
                 {
@@ -143,6 +146,14 @@ class MissingnessStudySpec(FeatureSpec):
             raise InvalidInput(f"A study needs {MIN_ROWS} complete rows, and there are {rows}.")
         if (training := rows - self.test_rows(rows)) < self.folds:
             raise InvalidInput(f"{training} training rows are too few for {self.folds} `folds`.")
+
+    def require_room(self, rows: int) -> None:
+        most = MAX_RADIAL_FEATURES // self.svm.landmarks
+        if "svm" in self.models and "radial" in self.svm.kernels and rows > most:
+            raise TooLarge(
+                f"With {self.svm.landmarks} landmarks the radial SVM takes up to {most:,} rows, and "
+                f"there are {rows:,}. Lower `svm.landmarks`, or set `svm.kernels` to ['linear']."
+            )
 
     def require_few_cells(self, *, groups: int) -> None:
         test_sets = sum(1 if treatment == "listwise" else 2 for treatment in self.treatments)

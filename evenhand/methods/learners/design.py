@@ -24,6 +24,8 @@ class Design:
     slots: NDArray[np.int32]
     """(n, c): for each category, the column of X that holds a one, or `UNSEEN` if none does."""
     width: int
+    widest: range = range(0)
+    """The columns of the category with most levels. Their block of a Gram matrix is diagonal."""
 
     @classmethod
     def of_numbers(cls, numbers: NDArray[np.floating[Any]]) -> Self:
@@ -38,7 +40,8 @@ class Design:
 
     def take(self, rows: NDArray[np.intp]) -> "Design":
         """The rows at these positions."""
-        return Design(self.numbers.take(rows, axis=0), self.slots.take(rows, axis=0), self.width)
+        numbers, slots = self.numbers.take(rows, axis=0), self.slots.take(rows, axis=0)
+        return Design(numbers, slots, self.width, self.widest)
 
     def dense(self) -> Floats:
         """X itself, (n, width)."""
@@ -94,15 +97,16 @@ class Encoding:
         numbers = np.ones((len(values), 1 + len(self.centre)))
         numbers[:, 1:] = (values[:, ~self.categorical] - self.centre) / self.scale
         slots = np.empty((len(values), len(self.levels)), np.int32)
-        first = numbers.shape[1]
+        first, widest = numbers.shape[1], range(0)
         for place, column in enumerate(np.flatnonzero(self.categorical)):
             seen = self.levels[place]
             # The spare last entry takes every code that is negative or past the known ones.
             lookup = np.full(seen[-1] + 2, UNSEEN, np.int32)
             lookup[seen] = first + np.arange(len(seen))
             slots[:, place] = lookup[values[:, column].clip(-1, seen[-1] + 1).astype(np.intp)]
+            widest = max(widest, range(first, first + len(seen)), key=len)
             first += len(seen)
-        return Design(numbers, slots, first)
+        return Design(numbers, slots, first, widest)
 
 
 def fit_encoding(values: Floats, categorical: ArrayLike) -> Encoding:

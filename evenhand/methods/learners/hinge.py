@@ -40,9 +40,7 @@ def fit_hinge(
         gradient = penalty * coefficients - pull
 
         band = np.flatnonzero((duals > 0) & (duals < costs))
-        hessian = design.take(band).gram(costs[band] / width)
-        # With an empty band nothing else would bound the intercept's step.
-        step = newton_step(hessian, np.maximum(penalty, 1e-3), gradient)
+        step = _step(design.take(band), costs[band] / width, gradient)
         if -(gradient @ step) <= tolerance * costs.sum():
             return coefficients
         fall = signs * design.times(step)
@@ -65,12 +63,17 @@ def sharpen(
         duals = costs * np.where(inside, slack / narrow + 0.5, slack > 0)
         gradient = penalty * coefficients - design.transposed_times(signs * duals)
         band = np.flatnonzero(inside & (costs > 0))
-        hessian = design.take(band).gram(costs[band] / narrow)
-        guess = coefficients + newton_step(hessian, np.maximum(penalty, 1e-3), gradient)
+        guess = coefficients + _step(design.take(band), costs[band] / narrow, gradient)
         coefficients = fit_hinge(
             design, signs, costs, width=narrow, start=guess, tolerance=1e-5 * narrow
         )
     return coefficients
+
+
+def _step(band: Design, curvatures: Floats, gradient: Floats) -> Floats:
+    # With an empty band nothing else would bound the intercept's step.
+    penalty = np.maximum(_penalty(band), 1e-3)
+    return newton_step(band.gram(curvatures), penalty, gradient, diagonal_block=band.widest)
 
 
 def _penalty(design: Design) -> Floats:

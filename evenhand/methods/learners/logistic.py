@@ -46,7 +46,8 @@ def fit_logistic(
     loss, fitted = evaluate(coefficients)
     for _ in range(MAX_STEPS):
         gradient = design.transposed_times(weights * (fitted - target)) + penalty * coefficients
-        step = newton_step(design.gram(weights * fitted * (1 - fitted)), penalty, gradient)
+        hessian = design.gram(weights * fitted * (1 - fitted))
+        step = newton_step(hessian, penalty, gradient, diagonal_block=design.widest)
         promised = -(gradient @ step)
         if promised <= 2 * tolerance * (1 + loss):
             return coefficients + step

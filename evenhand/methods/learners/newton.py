@@ -5,13 +5,23 @@ from scipy.linalg.lapack import dposv
 
 from evenhand.methods.learners.design import Floats
 
+# Below this size, eliminating a block saves less than it costs.
+LARGE_BLOCK = 100
 
-def newton_step(hessian: Floats, penalty: Floats, gradient: Floats) -> Floats:
+
+def newton_step(
+    hessian: Floats, penalty: Floats, gradient: Floats, *, diagonal_block: range = range(0)
+) -> Floats:
     """Solve (H + diag(penalty)) step = -gradient, for a positive semi-definite H.
 
     Rounding can leave H indefinite where columns are collinear. The diagonal is then raised until
-    Cholesky succeeds, which shortens the step and does not move the optimum.
+    Cholesky succeeds, which shortens the step and does not move the optimum. Where H is diagonal
+    within a large block, as it is for a category's indicators, only the rest of H is factored.
     """
+    if len(diagonal_block) >= LARGE_BLOCK:
+        return _eliminating(
+            slice(diagonal_block.start, diagonal_block.stop), hessian, penalty, gradient
+        )
     diagonal = hessian.diagonal() + penalty
     for damping in (1e-12, 1e-9, 1e-6, 1e-3, 1.0):
         damped = hessian.copy()
@@ -20,3 +30,20 @@ def newton_step(hessian: Floats, penalty: Floats, gradient: Floats) -> Floats:
         if not failed:
             return np.asarray(step)
     raise ArithmeticError("The Hessian is not finite.")
+
+
+def _eliminating(block: slice, hessian: Floats, penalty: Floats, gradient: Floats) -> Floats:
+    """The step through the Schur complement of the diagonal block."""
+    rest = np.delete(np.arange(len(gradient)), block)
+    pivots = hessian.diagonal()[block] + penalty[block] + 1e-12
+    rows = hessian[rest]
+    coupling = rows[:, block]
+    scaled = coupling / pivots
+    step = np.empty(len(gradient))
+    step[rest] = newton_step(
+        rows[:, rest] - scaled @ coupling.T,
+        penalty[rest],
+        gradient[rest] - scaled @ gradient[block],
+    )
+    step[block] = -(gradient[block] + step[rest] @ coupling) / pivots
+    return step
