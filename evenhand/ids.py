@@ -4,5 +4,5 @@ import secrets
 from typing import Literal
 
 
-def new_id(prefix: Literal["data", "job", "plan", "key"]) -> str:
+def new_id(prefix: Literal["data", "job", "plan", "key", "worker"]) -> str:
     return f"{prefix}_{secrets.token_hex(10)}"

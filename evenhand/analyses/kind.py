@@ -33,7 +33,10 @@ class Task(Generic[S]):
 
     def random(self, *key: int) -> np.random.Generator:
         """Numbers that depend only on the spec's seed and the key, such as a repetition."""
-        return np.random.default_rng(np.random.SeedSequence(self.spec.seed, spawn_key=key))
+        # With an empty key this would be NumPy's own stream for the seed, which may have made
+        # the user's data.
+        spawn_key = (0xE7E9, *key)
+        return np.random.default_rng(np.random.SeedSequence(self.spec.seed, spawn_key=spawn_key))
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """What every plan is: versioned data that plain array code applies to a batch."""
 
+import secrets
 from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Annotated, Literal
@@ -54,6 +55,13 @@ class Plan(Model):
     @abstractmethod
     def transform(self, batch: Table, *, seed: int, on_unknown: OnUnknown) -> Transformed:
         """A row's result must not depend on the other rows. Never reads `batch.profile`."""
+
+    def choose_seed(self, asked: int | None) -> int:
+        """A fresh seed by default: with a fixed one, rows sent singly would all get one draw."""
+        if self.id_column is not None:
+            return self.seed
+        # JavaScript holds 53 bits exactly.
+        return secrets.randbits(53) if asked is None else asked
 
     def row_keys(self, batch: Table, seed: int) -> NDArray[np.uint64]:
         """(n,) the keys of the rows' draws: from their ids if any, else from `seed` and place."""

@@ -1,0 +1,92 @@
+"""Datasets, jobs and plans as the API shows them."""
+
+from datetime import datetime
+from typing import Any, Generic, Literal, TypeVar
+
+from evenhand.model import Model
+from evenhand.tables import ColumnProfile
+
+Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+ACTIVE: tuple[Status, ...] = ("queued", "running")
+
+Item = TypeVar("Item", bound=Model)
+
+
+class Page(Model, Generic[Item]):
+    items: list[Item]
+    """Newest first."""
+    next: str | None
+    """Pass it as `cursor` for the next page. Null on the last."""
+
+
+class Problem(Model):
+    """An error, after RFC 9457."""
+
+    type: str
+    title: str
+    status: int
+    detail: str
+    """What is at fault, and how to mend it."""
+
+
+class DatasetSummary(Model):
+    id: str
+    name: str | None
+    rows: int
+    sha256: str
+    """Of the file as it was uploaded. For a dataset that a job made, of its Parquet download."""
+    created_at: datetime
+
+
+class Dataset(DatasetSummary):
+    columns: list[ColumnProfile]
+    notes: list[str]
+    """Whatever was skipped or interpreted in reading the file."""
+
+
+class PlanSummary(Model):
+    id: str
+    name: str
+    version: int
+    type: str
+    sha256: str
+    """The checksum in the exported file."""
+    inputs: list[str]
+    """The columns that a batch must have."""
+    holds_rows: bool
+    """Whether rows of the training data are part of the plan."""
+    notes: list[str]
+    job: str | None
+    """The job that made the plan, which may since have been deleted. Null if imported."""
+    dataset: str | None
+    created_at: datetime
+
+
+class Progress(Model):
+    done: int
+    total: int
+    seconds_left: float | None = None
+    """An estimate from the pace so far, once a unit has finished."""
+
+
+class JobSummary(Model):
+    id: str
+    kind: str
+    status: Status
+    progress: Progress
+    error: Problem | None
+    dataset: str
+    dataset_sha256: str
+    plan: str | None
+    """The id of the plan that the spec's `plan` named when the job was submitted."""
+    version: str
+    """Of the Evenhand that took the job."""
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+
+
+class Job(JobSummary):
+    spec: dict[str, Any]
+    """With its defaults filled in."""
+    result: dict[str, Any] | None

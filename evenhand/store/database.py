@@ -1,0 +1,157 @@
+"""One way in to SQLite and Postgres."""
+
+import errno
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, Connection, Double, Engine, create_engine, event, exc, make_url, text
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.orm import Session
+from sqlalchemy.sql.functions import FunctionElement
+
+from evenhand.errors import EvenhandError, OutOfSpace, Unavailable
+from evenhand.settings import Settings
+
+_ENGINE_LOCK = 0x6576656E68616E64
+_POSTGRES_DISK_FULL = "53100"
+
+
+class Now(FunctionElement[float]):
+    """Seconds since 1970 by the database's clock, the one clock that all workers share."""
+
+    type = Double()
+    inherit_cache = True
+
+
+@compiles(Now, "postgresql")
+def _postgres_now(*_: Any, **__: Any) -> str:
+    return "CAST(extract(epoch FROM clock_timestamp()) AS double precision)"
+
+
+@compiles(Now, "sqlite")
+def _sqlite_now(*_: Any, **__: Any) -> str:
+    return "((julianday('now') - 2440587.5) * 86400.0)"
+
+
+class Database:
+    def __init__(self, settings: Settings) -> None:
+        settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.is_sqlite = settings.database_url is None
+        if settings.database_url is None:
+            self._reader = _sqlite_engine(settings.data_dir / "evenhand.sqlite3")
+            self.engine = self._reader.execution_options()
+            event.listen(self.engine, "begin", _begin_immediate)
+        else:
+            self.engine = _postgres_engine(settings.database_url.get_secret_value())
+            self._reader = self.engine.execution_options(isolation_level="AUTOCOMMIT")
+
+    @contextmanager
+    def read(self) -> Iterator[Session]:
+        """Each query stands alone, so a reader never holds up a writer."""
+        with explained(), Session(self._reader, autoflush=False) as session:
+            yield session
+
+    @contextmanager
+    def write(self, *, exclusive: bool = True) -> Iterator[Session]:
+        """One transaction, committed on the way out. If exclusive, no other such runs beside it."""
+        with explained(), Session(self.engine, expire_on_commit=False) as session, session.begin():
+            if exclusive:
+                self.exclude_others(session)
+            yield session
+
+    def exclude_others(self, session: Session) -> None:
+        """Give Postgres the single writer that SQLite has, so one piece of logic serves both."""
+        if not self.is_sqlite:
+            session.execute(text(f"SELECT pg_advisory_xact_lock({_ENGINE_LOCK})"))
+
+    def forget_deleted(self) -> None:
+        """SQLite's log keeps the pages of deleted rows until it is emptied."""
+        if self.is_sqlite:
+            with self.read() as session:
+                session.execute(text("PRAGMA wal_checkpoint(TRUNCATE)"))
+
+    def close(self) -> None:
+        self._reader.dispose()
+
+
+def _sqlite_engine(path: Path) -> Engine:
+    if not path.exists():
+        path.touch(mode=0o600)
+    engine = create_engine(
+        URL.create("sqlite", database=str(path)),
+        connect_args={"timeout": 60, "isolation_level": None},
+        max_overflow=-1,
+        hide_parameters=True,
+    )
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _: object) -> None:
+        for pragma in (
+            "journal_mode=WAL",
+            "journal_size_limit=67108864",
+            "foreign_keys=ON",
+            "secure_delete=ON",
+        ):
+            connection.execute(f"PRAGMA {pragma}")
+
+    return engine
+
+
+def _begin_immediate(connection: Connection) -> None:
+    # A transaction that takes the write lock late can lose another's update.
+    connection.exec_driver_sql("BEGIN IMMEDIATE")
+
+
+def _postgres_engine(url: str) -> Engine:
+    engine = create_engine(
+        make_url(url).set(drivername="postgresql+psycopg"),
+        connect_args={"connect_timeout": 3, "tcp_user_timeout": 15_000, "keepalives_idle": 10},
+        pool_pre_ping=True,
+        pool_size=10,
+        hide_parameters=True,
+    )
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, _: object) -> None:
+        # A frozen process must not keep the exclusive lock for ever.
+        connection.execute("SET idle_in_transaction_session_timeout = '30s'")
+        connection.commit()
+
+    @event.listens_for(engine, "do_execute")
+    def read_binary(cursor: Any, statement: str, parameters: Any, context: Any) -> bool:
+        # As text, a chunk crosses the wire in hexadecimal, five times as slowly.
+        binary = bool(context and context.execution_options.get("binary"))
+        if binary:
+            cursor.execute(statement, parameters, binary=True)
+        return binary
+
+    return engine
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Turn a lost database or a full disk into the error that says so."""
+    try:
+        yield
+    except Exception as error:
+        if known := explain(error):
+            raise known from error
+        raise
+
+
+def explain(error: BaseException) -> EvenhandError | None:
+    cause = getattr(error, "orig", error)
+    if (
+        getattr(cause, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+        or getattr(cause, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
+        or getattr(cause, "sqlstate", None) == _POSTGRES_DISK_FULL
+    ):
+        return OutOfSpace("The disk is full, so nothing was stored. Free some space and try again.")
+    if isinstance(error, exc.OperationalError | exc.TimeoutError) or getattr(
+        error, "connection_invalidated", False
+    ):
+        return Unavailable("The database cannot be reached. Try again in a moment.")
+    return None

@@ -1,0 +1,106 @@
+"""Stored datasets, which never change."""
+
+import json
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import cast
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from evenhand.errors import Conflict, EvenhandError, listing
+from evenhand.resources import Dataset, DatasetSummary, Page
+from evenhand.store.blobs import read_chunks, write_chunks
+from evenhand.store.disk import Disk, file_sha256
+from evenhand.store.jobs import require_unused
+from evenhand.store.lookup import find, page
+from evenhand.store.tables import DatasetRow, JobRow, PlanRow
+from evenhand.tables import Profile, Table
+
+
+def add_dataset(
+    session: Session,
+    workspace: str,
+    dataset_id: str,
+    table: Table,
+    *,
+    name: str | None,
+    notes: Sequence[str] = (),
+    upload_sha256: str | None = None,
+    composed: bool = False,
+) -> DatasetRow:
+    """Store a table whose source is a Parquet file."""
+    parquet = cast(Path, table.source)
+    parquet_sha256 = file_sha256(parquet)
+    row = DatasetRow(
+        id=dataset_id,
+        workspace=workspace,
+        name=name,
+        rows=table.profile.rows,
+        sha256=upload_sha256 or parquet_sha256,
+        parquet_sha256=parquet_sha256,
+        composed=composed,
+        profile=table.profile.model_dump_json(),
+        notes=json.dumps(list(notes)),
+    )
+    session.add(row)
+    session.flush()
+    write_chunks(session, dataset_id, parquet)
+    return row
+
+
+def profile_of(row: DatasetRow) -> Profile:
+    return Profile.model_validate_json(row.profile)
+
+
+def open_table(session: Session, disk: Disk, row: DatasetRow) -> Table:
+    """The dataset from this machine's cache, fetched first if need be."""
+    path = disk.cached(row.parquet_sha256)
+    try:
+        os.utime(path)
+    except FileNotFoundError:
+        with disk.scratch() as folder:
+            fetched = folder / path.name
+            read_chunks(session, row.id, fetched)
+            if file_sha256(fetched) != row.parquet_sha256:
+                raise EvenhandError(
+                    f"Dataset {row.id} does not match its checksum: it was deleted just now, "
+                    "or the database is damaged."
+                ) from None
+            with fetched.open("rb") as file:
+                os.fsync(file.fileno())
+            disk.keep(fetched, row.parquet_sha256)
+    return Table.open(path, profile_of(row))
+
+
+def show_dataset(row: DatasetRow) -> Dataset:
+    return Dataset(
+        **dict(_summary(row)), columns=profile_of(row).columns, notes=json.loads(row.notes)
+    )
+
+
+def _summary(row: DatasetRow) -> DatasetSummary:
+    return DatasetSummary.model_validate(row, from_attributes=True)
+
+
+def get_dataset(session: Session, workspace: str, dataset_id: str) -> Dataset:
+    return show_dataset(find(session, DatasetRow, workspace, dataset_id))
+
+
+def list_datasets(
+    session: Session, workspace: str, *, cursor: str | None = None, limit: int = 100
+) -> Page[DatasetSummary]:
+    owned = DatasetRow.workspace == workspace
+    return page(session, DatasetRow, _summary, owned, cursor=cursor, limit=limit)
+
+
+def delete_dataset(session: Session, workspace: str, dataset_id: str) -> None:
+    row = find(session, DatasetRow, workspace, dataset_id)
+    require_unused(session, JobRow.dataset_id == row.id, f"Dataset {row.id}")
+    holders = select(PlanRow).where(PlanRow.dataset_id == row.id, PlanRow.holds_rows)
+    if names := [f"{plan.name}@{plan.version}" for plan in session.scalars(holders)]:
+        raise Conflict(
+            f"The plan {listing(names)} holds rows of dataset {row.id}. Delete the plan first."
+        )
+    session.delete(row)

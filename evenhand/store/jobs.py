@@ -1,0 +1,80 @@
+"""Reading and deleting jobs. What moves a job along is in `evenhand.jobs`."""
+
+import json
+import time
+
+from sqlalchemy import ColumnElement, select
+from sqlalchemy.orm import Session
+
+from evenhand.errors import Conflict, listing
+from evenhand.resources import ACTIVE, Job, JobSummary, Page, Problem, Progress, Status
+from evenhand.store.lookup import find, page
+from evenhand.store.tables import JobRow, UnitRow
+
+
+def _progress(row: JobRow) -> Progress:
+    seconds_left = None
+    paced = row.units_done - row.units_done_at_resume
+    if row.status == "running" and row.resumed_at and paced:
+        pace = max(0.0, time.time() - row.resumed_at) / paced
+        seconds_left = round(pace * (row.units_total - 1 - row.units_done), 1)
+    return Progress(done=row.units_done, total=row.units_total, seconds_left=seconds_left)
+
+
+def summarise_job(row: JobRow) -> JobSummary:
+    return JobSummary(
+        id=row.id,
+        kind=row.kind,
+        status=row.status,
+        progress=_progress(row),
+        error=Problem.model_validate_json(row.error) if row.error else None,
+        dataset=row.dataset_id,
+        dataset_sha256=row.dataset_sha256,
+        plan=row.plan_id,
+        version=row.version,
+        created_at=row.created_at,
+        started_at=row.started_at,
+        finished_at=row.finished_at,
+    )
+
+
+def get_job_summary(session: Session, workspace: str, job_id: str) -> JobSummary:
+    return summarise_job(find(session, JobRow, workspace, job_id))
+
+
+def get_job(session: Session, workspace: str, job_id: str) -> Job:
+    row = find(session, JobRow, workspace, job_id)
+    # The result is read later than the status, and must not run ahead of it.
+    result = json.loads(row.result or "null") if row.status == "succeeded" else None
+    return Job(**dict(summarise_job(row)), spec=json.loads(row.spec), result=result)
+
+
+def list_jobs(
+    session: Session,
+    workspace: str,
+    *,
+    status: Status | None = None,
+    cursor: str | None = None,
+    limit: int = 100,
+) -> Page[JobSummary]:
+    conditions = [JobRow.workspace == workspace, *([JobRow.status == status] if status else [])]
+    return page(session, JobRow, summarise_job, *conditions, cursor=cursor, limit=limit)
+
+
+def finished_parts(session: Session, job_id: str) -> list[str]:
+    query = select(UnitRow.part).filter_by(job_id=job_id, state="finished")
+    return [part for part in session.scalars(query.order_by(UnitRow.number)) if part is not None]
+
+
+def require_unused(session: Session, uses: ColumnElement[bool], what: str) -> None:
+    if users := session.scalars(select(JobRow.id).where(uses, JobRow.status.in_(ACTIVE))).all():
+        raise Conflict(
+            f"{what} is in use by the job {listing(users, most=3)}. Wait for it, or cancel it."
+        )
+
+
+def delete_job(session: Session, workspace: str, job_id: str) -> None:
+    row = find(session, JobRow, workspace, job_id)
+    if row.status in ACTIVE:
+        raise Conflict(f"Job {row.id} is {row.status}. Cancel it first.")
+    session.delete(row)

@@ -1,0 +1,45 @@
+"""Find and list what a workspace owns. Another workspace's ids look like ids of nothing."""
+
+import re
+from collections.abc import Callable
+from typing import TypeVar
+
+from sqlalchemy import ColumnElement, select, tuple_
+from sqlalchemy.orm import Session
+
+from evenhand.errors import InvalidInput, NotFound
+from evenhand.resources import Item, Page
+from evenhand.store.tables import Owned
+
+Row = TypeVar("Row", bound=Owned)
+
+ID = re.compile(r"[a-z]+_[0-9a-f]{20}")
+_CURSOR = re.compile(rf"([0-9]{{1,12}}\.[0-9]{{1,12}})-({ID.pattern})")
+
+
+def find(session: Session, table: type[Row], workspace: str, row_id: str) -> Row:
+    row = session.get(table, row_id) if ID.fullmatch(row_id) else None
+    if row is None or row.workspace != workspace:
+        raise NotFound(f"There is no {table.noun} {row_id[:120]!r} in this workspace.")
+    return row
+
+
+def page(
+    session: Session,
+    table: type[Row],
+    show: Callable[[Row], Item],
+    *conditions: ColumnElement[bool],
+    cursor: str | None,
+    limit: int,
+) -> Page[Item]:
+    query = select(table).where(*conditions).order_by(table.created_at.desc(), table.id.desc())
+    if cursor is not None:
+        if not (match := _CURSOR.fullmatch(cursor)):
+            raise InvalidInput("`cursor` must be the `next` of an earlier page.")
+        query = query.where(tuple_(table.created_at, table.id) < (float(match[1]), match[2]))
+    rows = session.scalars(query.limit(limit + 1)).all()
+    last = rows[limit - 1] if len(rows) > limit else None
+    return Page(
+        items=[show(row) for row in rows[:limit]],
+        next=f"{last.created_at!r}-{last.id}" if last else None,
+    )
