@@ -1,0 +1,49 @@
+"""A slot's compute child. It reads one claim a line, and answers each with an empty line."""
+
+import json
+import os
+import queue
+import signal
+import sys
+import threading
+from pathlib import Path
+
+
+def _listen(orders: queue.SimpleQueue[str]) -> None:
+    for line in sys.stdin:
+        orders.put(line)
+    os._exit(0)  # The slot is gone, so nobody is waiting for this work.
+
+
+def main() -> None:
+    # Stopping is the slot's decision: a signal to the whole service must not cost an attempt.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    replies = os.dup(sys.stdout.fileno())
+    # Native solvers print, and what they print may come from the data.
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    orders: queue.SimpleQueue[str] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=[orders], daemon=True).start()
+
+    # Imported only now, so that the child follows its parent out even while it is starting.
+    from evenhand.analyses import KINDS
+    from evenhand.jobs.execute import execute
+    from evenhand.jobs.leases import Claim
+    from evenhand.logs import configure_logs
+    from evenhand.settings import Settings
+    from evenhand.store.database import Database
+    from evenhand.store.disk import Disk
+
+    configure_logs()
+    settings = Settings()
+    database, disk = Database(settings), Disk(settings.data_dir)
+    cold = list(KINDS.values())
+    while True:
+        while cold and orders.empty():
+            cold.pop(0).preload()
+        claim, scratch = json.loads(orders.get())
+        execute(database, disk, Claim(**claim), Path(scratch))
+        os.write(replies, b"\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,155 @@
+"""One place where a unit runs: it claims the unit, and watches a child process compute it.
+
+Native code can hold the GIL, so the computing is kept apart from the heartbeat. A child can also
+be killed at a cancel or a time limit, and between units its imports and kernels stay warm.
+"""
+
+import json
+import os
+import selectors
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+
+from evenhand.errors import TooLarge, Unavailable
+from evenhand.jobs import leases
+from evenhand.jobs.dispatch import Broker, dispatch
+from evenhand.jobs.leases import Claim
+from evenhand.limits import limits
+from evenhand.logs import log_fault
+from evenhand.settings import Settings
+from evenhand.store.database import Database
+from evenhand.store.disk import Disk
+
+HEARTBEAT_SECONDS = 0.3
+
+# Slots are the parallelism. With one thread each, sums do not depend on the machine's cores.
+THREADS = {
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "VECLIB_MAXIMUM_THREADS": "1",
+    "NUMBA_NUM_THREADS": "1",
+    "RAYON_NUM_THREADS": "1",
+    "POLARS_MAX_THREADS": "2",
+}
+
+
+class Child:
+    def __init__(self) -> None:
+        orders, self._orders = os.pipe()
+        self._replies, replies = os.pipe()
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "evenhand_workers.child"],
+            stdin=orders,
+            stdout=replies,
+            env=os.environ | THREADS,
+            start_new_session=True,
+        )
+        os.close(orders)
+        os.close(replies)
+
+    @property
+    def exit_code(self) -> int | None:
+        return self._process.poll()
+
+    def send(self, claim: Claim, scratch: Path) -> None:
+        with suppress(BrokenPipeError):  # `wait` reports the death
+            os.write(self._orders, json.dumps([asdict(claim), str(scratch)]).encode() + b"\n")
+
+    def wait(self, seconds: float) -> bool:
+        """Whether the child has answered or died."""
+        with selectors.DefaultSelector() as selector:
+            selector.register(self._replies, selectors.EVENT_READ)
+            if not selector.select(seconds):
+                return False
+        if not os.read(self._replies, 1):
+            self._process.wait()
+        return True
+
+    def kill(self) -> None:
+        self._process.kill()
+        self._process.wait()
+        os.close(self._orders)
+        os.close(self._replies)
+
+
+class Slot:
+    def __init__(
+        self, settings: Settings, database: Database, broker: Broker, worker_id: str
+    ) -> None:
+        self._lease_seconds = settings.lease_seconds
+        self._database = database
+        self._disk = Disk(settings.data_dir)
+        self._broker = broker
+        self._worker_id = worker_id
+        self._child = Child()
+
+    def run(self, job_id: str, number: int) -> None:
+        """Never raises: a unit that is dropped here comes round again through the timer."""
+        try:
+            with self._database.write() as session:
+                claim = leases.claim(
+                    session,
+                    job_id,
+                    number,
+                    worker_id=self._worker_id,
+                    lease_seconds=self._lease_seconds,
+                )
+            if claim:
+                with self._disk.scratch() as scratch:
+                    self._supervise(claim, scratch)
+                dispatch(self._database, self._broker)
+        except Exception as error:
+            log_fault("slot dropped a unit", error, job=job_id, unit=number)
+
+    def close(self) -> None:
+        self._child.kill()
+
+    def _supervise(self, claim: Claim, scratch: Path) -> None:
+        if self._child.exit_code is not None:
+            self._replace_child()
+        self._child.send(claim, scratch)
+        answered = False
+        try:
+            answered = self._heartbeat(claim)
+        finally:
+            if not answered:
+                self._replace_child()
+        if (code := self._child.exit_code) is not None:
+            self._replace_child()
+            how = f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
+            with self._database.write() as session:
+                leases.take_back(session, claim.holds, cause=f"it {how}")
+
+    def _heartbeat(self, claim: Claim) -> bool:
+        """Renew the lease until the child answers or dies. False if it must be stopped instead."""
+        allowed = limits().max_unit_seconds
+        deadline = time.monotonic() + allowed
+        while not self._child.wait(HEARTBEAT_SECONDS):
+            if time.monotonic() > deadline:
+                error = TooLarge(
+                    f"Unit {claim.number} ran past the limit of {allowed:g} seconds "
+                    "(EVENHAND_MAX_UNIT_SECONDS)."
+                )
+                with self._database.write() as session:
+                    leases.fail(session, claim, error)
+                return False
+            if not self._renew(claim):
+                # The child itself ends the claim, a moment before it answers.
+                return self._child.wait(HEARTBEAT_SECONDS)
+        return True
+
+    def _renew(self, claim: Claim) -> bool:
+        try:
+            with self._database.write(exclusive=False) as session:
+                return leases.renew(session, claim, self._lease_seconds)
+        except Unavailable:
+            return True
+
+    def _replace_child(self) -> None:
+        self._child.kill()
+        self._child = Child()
