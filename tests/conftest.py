@@ -5,6 +5,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from evenhand.analyses.outputs import Outputs
+from tests.support.deployment import MODES, deploy
+from tests.support.servers import MissingProgram
 
 settings.register_profile(
     "seeded",
@@ -28,3 +30,42 @@ def public_data():
 @pytest.fixture
 def outputs(tmp_path):
     return Outputs(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def embedded(tmp_path_factory):
+    """One service for all tests that only need a service. Leave its processes alone."""
+    with deploy("embedded", tmp_path_factory.mktemp("embedded")) as deployment:
+        yield deployment
+
+
+@pytest.fixture(scope="session")
+def cluster(tmp_path_factory):
+    with deploy("cluster", tmp_path_factory.mktemp("cluster"), slots=2) as deployment:
+        yield deployment
+
+
+@pytest.fixture(params=MODES)
+def deployment(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def api(deployment):
+    """The test runs in both modes. For one, use `embedded.api`."""
+    return deployment.api
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    if call.excinfo and call.excinfo.errisinstance(MissingProgram):
+        skip = pytest.skip.Exception(str(call.excinfo.value))
+        call.excinfo = pytest.ExceptionInfo.from_exc_info((type(skip), skip, call.excinfo.tb))
+    report = yield
+    if report.skipped and item.config.getoption("--no-skips"):
+        report.outcome = "failed"
+    return report
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="fail a test that would be skipped")

@@ -1,0 +1,84 @@
+"""What the benchmarks share. Each module has `measure()`, which yields figures."""
+
+import os
+import statistics
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from tests.support.deployment import Deployment, deploy
+
+
+class Skipped(Exception):
+    """The benchmark needs something that is not here."""
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    value: float
+    unit: str = ""
+    at_most: float | None = None
+    at_least: float | None = None
+    note: str = ""
+    """Such as the peer's own time."""
+
+    @property
+    def missed(self) -> bool:
+        above = self.at_most is not None and not self.value <= self.at_most
+        below = self.at_least is not None and not self.value >= self.at_least
+        return above or below
+
+
+def public_data() -> Path:
+    if folder := os.environ.get("EVENHAND_PUBLIC_DATA"):
+        return Path(folder).resolve()
+    raise Skipped("EVENHAND_PUBLIC_DATA is unset")
+
+
+@contextmanager
+def service(mode: str = "embedded", **settings: object) -> Iterator[Deployment]:
+    """A fresh Evenhand with one slot. See `deploy` for the settings."""
+    with tempfile.TemporaryDirectory() as folder, deploy(mode, Path(folder), **settings) as running:
+        yield running
+
+
+def seconds(action: Callable[[], object], *, repeats: int = 5, warmups: int = 1) -> float:
+    """The median wall time."""
+    times = []
+    for _ in range(warmups + repeats):
+        started = time.perf_counter()
+        action()
+        times.append(time.perf_counter() - started)
+    return statistics.median(times[warmups:])
+
+
+@dataclass
+class Peak:
+    gigabytes: float = 0
+
+
+@contextmanager
+def peak_memory(processes: list[psutil.Process]) -> Iterator[Peak]:
+    """The largest resident size of any one of the processes, such as `compute_children()`."""
+    peak, done = Peak(), threading.Event()
+
+    def watch() -> None:
+        while not done.wait(0.01):
+            for process in processes:
+                with suppress(psutil.Error):
+                    peak.gigabytes = max(peak.gigabytes, process.memory_info().rss / 1e9)
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    try:
+        yield peak
+    finally:
+        done.set()
+        watcher.join()

@@ -1,0 +1,86 @@
+"""Upload, download and delete datasets."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+
+from evenhand.errors import InvalidInput
+from evenhand.ids import new_id
+from evenhand.resources import Dataset
+from evenhand.store import datasets
+from evenhand.store.disk import file_sha256
+from evenhand.store.keys import Caller
+from evenhand.store.lookup import find
+from evenhand.store.tables import DatasetRow
+from evenhand.tables.reading import ReadOptions, read_file
+from evenhand.tables.writing import MEDIA_TYPES, Format, write_table
+from evenhand_service.service import Service, record
+
+LONGEST_NAME = 255
+
+
+@dataclass(frozen=True)
+class Upload:
+    """A file in a scratch folder of its own."""
+
+    path: Path
+    name: str | None
+    content_type: str | None
+
+
+@dataclass(frozen=True)
+class Download:
+    path: Path
+    name: str
+    media_type: str
+    cleanup: ExitStack
+    """Closing it removes the file."""
+
+
+def create_dataset(
+    service: Service, caller: Caller, upload: Upload, options: ReadOptions
+) -> Dataset:
+    caller.require_write()
+    if upload.name and (len(upload.name) > LONGEST_NAME or "\0" in upload.name):
+        raise InvalidInput(f"name: give up to {LONGEST_NAME} characters, none of them NUL.")
+    parquet = upload.path.with_name("stored.parquet")
+    read = read_file(
+        upload.path, parquet, name=upload.name, content_type=upload.content_type, options=options
+    )
+    upload_sha256 = file_sha256(upload.path)
+    with service.database.write(exclusive=False) as session:
+        row = datasets.add_dataset(
+            session,
+            caller.workspace,
+            new_id("data"),
+            read.table,
+            name=upload.name,
+            notes=read.notes,
+            upload_sha256=upload_sha256,
+        )
+    service.disk.keep(parquet, row.parquet_sha256)
+    record(caller, "dataset created", dataset=row.id)
+    return datasets.show_dataset(row)
+
+
+def download_dataset(service: Service, caller: Caller, dataset_id: str, format: Format) -> Download:
+    with service.database.read() as session:
+        row = find(session, DatasetRow, caller.workspace, dataset_id)
+        table = datasets.open_table(session, service.disk, row)
+    with ExitStack() as cleanup:
+        path = cleanup.enter_context(service.disk.scratch()) / "download"
+        write_table(table, format, path, composed=row.composed)
+        record(caller, "dataset downloaded", dataset=row.id)
+        name = f"{PurePath(row.name or row.id).stem}.{format}"
+        return Download(path, name, MEDIA_TYPES[format], cleanup.pop_all())
+
+
+def delete_dataset(service: Service, caller: Caller, dataset_id: str) -> None:
+    """Workers clear their own caches at their next upkeep."""
+    caller.require_write()
+    with service.database.write() as session:
+        datasets.delete_dataset(session, caller.workspace, dataset_id)
+    record(caller, "dataset deleted", dataset=dataset_id)
+    service.database.forget_deleted()
+    with service.database.read() as session:
+        service.disk.sweep(session)

@@ -1,0 +1,102 @@
+"""Submit jobs, watch them and steer them."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from typing import Any
+
+from starlette.concurrency import run_in_threadpool
+
+from evenhand.analyses import KINDS
+from evenhand.analyses.outputs import Outputs
+from evenhand.analyses.result import Result
+from evenhand.errors import Conflict
+from evenhand.jobs import control
+from evenhand.jobs.dispatch import dispatch
+from evenhand.jobs.execute import open_task
+from evenhand.jobs.submit import submit
+from evenhand.resources import ACTIVE, Job, JobSummary
+from evenhand.store import jobs
+from evenhand.store.keys import Caller
+from evenhand.store.lookup import find
+from evenhand.store.tables import JobRow
+from evenhand_service.service import Service, record
+
+
+def submit_job(
+    service: Service, caller: Caller, spec: Any, *, idempotency_key: str | None = None
+) -> str:
+    caller.require_write()
+    job_id = submit(service.database, caller.workspace, spec, idempotency_key=idempotency_key)
+    record(caller, "job submitted", job=job_id)
+    dispatch(service.database, service.broker)
+    return job_id
+
+
+def get_job(service: Service, caller: Caller, job_id: str) -> Job:
+    with service.database.read() as session:
+        return jobs.get_job(session, caller.workspace, job_id)
+
+
+def get_succeeded_job(service: Service, caller: Caller, job_id: str) -> Job:
+    job = get_job(service, caller, job_id)
+    if job.status != "succeeded":
+        raise Conflict(f"Job {job.id} has no result: its status is {job.status}.")
+    return job
+
+
+def get_job_summary(service: Service, caller: Caller, job_id: str) -> JobSummary:
+    with service.database.read() as session:
+        return jobs.get_job_summary(session, caller.workspace, job_id)
+
+
+async def watch_job(
+    service: Service, caller: Caller, job_id: str, *, seconds: float
+) -> AsyncIterator[JobSummary]:
+    """The job again and again until it ends. In between, no thread or connection is held."""
+    started = time.monotonic()
+    while True:
+        job = await run_in_threadpool(get_job_summary, service, caller, job_id)
+        yield job
+        waited = time.monotonic() - started
+        if job.status not in ACTIVE or waited >= seconds or service.stopping.is_set():
+            return
+        # Looking this often adds at most a tenth to a job's time.
+        await asyncio.sleep(min(max(0.005, waited / 10), 0.25))
+
+
+def preview_job(service: Service, caller: Caller, job_id: str) -> Result:
+    with service.disk.scratch() as scratch:
+        with service.database.read() as session:
+            job = find(session, JobRow, caller.workspace, job_id)
+            kind = KINDS[job.kind]
+            if kind.units is None or kind.units.preview is None:
+                raise Conflict(f"A job of kind {job.kind} has no result until it ends.")
+            control.require_inputs(session, job)
+            task = open_task(session, service.disk, job, Outputs(scratch))
+            parts = jobs.finished_parts(session, job.id)
+        return kind.units.preview(task, kind.read_parts(parts))
+
+
+def cancel_job(service: Service, caller: Caller, job_id: str) -> Job:
+    caller.require_write()
+    with service.database.write() as session:
+        control.cancel(session, caller.workspace, job_id)
+    record(caller, "job cancelled", job=job_id)
+    return get_job(service, caller, job_id)
+
+
+def retry_job(service: Service, caller: Caller, job_id: str) -> None:
+    caller.require_write()
+    with service.database.write() as session:
+        control.retry(session, caller.workspace, job_id)
+    record(caller, "job retried", job=job_id)
+    dispatch(service.database, service.broker)
+
+
+def delete_job(service: Service, caller: Caller, job_id: str) -> None:
+    caller.require_write()
+    with service.database.write() as session:
+        jobs.delete_job(session, caller.workspace, job_id)
+    record(caller, "job deleted", job=job_id)
+    service.database.forget_deleted()

@@ -1,0 +1,111 @@
+"""Request and response bodies.
+
+Routes read their own bodies, since FastAPI would take a declared one before the key is checked.
+"""
+
+import shutil
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any
+
+from fastapi import Request, Response
+from fastapi.responses import FileResponse
+from pydantic import BaseModel
+from pydantic_core import from_json
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import FormData, UploadFile
+from starlette.formparsers import MultiPartException, MultiPartParser
+from starlette.types import Receive, Scope, Send
+
+from evenhand.errors import InvalidInput
+from evenhand.limits import enforce
+from evenhand_service.actions.datasets import Download, Upload
+
+_ADVICE = {"max_transform_bytes": "Upload it as a dataset and submit a `transform` job."}
+
+
+async def _stream(request: Request, limit: str) -> AsyncGenerator[bytes, None]:
+    def check(size: int) -> None:
+        enforce(limit, size, what="Bytes in the request", advice=_ADVICE.get(limit, ""))
+
+    check(int(request.headers.get("content-length", 0)))
+    size = 0
+    async for chunk in request.stream():
+        size += len(chunk)
+        check(size)
+        yield chunk
+
+
+async def read_body(request: Request, limit: str) -> bytes:
+    return b"".join([chunk async for chunk in _stream(request, limit)])
+
+
+async def read_json(request: Request) -> Any:
+    body = await read_body(request, "max_spec_bytes")
+    try:
+        return from_json(body, allow_inf_nan=True)  # The model then names the field with a NaN.
+    except ValueError as error:
+        raise InvalidInput(f"The body is not valid JSON: {error}.") from None
+
+
+@asynccontextmanager
+async def read_form(request: Request) -> AsyncIterator[FormData]:
+    parser = MultiPartParser(request.headers, _stream(request, "max_upload_bytes"), max_files=1)
+    try:
+        form = await parser.parse()
+    except MultiPartException as error:
+        raise InvalidInput(f"The form cannot be read: {error.message}") from None
+    try:
+        yield form
+    finally:
+        await form.close()
+
+
+async def save_form_file(form: FormData, folder: Path, *, name: str | None = None) -> Upload:
+    file = form.get("file")
+    if not isinstance(file, UploadFile):
+        raise InvalidInput("The form has no file in its field `file`.")
+    path = folder / "upload"
+    with path.open("wb") as destination:
+        await run_in_threadpool(shutil.copyfileobj, file.file, destination)
+    return Upload(path, name or file.filename, file.content_type)
+
+
+async def save_upload(request: Request, folder: Path, *, name: str | None) -> Upload:
+    """Stream the raw body, or the form's file, into the folder."""
+    content_type = request.headers.get("content-type", "")
+    if content_type.lower().startswith("multipart/form-data"):
+        async with read_form(request) as form:
+            if others := sorted(set(form) - {"file"}):
+                raise InvalidInput(
+                    f"The form's only field is `file`, not {others[0]!r}. Options go in the query."
+                )
+            return await save_form_file(form, folder, name=name)
+    path = folder / "upload"
+    with path.open("wb") as destination:
+        async for chunk in _stream(request, "max_upload_bytes"):
+            destination.write(chunk)
+    return Upload(path, name, content_type or None)
+
+
+def json_response(model: BaseModel, *, status: int = 200, location: str | None = None) -> Response:
+    headers = {"Location": location} if location else None
+    return Response(model.model_dump_json(), status, headers, media_type="application/json")
+
+
+def attachment(name: str) -> dict[str, str]:
+    """For a name of the product's own making."""
+    return {"Content-Disposition": f'attachment; filename="{name}"'}
+
+
+class DownloadResponse(FileResponse):
+    """Removes its file afterwards, even if the client hangs up."""
+
+    def __init__(self, download: Download) -> None:
+        super().__init__(download.path, media_type=download.media_type, filename=download.name)
+        self._cleanup = download.cleanup
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        with self._cleanup:
+            await super().__call__(scope, receive, send)

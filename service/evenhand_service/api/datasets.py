@@ -1,0 +1,62 @@
+"""Routes for datasets."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+from starlette.concurrency import run_in_threadpool
+
+from evenhand.model import Model
+from evenhand.resources import Dataset, DatasetSummary, Page
+from evenhand.store import datasets as stored
+from evenhand.tables.reading import ReadOptions
+from evenhand.tables.writing import MEDIA_TYPES, Format
+from evenhand_service.actions import datasets as actions
+from evenhand_service.api import schema
+from evenhand_service.api.bodies import DownloadResponse, save_upload
+from evenhand_service.api.dependencies import PagingQuery, Reader, TheService, Writer
+
+router = APIRouter(prefix="/v1/datasets", tags=["datasets"])
+
+
+class UploadQuery(ReadOptions):
+    name: str | None = None
+    """What to call the dataset. By default the name of the form's file."""
+
+
+class ContentQuery(Model):
+    format: Format = "csv"
+
+
+@router.post("", status_code=201, openapi_extra=schema.upload_body())
+async def upload_dataset(
+    request: Request, service: TheService, caller: Writer, query: Annotated[UploadQuery, Query()]
+) -> Dataset:
+    """Store a CSV, TSV, Parquet, XLSX, JSON or JSON Lines file, and profile its columns."""
+    with service.disk.scratch() as folder:
+        upload = await save_upload(request, folder, name=query.name)
+        return await run_in_threadpool(actions.create_dataset, service, caller, upload, query)
+
+
+@router.get("")
+def list_datasets(service: TheService, caller: Reader, query: PagingQuery) -> Page[DatasetSummary]:
+    with service.database.read() as session:
+        return stored.list_datasets(session, caller.workspace, **dict(query))
+
+
+@router.get("/{id}")
+def get_dataset(service: TheService, caller: Reader, id: str) -> Dataset:
+    with service.database.read() as session:
+        return stored.get_dataset(session, caller.workspace, id)
+
+
+@router.get("/{id}/content", response_class=Response, responses=schema.files(*MEDIA_TYPES.values()))
+def download_dataset(
+    service: TheService, caller: Reader, id: str, query: Annotated[ContentQuery, Query()]
+) -> Response:
+    return DownloadResponse(actions.download_dataset(service, caller, id, query.format))
+
+
+@router.delete("/{id}", status_code=204)
+def delete_dataset(service: TheService, caller: Writer, id: str) -> None:
+    """Remove the dataset's bytes. Its jobs and plans stay."""
+    actions.delete_dataset(service, caller, id)

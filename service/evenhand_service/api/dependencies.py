@@ -1,0 +1,51 @@
+"""What routes ask for: the service, the caller, and the parameters that several share."""
+
+from typing import Annotated, cast
+
+from fastapi import Depends, Query, Request
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from pydantic import Field
+
+from evenhand.errors import Unauthorized
+from evenhand.model import Model
+from evenhand.store.keys import Caller
+from evenhand_service.service import Service
+
+_bearer = HTTPBearer(auto_error=False, scheme_name="key", description="An API key.")
+
+
+async def _service(request: Request) -> Service:
+    return cast(Service, request.app.state.service)
+
+
+TheService = Annotated[Service, Depends(_service)]
+
+
+def _caller(
+    service: TheService,
+    credentials: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)],
+) -> Caller:
+    if credentials is None:
+        raise Unauthorized("The API key is missing. Send the header `Authorization: Bearer KEY`.")
+    return service.authenticate(credentials.credentials)
+
+
+Reader = Annotated[Caller, Depends(_caller)]
+
+
+async def _writer(caller: Reader) -> Caller:
+    caller.require_write()
+    return caller
+
+
+Writer = Annotated[Caller, Depends(_writer)]
+"""Refuses a read-only key before any of the body is read."""
+
+
+class Paging(Model):
+    cursor: str | None = None
+    """The `next` of the page before."""
+    limit: Annotated[int, Field(ge=1, le=1_000)] = 100
+
+
+PagingQuery = Annotated[Paging, Query()]

@@ -1,0 +1,140 @@
+"""Routes for jobs."""
+
+import math
+import time
+from collections.abc import AsyncIterator
+from typing import Annotated
+
+from fastapi import APIRouter, Header, Query, Request, Response
+from fastapi.sse import EventSourceResponse, format_sse_event
+from pydantic import Field
+from starlette.concurrency import run_in_threadpool
+
+from evenhand.errors import EvenhandError
+from evenhand.model import Model
+from evenhand.resources import ACTIVE, JobSummary, Page, Problem, Status
+from evenhand.store import jobs as stored
+from evenhand.store.keys import Caller
+from evenhand_service.actions import jobs as actions
+from evenhand_service.api import schema
+from evenhand_service.api.bodies import json_response, read_json
+from evenhand_service.api.dependencies import Paging, Reader, TheService, Writer
+from evenhand_service.service import Service
+
+router = APIRouter(prefix="/v1/jobs", tags=["jobs"])
+
+# Proxies close a stream that stays silent for long.
+REPEAT_SECONDS = 15
+
+
+class Waiting(Model):
+    wait: Annotated[float, Field(ge=0, le=300)] = 0
+    """Seconds to hold the answer back for the job to end."""
+
+
+class JobsQuery(Paging):
+    status: Status | None = None
+
+
+WaitQuery = Annotated[Waiting, Query()]
+
+
+async def _after_waiting(
+    service: Service, caller: Caller, job_id: str, seconds: float, *, status: int
+) -> Response:
+    if seconds:
+        async for _ in actions.watch_job(service, caller, job_id, seconds=seconds):
+            pass
+
+    def answer() -> Response:
+        job = actions.get_job(service, caller, job_id)
+        location = f"{router.prefix}/{job_id}" if status == 202 else None
+        return json_response(job, status=status, location=location)
+
+    return await run_in_threadpool(answer)
+
+
+@router.post(
+    "", status_code=202, responses=schema.answer("Job", 202), openapi_extra=schema.spec_body()
+)
+async def submit_job(
+    request: Request,
+    service: TheService,
+    caller: Writer,
+    query: WaitQuery,
+    idempotency_key: Annotated[
+        str | None,
+        Header(
+            min_length=1,
+            max_length=255,
+            description="The same key with the same spec gives the same job, and no second one.",
+        ),
+    ] = None,
+) -> Response:
+    """Check a spec against its dataset and queue it. Look at `status`: 202 says only accepted."""
+    spec = await read_json(request)
+    job_id = await run_in_threadpool(
+        actions.submit_job, service, caller, spec, idempotency_key=idempotency_key
+    )
+    return await _after_waiting(service, caller, job_id, query.wait, status=202)
+
+
+@router.get("")
+def list_jobs(
+    service: TheService, caller: Reader, query: Annotated[JobsQuery, Query()]
+) -> Page[JobSummary]:
+    with service.database.read() as session:
+        return stored.list_jobs(session, caller.workspace, **dict(query))
+
+
+@router.get("/{id}", responses=schema.answer("Job"))
+async def get_job(service: TheService, caller: Reader, id: str, query: WaitQuery) -> Response:
+    return await _after_waiting(service, caller, id, query.wait, status=200)
+
+
+@router.get("/{id}/events", response_class=Response, responses=schema.files("text/event-stream"))
+def watch_job(service: TheService, caller: Reader, id: str) -> Response:
+    """Server-sent events, each with the job less its spec and result.
+
+    `progress` comes at every change. The last event is `end`, or `error` with a problem.
+    """
+    actions.get_job_summary(service, caller, id)
+    headers = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
+    return EventSourceResponse(_events(service, caller, id), headers=headers)
+
+
+async def _events(service: Service, caller: Caller, job_id: str) -> AsyncIterator[bytes]:
+    sent, sent_at = None, 0.0
+    try:
+        async for job in actions.watch_job(service, caller, job_id, seconds=math.inf):
+            state = (job.status, job.progress.done)
+            if state != sent or time.monotonic() - sent_at > REPEAT_SECONDS:
+                sent, sent_at = state, time.monotonic()
+                event = "progress" if job.status in ACTIVE else "end"
+                yield format_sse_event(data_str=job.model_dump_json(), event=event)
+    except EvenhandError as error:
+        yield format_sse_event(data_str=Problem(**error.problem()).model_dump_json(), event="error")
+
+
+@router.get("/{id}/preview", responses=schema.answer("Preview"))
+def preview_job(service: TheService, caller: Reader, id: str) -> Response:
+    """A study's result for the repetitions that are finished so far."""
+    return json_response(actions.preview_job(service, caller, id))
+
+
+@router.post("/{id}/cancel", responses=schema.answer("Job"))
+def cancel_job(service: TheService, caller: Writer, id: str) -> Response:
+    return json_response(actions.cancel_job(service, caller, id))
+
+
+@router.post("/{id}/retry", responses=schema.answer("Job"))
+async def retry_job(service: TheService, caller: Writer, id: str, query: WaitQuery) -> Response:
+    """Take up a failed or cancelled job again. Its finished units are kept."""
+    await run_in_threadpool(actions.retry_job, service, caller, id)
+    return await _after_waiting(service, caller, id, query.wait, status=200)
+
+
+@router.delete("/{id}", status_code=204)
+def delete_job(service: TheService, caller: Writer, id: str) -> None:
+    """Remove an ended job and its result. The plans and datasets that it made stay."""
+    actions.delete_job(service, caller, id)

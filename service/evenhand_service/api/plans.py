@@ -1,0 +1,91 @@
+"""Routes for plans."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Query, Request, Response
+from starlette.concurrency import run_in_threadpool
+
+from evenhand.plans.plan import OnUnknown, Seed
+from evenhand.resources import Page, PlanSummary
+from evenhand.store import plans as stored
+from evenhand.tables.reading import ReadOptions
+from evenhand_service.actions import plans as actions
+from evenhand_service.api import schema
+from evenhand_service.api.bodies import attachment, read_body
+from evenhand_service.api.dependencies import PagingQuery, Reader, TheService, Writer
+
+router = APIRouter(prefix="/v1/plans", tags=["plans"])
+
+Reference = Annotated[str, Path(description="An id, `name@version`, or `name` for its newest.")]
+
+
+class TransformQuery(ReadOptions):
+    on_unknown: OnUnknown = "fail"
+    """`keep` passes rows through whose group or category the plan has not seen."""
+    seed: Seed | None = None
+    """By default a fresh one. A plan with an `id_column` always uses its own."""
+
+
+@router.post(
+    "/{plan}/transform",
+    response_class=Response,
+    responses=schema.batch_answer(),
+    openapi_extra=schema.batch_body(),
+)
+async def transform_batch(
+    request: Request,
+    service: TheService,
+    caller: Reader,
+    plan: Reference,
+    query: Annotated[TransformQuery, Query()],
+) -> Response:
+    """Apply a plan to a batch. The same rows come back in the same format; nothing is stored."""
+    done = await run_in_threadpool(
+        actions.transform_batch,
+        service,
+        caller,
+        plan,
+        await read_body(request, "max_transform_bytes"),
+        content_type=request.headers.get("content-type"),
+        options=query,
+        on_unknown=query.on_unknown,
+        seed=query.seed,
+    )
+    headers = {
+        "Evenhand-Plan": done.plan_id,
+        "Evenhand-Seed": str(done.seed),
+        "Evenhand-Rows-Kept": str(done.rows_kept),
+        "Evenhand-Out-Of-Range": str(done.out_of_range),
+    }
+    return Response(done.body, headers=headers, media_type=done.media_type)
+
+
+@router.post("", status_code=201, openapi_extra=schema.json_body("PlanDocument"))
+async def import_plan(request: Request, service: TheService, caller: Writer) -> PlanSummary:
+    """Store an exported plan as the next version of its name."""
+    document = await read_body(request, "max_plan_bytes")
+    return await run_in_threadpool(actions.import_plan, service, caller, document)
+
+
+@router.get("")
+def list_plans(service: TheService, caller: Reader, query: PagingQuery) -> Page[PlanSummary]:
+    with service.database.read() as session:
+        return stored.list_plans(session, caller.workspace, **dict(query))
+
+
+@router.get("/{plan}")
+def get_plan(service: TheService, caller: Reader, plan: Reference) -> PlanSummary:
+    return actions.get_plan(service, caller, plan)
+
+
+@router.get("/{plan}/export", responses=schema.answer("PlanDocument"))
+def export_plan(service: TheService, caller: Writer, plan: Reference) -> Response:
+    """The plan as one JSON file. It may hold training rows, so it needs a key that may write."""
+    name, document = actions.export_plan(service, caller, plan)
+    return Response(document, headers=attachment(name), media_type="application/json")
+
+
+@router.delete("/{plan}", status_code=204)
+def delete_plan(service: TheService, caller: Writer, plan: Reference) -> None:
+    """Remove one version. Its number is never used again."""
+    actions.delete_plan(service, caller, plan)

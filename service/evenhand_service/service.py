@@ -1,0 +1,31 @@
+"""What a running server holds."""
+
+import threading
+from dataclasses import dataclass
+
+from evenhand.jobs.dispatch import Broker
+from evenhand.logs import log
+from evenhand.settings import Settings
+from evenhand.store import keys
+from evenhand.store.database import Database
+from evenhand.store.disk import Disk
+from evenhand.store.keys import Caller
+
+
+@dataclass(frozen=True, eq=False)
+class Service:
+    settings: Settings
+    database: Database
+    disk: Disk
+    broker: Broker
+    stopping: threading.Event
+    """Set at shutdown, so that long waits answer at once."""
+
+    def authenticate(self, secret: str) -> Caller:
+        with self.database.read() as session:
+            return keys.authenticate(session, secret)
+
+
+def record(caller: Caller, event: str, **ids: str) -> None:
+    """The trail of who created, downloaded or deleted what."""
+    log.info(event, key=caller.key_id, workspace=caller.workspace, **ids)
