@@ -1,0 +1,98 @@
+from typing import Literal
+
+from evenhand.analyses.result import Result
+from evenhand.model import Model
+from evenhand.tables import Group
+
+
+class Dependence(Model):
+    """How far a feature differs between groups: the largest pair's figure, averaged over strata."""
+
+    kld: float | None = None
+    """The symmetric Kullback-Leibler divergence. Two unit Gaussians one apart have 0.5."""
+    kld_floor: float | None = None
+    """What `kld` reads when the groups are shuffled."""
+    distance: float | None = None
+    """Kolmogorov-Smirnov for numbers, total variation for categories."""
+    distance_floor: float | None = None
+    reason: str | None = None
+
+
+class GroupDistribution(Model):
+    group: Group
+    rows: int
+    before: list[float]
+    """The share of the group in each bin, with its strata weighted as in all the rows."""
+    after: list[float]
+
+
+class Distribution(Model):
+    """A feature in each of the largest groups. Either `edges` or `categories` names the bins."""
+
+    edges: list[float] | None = None
+    """One more than the bins. The first and last bin also hold whatever lies beyond them."""
+    categories: list[str] | None = None
+    groups: list[GroupDistribution]
+
+
+class FeatureEvidence(Model):
+    column: str
+    type: Literal["number", "category"]
+    before: Dependence
+    after: Dependence
+    damage: float | None
+    """The root mean square move in standard deviations, or the share of categories changed."""
+    reason: str | None = None
+    """Why `damage` is null."""
+    distribution: Distribution
+
+
+class Recoverability(Model):
+    """The held-out AUC of boosted trees that tell the group from the features. 0.5 is perfect."""
+
+    before: float | None = None
+    after: float | None = None
+    margin: float | None = None
+    """How far from the truth chance alone can put either figure, at the spec's `confidence`."""
+    reason: str | None = None
+
+
+class Evidence(Model):
+    rows: int
+    """How many rows it was measured on."""
+    features: list[FeatureEvidence]
+    recoverability: Recoverability
+
+
+class TradeOff(Model):
+    """What the held-out rows would show at another `strength`."""
+
+    strength: float
+    recoverability: float
+    damage: float
+    """The mean over the features."""
+
+
+class FeatureSettings(Model):
+    column: str
+    smoothing: float
+    supports: int | None
+
+
+class Cell(Model):
+    group: Group
+    stratum: Group
+    rows: int
+    borrowed: bool
+    """Whether the cell was too thin, and learned from its group's rows in every stratum."""
+
+
+class RepairResult(Result):
+    plan: str
+    """The id of the stored plan."""
+    evidence: Evidence
+    """Measured on a third of the rows, repaired by a plan that was fitted to the others."""
+    trade_off: list[TradeOff]
+    settings: list[FeatureSettings]
+    """What each feature was repaired with, in the order of repair."""
+    cells: list[Cell]

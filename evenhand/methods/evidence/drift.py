@@ -1,0 +1,77 @@
+"""Whether a batch still looks like the research set, from counts in the same bins."""
+
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evenhand.methods.evidence.dependence import Codes, Floats
+
+BINS = 20
+TOLERANCE = 0.03
+MIN_ROWS = 10
+
+
+@dataclass(frozen=True)
+class Shift:
+    """Gaps between the share of research rows and of batch rows in a bin, or up to a bin."""
+
+    distance: float
+    """The largest gap over all rows, with the cells weighted alike in both."""
+    at_least: float
+    """The largest gap, there or in any one cell, that remains after allowing for chance."""
+    cell: int | None
+    """Where `at_least` was found; None for all rows."""
+
+    @property
+    def detected(self) -> bool:
+        """A huge batch makes any gap significant, so it must also be large enough to matter."""
+        return self.at_least > TOLERANCE
+
+
+def bin_edges(values: Floats, *, categorical: bool) -> Floats:
+    """The upper ends of all bins but the last. Category codes must run from the commonest."""
+    known = values[~np.isnan(values)]
+    if categorical:
+        return np.arange(min(known.max() + 1, BINS))
+    known = np.sort(known[:: len(known) // 100_000 + 1])
+    edges: Floats = np.unique(known[np.arange(1, BINS) * len(known) // BINS])
+    return edges
+
+
+def bin_counts(values: Floats, edges: Floats, cells: Codes, count: int) -> NDArray[np.int64]:
+    """(cells, edges + 2) rows in each bin; the last is for missing values."""
+    width = len(edges) + 2
+    bins = np.where(np.isnan(values), width - 1, np.searchsorted(edges, values))
+    return np.bincount(cells * width + bins, minlength=count * width).reshape(count, width)
+
+
+def shift(research: Codes, batch: Codes, *, alpha: float) -> Shift | None:
+    """Compare counts (cells, bins). Chance puts `at_least` above 0 less often than `alpha`."""
+    before, after = research.sum(axis=1), batch.sum(axis=1)
+    cells = np.flatnonzero((before > 0) & (after > 0))
+    rows = 1 / (1 / before[cells] + 1 / after[cells])
+    if rows.sum() < MIN_ROWS:
+        return None
+    tested = rows >= MIN_ROWS
+
+    def shares(counts: Codes) -> Floats:
+        within = np.hstack([counts, counts.cumsum(axis=1)]) / counts.sum(axis=1, keepdims=True)
+        return np.vstack([rows @ within / rows.sum(), within[tested]], dtype=float).clip(0, 1)
+
+    old, new, both = (
+        shares(research[cells]),
+        shares(batch[cells]),
+        shares((research + batch)[cells]),
+    )
+    gaps = np.abs(new - old)
+    # Each of these two scores overstates the evidence in small counts where the other does not.
+    pooled = gaps / np.sqrt(np.maximum(both * (1 - both), 1e-12))
+    angular = 2 * np.abs(np.arcsin(np.sqrt(new)) - np.arcsin(np.sqrt(old)))
+    scores = np.minimum(pooled, angular) * np.sqrt([rows.sum(), *rows[tested]])[:, None]
+    critical = -NormalDist().inv_cdf(alpha / 2 / gaps.size)
+    bounds = (gaps * (1 - critical / np.maximum(scores, critical))).max(axis=1)
+    worst = int(bounds.argmax())
+    cell = int(cells[tested][worst - 1]) if worst else None
+    return Shift(float(gaps[0].max()), float(bounds[worst]), cell)

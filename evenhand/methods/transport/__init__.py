@@ -1,0 +1,1 @@
+"""Optimal transport of features to a distribution that all groups share."""

@@ -1,0 +1,128 @@
+"""Applies a stored `Transport` to rows. The fit walks the same `Chain`, so the two agree."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evenhand.methods.draws import uniforms
+from evenhand.methods.transport import kernels
+from evenhand.methods.transport.arrays import Codes, Floats
+from evenhand.methods.transport.form import (
+    NO_CONTEXT,
+    CategoryStep,
+    NumberStep,
+    Transport,
+    Trees,
+)
+
+# Few enough rows that a step's arrays stay in the processor's cache.
+CHUNK_ROWS = 8_192
+
+
+class Chain:
+    """Some rows on their way through the steps, with what the earlier steps made of them."""
+
+    def __init__(
+        self, groups: Codes, strata: Codes, keys: NDArray[np.uint64], *, width: int, steps: int
+    ) -> None:
+        """`width` is the number of groups."""
+        self.groups, self.strata, self.keys, self.width = groups, strata, keys, width
+        self.cells = strata * np.int32(width) + groups
+        self.context = np.empty((steps, len(keys)), np.uint8)
+        self.scores = np.empty((steps, len(keys)))
+        self.position = 0
+
+    def leaves(self, trees: Trees) -> Codes:
+        return kernels.route(
+            trees.roots, trees.steps, trees.masks, trees.links, self.strata, self.context
+        )
+
+    def own_ranks(self, step: NumberStep, values: Floats, name: str) -> Floats:
+        """Each value's rank in its cell, after the step's copula."""
+        curves = np.maximum(step.curves, 0).take(self.cells)
+        if step.on_grid:
+            nearness = uniforms(self.keys, f"grid:{name}")
+            values = kernels.snap(step.sources.lookup, curves, values, nearness)
+        ranks = kernels.follow(
+            step.sources.lookup, curves, values, uniforms(self.keys, f"tie:{name}")
+        )
+        if copula := step.copula:
+            slopes = copula.slopes.reshape(len(copula.scales), len(copula.parents))
+            ranks = kernels.shear(
+                ranks, self.cells, copula.scales, slopes, copula.parents, self.scores
+            )
+        return ranks
+
+    def move_numbers(
+        self, step: NumberStep, values: Floats, name: str, *, strength: float = 1.0
+    ) -> tuple[Floats, int]:
+        """The repaired values, and how many were out of range."""
+        ranks = self.own_ranks(step, values, name)
+        draws = uniforms(self.keys, f"noise:{name}")
+        if step.warp:
+            leaves = self.leaves(step.warp.trees)
+            curves = leaves * np.int32(self.width) + self.groups
+            ranks = kernels.follow(step.warp.to_uniform.lookup, curves, ranks, draws)
+            ranks = kernels.blur(ranks, self.cells, step.noise, draws)
+            ranks = kernels.follow(step.warp.from_uniform.lookup, leaves, ranks, draws)
+        else:
+            ranks = kernels.blur(ranks, self.cells, step.noise, draws)
+        if self.position + 1 < len(self.context):
+            self.context[self.position] = kernels.context_bins(ranks, float(NO_CONTEXT))
+            self.scores[self.position] = kernels.normal_scores(ranks)
+        self.position += 1
+        moved = kernels.follow(step.targets.lookup, self.strata, ranks, draws)
+        outside = kernels.settle(
+            values, moved, self.cells, step.ends, step.low, step.high, strength, step.whole
+        )
+        return moved, outside
+
+    def move_categories(
+        self, step: CategoryStep, values: Floats, name: str, *, strength: float = 1.0
+    ) -> Floats:
+        curves = self.leaves(step.trees) * np.int32(self.width) + self.groups
+        known = ~np.isnan(values)
+        stays = step.stays.reshape(-1, step.levels)[curves, np.where(known, values, 0).astype(int)]
+        leaving = np.flatnonzero(known & (uniforms(self.keys, f"stay:{name}") > stays))
+        draws = uniforms(self.keys[leaving], f"arrive:{name}")
+        lookup = step.destinations.lookup
+        moved = values.copy()
+        moved[leaving] = lookup.y[kernels.locate(lookup, curves[leaving], draws)]
+        self.context[self.position] = kernels.context_bins(moved, 1.0)
+        self.position += 1
+        if strength < 1:
+            # One draw for all of a row's categories, so that they change together and still agree.
+            return np.where(uniforms(self.keys, "strength") < strength, moved, values)
+        return moved
+
+
+def apply_transport(
+    transport: Transport,
+    columns: Sequence[Floats],
+    groups: Codes,
+    strata: Codes,
+    keys: NDArray[np.uint64],
+    *,
+    names: Sequence[str],
+    strength: float,
+) -> tuple[list[Floats], int]:
+    """The repaired columns, and the count of values beyond the range of the fit.
+
+    `columns` and `names` are in the order of the steps. Every array is (rows,); a column holds
+    numbers or category codes, with NaN for missing. All codes must be ones that the fit saw.
+    """
+    repaired = [np.empty(len(keys)) for _ in columns]
+    out_of_range = 0
+    for start in range(0, len(keys), CHUNK_ROWS):
+        rows = slice(start, start + CHUNK_ROWS)
+        chain = Chain(
+            groups[rows], strata[rows], keys[rows], width=transport.groups, steps=len(columns)
+        )
+        for step, values, name, out in zip(transport.steps, columns, names, repaired, strict=True):
+            if step.type == "number":
+                out[rows], outside = chain.move_numbers(step, values[rows], name, strength=strength)
+                out_of_range += outside
+            else:
+                out[rows] = chain.move_categories(step, values[rows], name, strength=strength)
+    return repaired, out_of_range

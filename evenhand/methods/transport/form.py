@@ -1,0 +1,175 @@
+"""The stored form of a repair: one step for each feature, in the order of repair.
+
+A cell is a group within a stratum, numbered stratum * groups + group. A step may depend on the
+steps before it, through their *context*: the repaired feature in one of `CONTEXT_BINS` bins.
+"""
+
+from functools import cached_property
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from evenhand.methods.transport.arrays import (
+    LARGEST,
+    ArrayModel,
+    CodeArray,
+    Codes,
+    Curves,
+    FloatArray,
+    Floats,
+    cumulative,
+    require,
+    require_array,
+)
+
+CONTEXT_BINS = 31
+NO_CONTEXT = CONTEXT_BINS - 1
+RANK_BINS = 16
+MAX_SLOPE = 1e3
+
+
+class Trees(ArrayModel):
+    """A tree for each stratum. A link is a node's number, or -1 - n for leaf n."""
+
+    roots: CodeArray  # (strata,) links
+    steps: CodeArray  # (nodes,) the earlier step whose context a node reads
+    masks: CodeArray  # (nodes,) bit b is set if bin b takes the second link
+    links: CodeArray  # (nodes, 2)
+
+    @property
+    def leaves(self) -> int:
+        return len(self.roots) + len(self.steps)
+
+    def check(self, *, strata: int, position: int) -> None:
+        nodes = len(self.steps)
+        require_array("roots", self.roots, strata, -self.leaves, nodes - 1)
+        require_array("steps", self.steps, nodes, 0, position - 1)
+        require_array("masks", self.masks, nodes, 0, 2**CONTEXT_BINS - 1)
+        require_array("links", self.links, 2 * nodes, -self.leaves, nodes - 1)
+        forward = self.links > np.arange(2 * nodes) // 2
+        require((forward | (self.links < 0)).all(), "a tree has a loop")
+
+
+class Copula(ArrayModel):
+    """A normal score z, with p those of the parents, becomes `scales` z + `slopes` . p."""
+
+    parents: CodeArray  # earlier numeric steps
+    scales: FloatArray  # (cells,)
+    slopes: FloatArray  # (cells, parents)
+
+
+class Warp(ArrayModel):
+    """Within each leaf, takes each group's ranks to those of all groups together."""
+
+    trees: Trees
+    sources: FloatArray  # (leaves, groups, RANK_BINS) shares
+    targets: FloatArray  # (leaves, RANK_BINS) shares
+
+    @cached_property
+    def to_uniform(self) -> Curves:
+        edges = np.linspace(0, 1, RANK_BINS + 1)
+        return Curves.stack(edges, cumulative(self.sources.reshape(-1, RANK_BINS)))
+
+    @cached_property
+    def from_uniform(self) -> Curves:
+        edges = np.linspace(0, 1, RANK_BINS + 1)
+        return Curves.stack(cumulative(self.targets.reshape(-1, RANK_BINS)), edges)
+
+
+class NumberStep(ArrayModel):
+    """Value to rank by `sources`; `copula`, `warp` and `noise` on ranks; back by `targets`."""
+
+    type: Literal["number"] = "number"
+    low: float
+    high: float
+    whole: bool
+    on_grid: bool
+    """Whether a value first moves to one of the two points of its curve that enclose it."""
+    curves: CodeArray  # (cells,) into `sources`; -1 where a group had no value
+    sources: Curves
+    targets: Curves  # one for each stratum
+    noise: FloatArray  # (cells,)
+    copula: Copula | None = None
+    warp: Warp | None = None
+
+    @property
+    def unlearned(self) -> Codes:
+        """The cells whose group had no value."""
+        return np.flatnonzero(self.curves < 0).astype(np.int32)
+
+    @cached_property
+    def ends(self) -> Floats:
+        """(cells, 4) a cell's lowest and highest value, and how far each of them moves."""
+        curves = np.maximum(self.curves, 0)
+        points = np.column_stack([self.sources.starts[curves], self.sources.starts[curves + 1] - 1])
+        values = self.sources.x[points]
+        ranks = self.sources.y[points].reshape(self.targets.count, -1)
+        arrivals = [np.interp(row, *self.targets.curve(u)) for u, row in enumerate(ranks)]
+        return np.column_stack([values, np.reshape(arrivals, (-1, 2)) - values])
+
+    def check(self, *, groups: int, strata: int, earlier: "list[Step]") -> None:
+        cells = groups * strata
+        require(-LARGEST <= self.low <= self.high <= LARGEST, "`low` must not be above `high`")
+        require_array("curves", self.curves, cells, -1, self.sources.count - 1)
+        require(self.sources.count > 0, "`sources` is empty")
+        require(self.targets.count == strata, "`targets` needs a curve for each stratum")
+        require_array("sources.y", self.sources.y, len(self.sources.y), 0, 1)
+        require_array("targets.x", self.targets.x, len(self.targets.x), 0, 1)
+        require_array("targets.y", self.targets.y, len(self.targets.y), self.low, self.high)
+        require_array("noise", self.noise, cells, 0, 1)
+        if self.copula:
+            parents = self.copula.parents
+            require_array("parents", parents, len(parents), 0, len(earlier) - 1)
+            require(all(earlier[p].type == "number" for p in parents), "a parent is no number")
+            require_array("scales", self.copula.scales, cells, 0, MAX_SLOPE)
+            require_array("slopes", self.copula.slopes, cells * len(parents), -MAX_SLOPE, MAX_SLOPE)
+        if self.warp:
+            self.warp.trees.check(strata=strata, position=len(earlier))
+            leaves = self.warp.trees.leaves
+            _require_shares("sources", self.warp.sources, leaves * groups, RANK_BINS)
+            _require_shares("targets", self.warp.targets, leaves, RANK_BINS)
+
+
+class CategoryStep(ArrayModel):
+    """A row keeps its category with the chance in `stays`, or else draws one from `arrivals`."""
+
+    type: Literal["category"] = "category"
+    levels: Annotated[int, Field(ge=1)]
+    unlearned: CodeArray  # the cells whose group had no value
+    trees: Trees
+    stays: FloatArray  # (leaves, groups, levels)
+    arrivals: FloatArray  # (leaves, groups, levels) shares
+
+    @cached_property
+    def destinations(self) -> Curves:
+        shares = cumulative(self.arrivals.reshape(-1, self.levels))
+        return Curves.stack(shares, np.arange(self.levels + 1.0))
+
+    def check(self, *, groups: int, strata: int, earlier: "list[Step]") -> None:
+        self.trees.check(strata=strata, position=len(earlier))
+        rows = self.trees.leaves * groups
+        require_array("unlearned", self.unlearned, len(self.unlearned), 0, groups * strata - 1)
+        require_array("stays", self.stays, rows * self.levels, 0, 1)
+        _require_shares("arrivals", self.arrivals, rows, self.levels)
+
+
+Step = Annotated[NumberStep | CategoryStep, Field(discriminator="type")]
+
+
+class Transport(ArrayModel):
+    groups: Annotated[int, Field(ge=1)]
+    strata: Annotated[int, Field(ge=1)]
+    steps: Annotated[list[Step], Field(min_length=1)]
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        for position, step in enumerate(self.steps):
+            step.check(groups=self.groups, strata=self.strata, earlier=self.steps[:position])
+        return self
+
+
+def _require_shares(name: str, shares: Floats, rows: int, columns: int) -> None:
+    require_array(name, shares, rows * columns, 0, 1)
+    sums = shares.reshape(rows, columns).sum(axis=1)
+    require(np.allclose(sums, 1), f"each row of `{name}` must add up to 1")

@@ -1,0 +1,123 @@
+"""Repair on a grid (Johnson 2024, algorithms 14 to 19), in units of the feature's own range.
+
+Each group gets a kernel density on the grid, and each stratum their Bregman barycentre. On a
+line the exact plan between two such distributions pairs equal ranks, so their running sums hold
+it whole: to draw from a row of the plan is to draw a rank from that grid point's block.
+"""
+
+from itertools import product
+
+import numpy as np
+from ot.bregman import barycenter_debiased
+from scipy.ndimage import gaussian_filter1d
+
+from evenhand.methods.transport.arrays import Codes, Curves, Floats, cumulative
+from evenhand.methods.transport.cells import Samples
+from evenhand.methods.transport.quantile import Curve
+
+SUPPORTS = (10, 25, 50, 100, 250, 500)
+# In multiples of Silverman's rule. A value is repaired as it is, not as a kernel would spread it,
+# so a spike such as 40 hours needs 0, which leaves only the sharing between two grid points.
+BANDWIDTHS = (0.0, 0.5, 1.0)
+# The least at which exp(-cost / regularisation) cannot underflow on a range of 1.
+REGULARISATION = 1 / 400
+ITERATIONS = 400
+RANK_BINS = 32
+
+
+def density(sample: Floats, grid: Floats, bandwidth: float) -> Floats:
+    """(supports,) shares, none beyond the two grid points that enclose the sample."""
+    step = grid[1] - grid[0]
+    places = np.clip((sample - grid[0]) / (step or 1), 0, len(grid) - 1).round(9)
+    below = np.minimum(places.astype(np.intp), len(grid) - 2)
+    masses = np.zeros(len(grid))
+    masses += np.bincount(below, 1 - (places - below), len(grid))
+    masses += np.bincount(below + 1, places - below, len(grid))
+    width = bandwidth * 1.06 * places.std() * len(sample) ** -0.2
+    if width > 0.1:
+        span = _span(masses)
+        masses[span] = gaussian_filter1d(masses[span], width, mode="reflect")
+    shares: Floats = masses / masses.sum()
+    return shares
+
+
+def bregman_barycentre(densities: Floats, shares: Floats) -> Floats:
+    """(supports,) from (groups, supports). The debiased form does not widen the result."""
+    places = np.linspace(0, 1, densities.shape[1])
+    centre = barycenter_debiased(
+        np.maximum(densities.T, 1e-30),
+        (places[:, None] - places) ** 2,
+        REGULARISATION,
+        weights=shares,
+        numItermax=ITERATIONS,
+        stopThr=1e-9,
+        warn=False,
+    )
+    # The exact barycentre has nothing beyond the mean of the groups' ends.
+    ends = shares @ [(span.start, span.stop) for span in map(_span, densities)]
+    start, stop = int(ends[0] + 1e-9), int(np.ceil(ends[1] - 1e-9))
+    masses = np.zeros(len(places))
+    masses[start:stop] = centre[start:stop]
+    masses[start] += centre[:start].sum()
+    masses[stop - 1] += centre[stop:].sum()
+    normalised: Floats = masses / masses.sum()
+    return normalised
+
+
+def grid_curves(samples: Samples, supports: int, bandwidth: float) -> tuple[Codes, Curves, Curves]:
+    """Each cell's curve, the source curves, and a target for each stratum."""
+    sources: list[Curve] = []
+    targets: list[Curve] = []
+    for numbers, shares in zip(samples.of_cell, samples.shares, strict=True):
+        members = [samples.values[number] for number in numbers[numbers >= 0]]
+        grid = _grid(members, supports)
+        densities = np.array([density(sample, grid, bandwidth) for sample in members])
+        sources += [_staircase(grid, masses) for masses in densities]
+        weights = shares[numbers >= 0]
+        centre = bregman_barycentre(densities[weights > 0], weights[weights > 0])
+        values, ranks = _staircase(grid, centre)
+        targets.append((ranks, values))
+    learned = samples.of_cell.ravel() >= 0
+    curves = np.where(learned, np.cumsum(learned) - 1, -1).astype(np.int32)
+    return curves, Curves.join(sources), Curves.join(targets)
+
+
+def choose_grid(
+    samples: Samples, supports: int | None, rng: np.random.Generator, *, price: float
+) -> tuple[int, float]:
+    """The supports, unless given, and the bandwidth that do best on held-out halves of the rows.
+
+    A coarse grid is learned from fewer rows but moves values further.
+    """
+    candidates = list(product([supports] if supports else SUPPORTS, BANDWIDTHS))
+    costs = np.zeros(len(candidates))
+    pooled = np.concatenate(samples.values)
+    ends, variance = np.array([pooled.min(), pooled.max()]), pooled.var()
+    for sample in samples.values:
+        if len(sample) < 2 or variance == 0:
+            continue
+        drawn = rng.choice(sample, min(len(sample), 20_000), replace=False)
+        for place, (points, bandwidth) in enumerate(candidates):
+            grid = _grid([ends], points)
+            fitted, unseen = density(drawn[::2], grid, bandwidth), density(drawn[1::2], grid, 0)
+            ranks, reached = cumulative(np.array([fitted, unseen]))
+            errors = np.interp(np.linspace(0, 1, RANK_BINS + 1), ranks, reached - ranks)
+            # Half against half has twice the error of the whole against the truth.
+            leak = np.abs(np.diff(errors)).sum() / 4
+            costs[place] += len(sample) * (price * leak + (grid[1] - grid[0]) ** 2 / variance)
+    return candidates[int(costs.argmin())]
+
+
+def _grid(samples: list[Floats], supports: int) -> Floats:
+    return np.linspace(min(map(np.min, samples)), max(map(np.max, samples)), supports)
+
+
+def _span(masses: Floats) -> slice:
+    held = np.flatnonzero(masses)
+    return slice(held[0], held[-1] + 1)
+
+
+def _staircase(grid: Floats, masses: Floats) -> Curve:
+    """Values against ranks, each grid point a block as tall as its mass."""
+    span = _span(masses)
+    return np.repeat(grid[span], 2), np.repeat(cumulative(masses[None, span])[0], 2)[1:-1]

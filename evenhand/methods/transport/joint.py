@@ -1,0 +1,118 @@
+"""Research rows taken through the steps as they are fitted, so each step fits what it meets."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from evenhand.methods.draws import row_keys
+from evenhand.methods.transport import kernels
+from evenhand.methods.transport.apply import Chain
+from evenhand.methods.transport.arrays import Codes, Floats
+from evenhand.methods.transport.cells import Samples, split_by
+from evenhand.methods.transport.copula import fit_copula
+from evenhand.methods.transport.form import RANK_BINS, Copula, NumberStep, Step, Trees, Warp
+from evenhand.methods.transport.leaves import FOLDS, Observed, grow
+
+MAX_ROWS = 100_000
+MAX_VALUES = 10_000_000
+MAX_COPIES = 4
+
+
+@dataclass(frozen=True)
+class Leaves:
+    trees: Trees
+    sources: Floats  # (leaves, groups, outcomes) shares
+    targets: Floats  # (leaves, 1, outcomes) the groups' mixture
+    rows: Floats  # (leaves, groups, outcomes) the research rows behind each source
+
+
+class Rehearsal:
+    """A sample of many rows, or copies of few, whose separate draws average out the noise."""
+
+    def __init__(
+        self, groups: Codes, strata: Codes, shape: tuple[int, int], *, steps: int, seed: int
+    ) -> None:
+        room = min(MAX_ROWS, MAX_VALUES // steps)
+        rng = np.random.default_rng(seed)
+        sample = rng.choice(len(groups), min(len(groups), room), replace=False)
+        self.shape = shape
+        self.copies = min(MAX_COPIES, room // len(sample))
+        self.rows = np.repeat(sample, self.copies)
+        self.folds = np.repeat(np.arange(len(sample), dtype=np.int32) % FOLDS, self.copies)
+        keys = row_keys(np.arange(len(self.rows)), seed)
+        self.chain = Chain(groups[self.rows], strata[self.rows], keys, width=shape[1], steps=steps)
+        self.is_number: list[bool] = []  # for each step taken
+
+    def take(self, step: Step, values: Floats, name: str) -> None:
+        """From now on later steps may depend on this one."""
+        if step.type == "number":
+            self.chain.move_numbers(step, values[self.rows], name)
+        else:
+            self.chain.move_categories(step, values[self.rows], name)
+        self.is_number.append(step.type == "number")
+
+    def relate(self, step: NumberStep, values: Floats, name: str, samples: Samples) -> None:
+        """Give the step whatever copula and warp its relation to the earlier steps calls for."""
+        values = values[self.rows]
+        step.copula = self._copula(self.chain.own_ranks(step, values, name))
+        ranks = self.chain.own_ranks(step, values, name)
+        bins = np.minimum(ranks * RANK_BINS, RANK_BINS - 1)
+        shares = np.ones((*self.shape, RANK_BINS))
+        if step.copula:
+            # Ranks stay uniform through a copula only if their dependence is Gaussian.
+            known = ~np.isnan(bins)
+            slots = self.chain.cells[known] * RANK_BINS + bins[known].astype(np.intp)
+            counts = np.bincount(slots, minlength=shares.size).reshape(shares.shape) / self.copies
+            sheared = step.copula.slopes.reshape(*self.shape, -1).any(axis=2)
+            shares[sheared] += counts[sheared]
+        leaves = self._leaves(bins, shares, samples, ordered=True)
+        if step.copula or len(leaves.trees.steps):
+            step.warp = Warp(trees=leaves.trees, sources=leaves.sources, targets=leaves.targets)
+
+    def category_leaves(self, values: Floats, levels: int, samples: Samples) -> Leaves:
+        counts = [np.bincount(codes.astype(np.intp), minlength=levels) for codes in samples.values]
+        table = np.array([*counts, np.ones(levels)])[samples.of_cell]
+        return self._leaves(values[self.rows], table, samples, ordered=False)
+
+    def _copula(self, ranks: Floats) -> Copula | None:
+        candidates = np.flatnonzero(self.is_number).tolist()
+        if not candidates:
+            return None
+        known = np.flatnonzero(~np.isnan(ranks))
+        strata, groups = self.shape
+        blocks = [
+            [
+                split_by(members, self.folds[members], FOLDS)
+                for members in split_by(rows, self.chain.groups[rows], groups)
+            ]
+            for rows in split_by(known, self.chain.strata[known], strata)
+        ]
+        own = kernels.normal_scores(ranks)
+        return fit_copula(own, self.chain.scores, candidates, blocks, copies=self.copies)
+
+    def _leaves(
+        self, outcomes: Floats, counts: Floats, samples: Samples, *, ordered: bool
+    ) -> Leaves:
+        """`counts` (strata, groups, outcomes) is each cell's distribution before any split."""
+        known = np.flatnonzero(~np.isnan(outcomes))
+        observed = Observed(
+            context=self.chain.context[: len(self.is_number)],
+            ordered=self.is_number,
+            groups=self.chain.groups,
+            outcomes=np.nan_to_num(outcomes).astype(np.int32),
+            folds=self.folds,
+            copies=self.copies,
+            shape=(counts.shape[1], counts.shape[2]),
+            ordered_outcomes=ordered,
+        )
+        strata = split_by(known, self.chain.strata[known], self.shape[0])
+        trees, masses, homes = grow(observed, strata, _shares(counts))
+        mixture = (masses * samples.shares[homes, :, None]).sum(axis=1, keepdims=True)
+        return Leaves(
+            trees, _shares(masses), _shares(mixture), masses * samples.sizes[homes, :, None]
+        )
+
+
+def _shares(masses: Floats) -> Floats:
+    shares: Floats = masses / masses.sum(axis=2, keepdims=True)
+    return shares

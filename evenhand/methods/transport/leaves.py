@@ -1,0 +1,210 @@
+"""Small trees on the features already repaired, and each group's distribution in their leaves.
+
+The feature in hand is an *outcome*: a category, or a bin of ranks. A split is modelled by the
+chance that a row of group g and outcome k takes its second side. That chance is shrunk towards
+logit = a[g] + b[k], under which the groups differ in both halves just as they did before the
+split. So a leaf repairs only those differences that held-out rows confirm.
+"""
+
+import heapq
+from dataclasses import dataclass
+from itertools import count
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evenhand.methods.transport.arrays import Codes, Floats
+from evenhand.methods.transport.form import CONTEXT_BINS, Trees
+from evenhand.methods.transport.kernels import Bins, kernel
+
+FOLDS = 4
+MAX_LEAVES = 32
+MIN_LEAF_ROWS = 50
+# With many groups and categories the trees get fewer leaves, to keep the plan small.
+TABLE_ENTRIES = 300_000
+MAX_PARENTS = 8
+MIN_GAIN = 2.0  # in held-out log-likelihood
+SEARCHED_OUTCOMES = 32
+PRIOR_ROWS = np.array([1.0, 4, 16, 64, 256, 1024, 1e9])
+BANDWIDTHS = (0.5, 1.0, 2.0)  # in bins of ranks
+
+Rows = NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class Observed:
+    """The rows that the trees learn from. A research row may appear `copies` times."""
+
+    context: Bins  # (earlier steps, rows)
+    ordered: list[bool]  # for each earlier step, whether its bins are ranks
+    groups: Codes
+    outcomes: Codes
+    folds: Codes
+    copies: int
+    shape: tuple[int, int]  # (groups, outcomes)
+    ordered_outcomes: bool
+
+
+@dataclass(frozen=True)
+class Split:
+    gain: float
+    step: int
+    sides: NDArray[np.bool_]  # (CONTEXT_BINS,) true for the second side
+    chances: Floats  # (groups, outcomes) of the second side
+
+
+def grow(observed: Observed, strata: list[Rows], masses: Floats) -> tuple[Trees, Floats, Rows]:
+    """Split `masses` (strata, groups, outcomes) into (leaves, groups, outcomes), best split first.
+
+    Also returns the stratum of each leaf.
+    """
+    roots = np.zeros(len(strata), np.int32)
+    steps: list[int] = []
+    masks: list[int] = []
+    links: list[int] = []
+    leaves: list[Floats] = []
+    homes: list[int] = []
+    for stratum, all_rows in enumerate(strata):
+        spare = min(MAX_LEAVES, max(1, TABLE_ENTRIES // masses.size)) - 1
+        parents = _strongest_parents(observed, all_rows) if spare else []
+        arrival = count()
+        # Each entry ends with its rows, its masses and the place in `links` that leads to it.
+        waiting = [_entry(observed, parents, next(arrival), all_rows, masses[stratum], -1)]
+        while waiting:
+            _, _, split, rows, mass, place = heapq.heappop(waiting)
+            if split and spare:
+                spare -= 1
+                link = len(steps)
+                steps.append(split.step)
+                masks.append(sum(1 << int(bin) for bin in np.flatnonzero(split.sides)))
+                second = split.sides[observed.context[split.step, rows]]
+                halves = (rows[~second], 1 - split.chances), (rows[second], split.chances)
+                for half, chances in halves:
+                    usable = parents if spare else []
+                    entry = _entry(
+                        observed, usable, next(arrival), half, mass * chances, len(links)
+                    )
+                    heapq.heappush(waiting, entry)
+                    links.append(0)
+            else:
+                leaves.append(mass)
+                homes.append(stratum)
+                link = -len(leaves)
+            if place < 0:
+                roots[stratum] = link
+            else:
+                links[place] = link
+    trees = Trees(roots=roots, steps=np.array(steps), masks=np.array(masks), links=np.array(links))
+    return trees, np.array(leaves), np.array(homes)
+
+
+def _entry(
+    observed: Observed, parents: list[int], arrival: int, rows: Rows, mass: Floats, place: int
+) -> tuple[float, int, Split | None, Rows, Floats, int]:
+    split = _best_split(observed, parents, rows)
+    return -split.gain if split else 0.0, arrival, split, rows, mass, place
+
+
+def _strongest_parents(observed: Observed, rows: Rows) -> list[int]:
+    if len(rows) < 2 * MIN_LEAF_ROWS * observed.copies:
+        return []
+    steps = list(range(len(observed.context)))
+    if len(steps) > MAX_PARENTS:
+        steps.sort(key=lambda step: -_best_sides(observed, step, rows)[0])
+    return steps[:MAX_PARENTS]
+
+
+def _best_split(observed: Observed, parents: list[int], rows: Rows) -> Split | None:
+    if not parents or len(rows) < 2 * MIN_LEAF_ROWS * observed.copies:
+        return None
+    found = [(*_best_sides(observed, step, rows), step) for step in parents]
+    strength, sides, step = max(found, key=lambda candidate: candidate[0])
+    if strength <= 0:
+        return None
+    groups, outcomes = observed.shape
+    slots = sides[observed.context[step, rows]] * FOLDS + observed.folds[rows]
+    slots = (slots * groups + observed.groups[rows]) * outcomes + observed.outcomes[rows]
+    counts = np.bincount(slots, minlength=2 * FOLDS * groups * outcomes) / observed.copies
+    first, second = counts.reshape(2, FOLDS, groups, outcomes)
+    gain, chances = _shrunk_chances(second, first + second, ordered=observed.ordered_outcomes)
+    return Split(gain, step, sides, chances) if gain > MIN_GAIN else None
+
+
+@kernel
+def _tabulate(
+    bins: Bins, groups: Codes, outcomes: Codes, rows: Rows, width: int, depth: int
+) -> Floats:
+    counts = np.zeros((CONTEXT_BINS, width, depth))
+    for row in rows:
+        counts[bins[row], groups[row], min(outcomes[row], depth - 1)] += 1
+    return counts
+
+
+def _best_sides(observed: Observed, step: int, rows: Rows) -> tuple[float, NDArray[np.bool_]]:
+    """The cut of one step's bins that says most of the outcome within groups, by chi-squared."""
+    width, depth = observed.shape[0], min(observed.shape[1], SEARCHED_OUTCOMES)
+    counts = _tabulate(
+        observed.context[step], observed.groups, observed.outcomes, rows, width, depth
+    )
+    counts /= observed.copies
+    sizes, total = counts.sum(axis=2, keepdims=True), counts.sum(axis=0)
+    group_sizes = np.maximum(sizes.sum(axis=0), 1e-9)
+    residuals = (counts - sizes * (total / group_sizes)) / np.sqrt(total + 1)
+    bin_sizes = sizes.sum(axis=(1, 2))
+    order = np.arange(CONTEXT_BINS)
+    if not observed.ordered[step]:
+        # Categories are cut along the direction in which their outcomes differ most.
+        weights = 1 / np.sqrt(bin_sizes + 1)
+        flat = residuals.reshape(CONTEXT_BINS, -1) * weights[:, None]
+        order = np.argsort(np.linalg.eigh(flat @ flat.T)[1][:, -1] * weights, kind="stable")
+    shares = sizes[order].cumsum(axis=0)[..., 0] / group_sizes[:, 0]
+    squares = (residuals[order].cumsum(axis=0) ** 2).sum(axis=2)
+    strengths = (squares / np.maximum(shares * (1 - shares), 1e-9)).sum(axis=1)
+    before = bin_sizes[order].cumsum()
+    strengths[np.minimum(before, before[-1] - before) < MIN_LEAF_ROWS] = 0
+    cut = int(strengths.argmax())
+    sides = np.zeros(CONTEXT_BINS, np.bool_)
+    sides[order[cut + 1 :]] = True
+    return float(strengths[cut]), sides
+
+
+def _shrunk_chances(second: Floats, total: Floats, *, ordered: bool) -> tuple[float, Floats]:
+    """The held-out gain of a split, and its chances, from counts (folds, groups, outcomes)."""
+    # One fit that leaves out each fold, and a last one on all of them.
+    hits = second.sum(axis=0) - np.pad(second, ((0, 1), (0, 0), (0, 0)))
+    trials = total.sum(axis=0) - np.pad(total, ((0, 1), (0, 0), (0, 0)))
+    overall = hits.sum(axis=(1, 2), keepdims=True) / trials.sum(axis=(1, 2), keepdims=True)
+    overall = np.clip(overall, 1e-3, 1 - 1e-3)
+    by_group = (hits.sum(axis=2, keepdims=True) + overall) / (trials.sum(axis=2, keepdims=True) + 1)
+    prior = _additive_chances(hits, trials, by_group)
+
+    places = np.arange(total.shape[2])
+    residuals, support = [hits - trials * prior], [trials]
+    for bandwidth in BANDWIDTHS if ordered else ():
+        nearness = np.exp(-0.5 * ((places[:, None] - places) / bandwidth) ** 2)
+        residuals.append(residuals[0] @ nearness)
+        support.append(trials @ nearness)
+    # (prior rows, bandwidths, fits, groups, outcomes)
+    chances = prior + np.array(residuals) / (support + PRIOR_ROWS.reshape(-1, 1, 1, 1, 1))
+    chances = np.clip(chances, 1e-4, 1 - 1e-4).reshape(-1, *prior.shape)
+
+    def held_out(fits: Floats) -> Floats:
+        terms = second * np.log(fits) + (total - second) * np.log1p(-fits)
+        return np.asarray(terms.sum(axis=(-3, -2, -1)))
+
+    gains = held_out(chances[:, :FOLDS]) - held_out(by_group[:FOLDS])
+    return float(gains.max()), chances[gains.argmax(), FOLDS]
+
+
+def _additive_chances(hits: Floats, trials: Floats, start: Floats) -> Floats:
+    """Fit logit = a[g] + b[k] to counts (fits, groups, outcomes) by matching margins in turn."""
+    # A row's worth of prior for each outcome keeps the odds finite.
+    padding = 1 / trials.shape[1]
+    hits, trials = hits + padding * start, trials + padding
+    odds = np.broadcast_to(start / (1 - start), trials.shape)
+    for axis in (1, 2) * 6:
+        expected = (trials * odds / (1 + odds)).sum(axis=axis, keepdims=True)
+        seen, rows = hits.sum(axis=axis, keepdims=True), trials.sum(axis=axis, keepdims=True)
+        odds = odds * (seen / (rows - seen)) / (expected / (rows - expected))
+    chances: Floats = odds / (1 + odds)
+    return chances

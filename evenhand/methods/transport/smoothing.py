@@ -1,0 +1,93 @@
+"""How much noise the ranks of a numeric feature get."""
+
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtr, ndtri
+
+from evenhand.methods.transport.arrays import Curves, Floats
+from evenhand.methods.transport.cells import Samples
+
+CANDIDATES = np.array([0.0, 0.35, 0.7, 1.0, 1.2, 1.4, 1.6, 1.8, 2.0, 2.4, 2.8, 3.4])
+MAX_NOISE = 0.7
+BINS = 128
+MAX_ROWS = 50_000
+PRICE = 1.8
+MAX_PRICE = 6.0
+# In standard deviations: the most that noise may add, and a move that doubles the price.
+MAX_ADDED = 0.25
+FAR = 0.15
+
+
+def leak_price(features: int) -> float:
+    """The added variance, in the feature's own, that a unit less of total variation is worth.
+
+    Among several features, noise in one also hides the errors in its relation to the others.
+    """
+    return min(PRICE * float(np.sqrt(features)), MAX_PRICE)
+
+
+def noise_levels(smoothing: float | Floats, sizes: NDArray[np.int64]) -> Floats:
+    """h = smoothing * n^(-1/3), for cells of n rows."""
+    return np.minimum(smoothing / np.cbrt(np.maximum(sizes, 1)), MAX_NOISE)
+
+
+def choose_smoothing(
+    samples: Samples, targets: Curves, rng: np.random.Generator, *, price: float
+) -> float:
+    """The candidate with the best balance of what held-out rows still reveal and what it costs.
+
+    Noise is cheaper in a feature that the repair moves far anyway.
+    """
+    variance = np.concatenate(samples.values).var()
+    if variance == 0:
+        return 0.0
+    middles = (np.arange(BINS) + 0.5) / BINS
+    drawn = [rng.choice(s, min(len(s), MAX_ROWS), replace=False) for s in samples.values]
+    errors = [_held_out_errors(sample, rng) for sample in drawn]
+    quantiles = [np.sort(sample)[(middles * len(sample)).astype(np.intp)] for sample in drawn]
+    weights, sizes = samples.counts / samples.counts.sum(), samples.sizes
+    leaks, added, moved = np.zeros(len(CANDIDATES)), np.zeros(len(CANDIDATES)), 0.0
+    for stratum in range(targets.count):
+        values = np.interp(middles, *targets.curve(stratum))
+        moves = (values[:, None] - values) ** 2 / variance / BINS
+        # Ranks that end at the same value cannot be told apart.
+        distinct = np.flatnonzero(np.diff(values, prepend=-np.inf) > 1e-9 * np.sqrt(variance))
+        for group in np.flatnonzero(weights[stratum]):
+            weight, sample = weights[stratum, group], samples.of_cell[stratum, group]
+            moved += weight * np.mean((values - quantiles[sample]) ** 2) / variance
+            for place, noise in enumerate(noise_levels(CANDIDATES, sizes[stratum, group])):
+                mixing = _mixing(round(noise * 200) / 200)
+                left = np.add.reduceat(errors[sample] @ mixing, distinct, axis=1)
+                leaks[place] += weight * np.abs(left).sum(axis=1).mean() / 2
+                added[place] += weight * np.vdot(mixing, moves)
+    costs = price * (1 + np.sqrt(moved) / FAR) * leaks + added
+    return float(CANDIDATES[np.where(added <= MAX_ADDED**2, costs, np.inf).argmin()])
+
+
+def _held_out_errors(sample: Floats, rng: np.random.Generator) -> Floats:
+    """(splits, BINS) how far from uniform one half's ranks are, when taken from the other half."""
+    errors = np.zeros((4, BINS))
+    if len(sample) < 2:
+        return errors
+    levels = np.unique(sample, return_inverse=True)[1]
+    counts = np.bincount(levels)
+    edges = np.concatenate([[0], counts.cumsum()]) / len(sample)
+    for error in errors:
+        half = rng.permutation(levels)[: len(sample) // 2]
+        # Half against whole has the variance of whole against the truth.
+        shares = np.bincount(half + 1, minlength=len(edges)).cumsum() / len(half)
+        error[:] = np.diff(np.interp(np.linspace(0, 1, BINS + 1), edges, shares - edges))
+    return errors
+
+
+@cache
+def _mixing(noise: float) -> Floats:
+    """(BINS, BINS) the chance that noise takes a rank from one bin to another."""
+    if noise == 0:
+        return np.eye(BINS)
+    starts = np.sqrt(1 - noise**2) * ndtri((np.arange(4 * BINS) + 0.5) / (4 * BINS))
+    below = ndtr((ndtri(np.linspace(0, 1, BINS + 1)) - starts[:, None]) / noise)
+    mixing: Floats = np.diff(below, axis=1).reshape(BINS, 4, BINS).mean(axis=1)
+    return mixing
