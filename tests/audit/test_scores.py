@@ -87,3 +87,17 @@ def test_calibration_error_agrees_with_scikit_learns_curve():
     assert found.value[1] == pytest.approx(
         np.average(abs(observed - stated), weights=sizes[sizes > 0])
     )
+
+
+def test_rows_in_many_pieces_give_the_same_figures():
+    rng = np.random.default_rng(1)
+    rows = 3 * scores.PIECE + 17
+    group, score = np.zeros(rows, int), rng.uniform(size=rows)
+    outcome, weight = rng.uniform(size=rows) < score**2, rng.uniform(size=rows)
+    options = {"groups": 1, "weight": weight}
+    area = scores.auc(group, score, outcome, **options, confidence=0.95).value
+    assert area == pytest.approx(roc_auc_score(outcome, score, sample_weight=weight), rel=1e-10)
+    mean = scores.moments(group, score, **options).mean
+    assert mean == pytest.approx(np.average(score, weights=weight), rel=1e-10)
+    error = scores.calibration_error(group, score, outcome, **options, bins=1, confidence=0.95)
+    assert error.value == pytest.approx(np.average(score - outcome, weights=weight), rel=1e-10)

@@ -42,7 +42,7 @@ def gap_intervals(
 
 
 def largest_difference(first: Proportion, second: Proportion, confidence: float) -> Interval:
-    """The largest of first - second over ordered pairs, which broadcast to (..., groups, groups)."""
+    """The largest first - second over the ordered pairs (..., groups, groups)."""
     compared, z, correction = _family(first, second, confidence)
 
     def limits(sample: Proportion) -> Interval:

@@ -3,6 +3,7 @@
 Rows (n,) come with group codes in range(groups) and optional weights. Undefined is NaN.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,9 @@ from evenhand.methods.metrics.intervals import (
 
 # The effective size of a lone weighted row can round to just over 1.
 ONE_ROW = 1 + 1e-9
+PIECE = 1 << 16
+
+Terms = tuple[Codes, list[Floats]]
 
 
 class Moments(NamedTuple):
@@ -53,10 +57,15 @@ class Distribution(NamedTuple):
 
     def share_below(self, values: Floats) -> Floats:
         """The share of the weight below each value, counting ties as half."""
-        below = np.concatenate([[0], np.cumsum(self.weights)])
-        index = np.searchsorted(self.values, values)
-        tied = self.values.take(index, mode="clip") == values
-        return np.asarray((below[index] + below[index + tied]) / (2 * below[-1]))
+        below = np.zeros(len(self.weights) + 1)
+        np.cumsum(self.weights, out=below[1:])
+        shares = np.empty_like(values)
+        for start in range(0, len(values), PIECE):
+            piece = values[start : start + PIECE]
+            index = np.searchsorted(self.values, piece)
+            tied = self.values.take(index, mode="clip") == piece
+            shares[start : start + PIECE] = (below[index] + below[index + tied]) / (2 * below[-1])
+        return shares
 
 
 def median(score: Floats, weight: Floats | None) -> float:
@@ -70,23 +79,37 @@ def median(score: Floats, weight: Floats | None) -> float:
     return float(values[middle].mean())
 
 
+def _sums(
+    terms: Callable[[slice, Floats], Terms], rows: int, weight: Floats | None, cells: int
+) -> Floats:
+    """Sums (terms, cells), taken over pieces of the rows that fit in the processor's cache.
+
+    `terms` turns a piece and its weights into each row's cell and the values to add up.
+    """
+    sums = []
+    for start in range(0, rows, PIECE):
+        piece = slice(start, min(start + PIECE, rows))
+        cell, values = terms(
+            piece, np.ones(piece.stop - start) if weight is None else weight[piece]
+        )
+        sums.append([np.bincount(cell, value, cells) for value in values])
+    return np.asarray(np.sum(sums, axis=0))
+
+
 def moments(group: Codes, score: Floats, *, groups: int, weight: Floats | None) -> Moments:
-    group = group.astype(np.intp)
-
-    def sums(values: Floats) -> Floats:
-        weighted = values if weight is None else values * weight
-        return np.bincount(group, weighted, groups).astype(np.float64)
-
-    total = np.bincount(group, weight, groups).astype(np.float64)
-    size = total if weight is None else effective_size(total, sums(weight))
     # Measuring from one of the group's own scores keeps the variance of a constant at exactly 0.
     origin = np.zeros(groups)
     weighed = np.s_[:] if weight is None else weight > 0
     origin[group[weighed]] = score[weighed]
-    offsets = score - origin[group]
-    shift = divide(sums(offsets), total)
-    offsets *= offsets
-    spread = np.maximum(divide(sums(offsets), total) - shift**2, 0)
+
+    def terms(piece: slice, w: Floats) -> Terms:
+        cell = group[piece].astype(np.intp)
+        offset = score[piece] - origin[cell]
+        return cell, [w, w**2, w * offset, w * offset**2]
+
+    total, squares, first, second = _sums(terms, len(group), weight, groups)
+    size, shift = effective_size(total, squares), divide(first, total)
+    spread = np.maximum(divide(second, total) - shift**2, 0)
     return Moments(origin + shift, spread * size / np.where(size > ONE_ROW, size - 1, np.nan), size)
 
 
@@ -191,23 +214,22 @@ def calibration_error(
     Noise in any bin can only add to the estimate, so the lower limit allows for noise in all of
     them at once (Scheffe) and can reach 0.
     """
-    cell = group.astype(np.intp)
-    cell *= bins
-    cell += np.searchsorted(np.arange(1, bins) / bins, probability, side="right")
 
-    def sums(values: Floats | None, power: int = 1) -> Floats:
-        if weight is not None:
-            values = weight**power if values is None else values * weight**power
-        return np.bincount(cell, values, groups * bins).astype(np.float64).reshape(groups, bins)
+    def terms(piece: slice, w: Floats) -> Terms:
+        stated = probability[piece]
+        # The nudge keeps a probability such as 0.29 on the edge of its bin in spite of rounding.
+        place = np.minimum((stated * bins + 1e-12).astype(np.intp), bins - 1)
+        residual = w * (event[piece] - stated)
+        promised = w**2 * stated * (1 - stated)
+        return group[piece] * bins + place, [w, w**2, residual, residual**2, promised]
 
-    mass = sums(None)
+    sums = _sums(terms, len(group), weight, groups * bins).reshape(-1, groups, bins)
+    mass, squares, residuals, seen_noise, promised_noise = sums
     total = mass.sum(axis=1)
-    residual = event - probability
-    value = divide(np.abs(sums(residual)).sum(axis=1), total)
-    residual *= residual
+    value = divide(np.abs(residuals).sum(axis=1), total)
     # A few rows may happen to show less noise than their own probabilities promise.
-    noise = np.maximum(sums(residual, 2), sums(probability * (1 - probability), 2)).sum(axis=1)
-    size = effective_size(total, sums(None, 2).sum(axis=1))
+    noise = np.maximum(seen_noise, promised_noise).sum(axis=1)
+    size = effective_size(total, squares.sum(axis=1))
     error = np.sqrt(divide(noise, total**2) + divide(np.ones(groups), size**2))
     all_bins = np.sqrt(chdtri(np.count_nonzero(mass, axis=1), 1 - confidence))
     return Interval(

@@ -1,0 +1,120 @@
+"""Audits through HTTP, beside Fairlearn in the same run, and the simulated coverage."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import polars as pl
+from fairlearn import metrics as fairlearn
+from sklearn.metrics import accuracy_score
+
+from benchmarks.harness import Figure, peak_memory, public_data, seconds, service
+from tests.audit import simulation
+from tests.support.deployment import Deployment
+
+LARGE = 10_000_000
+RESAMPLES = 20
+PEER_METRICS = {
+    "selection_rate": fairlearn.selection_rate,
+    "tpr": fairlearn.true_positive_rate,
+    "fpr": fairlearn.false_positive_rate,
+    "accuracy": accuracy_score,
+}
+SPEC = {
+    "kind": "audit",
+    "sensitive": ["sex", "race"],
+    "outcome": {"column": "income", "favorable": ">50K"},
+    "prediction": {"column": "decision", "favorable": "yes"},
+}
+
+
+def measure() -> Iterator[Figure]:
+    adult = pl.read_csv(public_data() / "data/adult.csv")
+    merit = pl.col("education-num") + pl.col("hours-per-week") / 10 + pl.col("age") / 10
+    adult = adult.with_columns(
+        decision=pl.when(merit > 20).then(pl.lit("yes")).otherwise(pl.lit("no")), merit=merit
+    )
+    with service() as running:
+        yield from _beside_fairlearn(running, adult)
+        yield from _ten_million_rows(running, adult)
+    yield from _coverage()
+
+
+def _beside_fairlearn(running: Deployment, adult: pl.DataFrame) -> Iterator[Figure]:
+    spec = SPEC | {"dataset": running.api.upload(adult.write_csv())}
+    ours = seconds(lambda: running.api.run(spec), repeats=15)
+    yield Figure("Adult by sex, race and both, submit to result", ours, "s", at_most=0.3)
+
+    def metric_frames(**options: object) -> None:
+        for columns in (["sex"], ["race"], ["sex", "race"]):
+            fairlearn.MetricFrame(
+                metrics=PEER_METRICS,
+                y_true=outcome,
+                y_pred=prediction,
+                sensitive_features=groups[columns],
+                **options,
+            )
+
+    groups = pd.DataFrame(adult.select("sex", "race").to_dict(as_series=False))
+    outcome = (adult["income"] == ">50K").to_numpy().astype(int)
+    prediction = (adult["decision"] == "yes").to_numpy().astype(int)
+    plain = seconds(metric_frames, repeats=3)
+    note = f"Fairlearn: {plain:.2f} s for the same three tables, of four metrics"
+    yield Figure(
+        "Speed-up over `MetricFrame` with no intervals", plain / ours, "x", at_least=2, note=note
+    )
+    resampling = partial(
+        metric_frames, n_boot=RESAMPLES, ci_quantiles=[0.025, 0.975], random_state=0
+    )
+    scaled = plain + (seconds(resampling, repeats=1, warmups=0) - plain) * 1000 / RESAMPLES
+    note = f"Fairlearn: {scaled:.0f} s, scaled from {RESAMPLES} resamples"
+    yield Figure("Speed-up over its 1,000 resamples", scaled / ours, "x", at_least=1000, note=note)
+
+
+def _ten_million_rows(running: Deployment, adult: pl.DataFrame) -> Iterator[Figure]:
+    random = np.random.default_rng(0)
+    large = adult.select("sex", "race", "income", "decision", "merit")
+    large = large[random.integers(0, len(adult), LARGE)].with_columns(
+        pl.col("merit") + random.normal(size=LARGE), office=random.integers(0, 50, LARGE)
+    )
+    spec = SPEC | {"dataset": running.api.upload(large)}
+    del large
+
+    def timed(**fields: object) -> float:
+        return seconds(lambda: running.api.run(spec | fields), repeats=1, warmups=0)
+
+    with peak_memory(running.compute_children()) as peak:
+        first, again = timed(), timed()
+    note = f"{again:.2f} s once the worker has the file"
+    yield Figure("Ten million stored rows", first, "s", at_most=3, note=note)
+    yield Figure("Its peak memory", peak.gigabytes, "GB", at_most=1)
+    yield Figure(
+        "The same by 50 offices, sex, race and their 500 intersections",
+        timed(sensitive=["office", "sex", "race"]),
+        "s",
+    )
+    with peak_memory(running.compute_children()) as peak:
+        scored = timed(score={"column": "merit", "favorable": "high"})
+    yield Figure(
+        "The same by sex and race, with a score and its AUC",
+        scored,
+        "s",
+        note=f"{peak.gigabytes:.2f} GB",
+    )
+
+
+def _coverage() -> Iterator[Figure]:
+    designs = simulation.DESIGNS
+    coverage = [
+        (share, f"`{name}`, groups: {design}, truth: {truth}")
+        for design, sizes in designs.items()
+        for truth in simulation.TRUTHS
+        for name, share in simulation.label_coverage(sizes, truth, audits=4000).items()
+    ]
+    lowest, where = min(coverage)
+    name = f"Coverage of 95% intervals, lowest of {len(coverage):,} cases"
+    yield Figure(name, 100 * lowest, "%", at_least=93, note=where)
+    most, design = max((simulation.false_alarms(designs[d], audits=950), d) for d in designs)
+    name = "Audits that call equal groups adverse, worst design"
+    yield Figure(name, 100 * most, "%", at_most=5, note=f"Groups: {design}")
