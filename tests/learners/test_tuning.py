@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from sklearn.metrics import accuracy_score, confusion_matrix, matthews_corrcoef
 
+from evenhand.methods.learners.objective import Objective
 from evenhand.methods.learners.problem import Scores
-from evenhand.methods.learners.tuning import Objective, averaged, tune
+from evenhand.methods.learners.tuning import averaged, tune
 
 THRESHOLDS = [0.1, 0.3, 0.5, 0.7, 0.9]
 ORACLES = {

@@ -33,3 +33,9 @@ def task_of(outputs, frame=APPLICANTS, **options):
     table = Table(frame)
     spec = KIND.parse({**SPEC, "dataset": "local", **options}).checked(table.profile)
     return Task(spec, table, outputs)
+
+
+def warm_up(spec):
+    """A short study that loads every compiled kernel, with units enough to reach each slot."""
+    brief = {"forest": {"trees": 10}, "svm": {"exact_rows": 500, "class_weights": [1]}}
+    return spec | brief | {"repetitions": 2, "mechanisms": ["mar"]}

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from evenhand.analyses.missingness_study.sample import Sample
-from evenhand.methods.learners.design import Floats
+from evenhand.methods.metrics.counts import Floats
 from evenhand.tables import value_key
 
 MOST_BINS = 20

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evenhand.analyses.missingness_study.models import objective
 from evenhand.analyses.missingness_study.result import Evaluation
 from evenhand.analyses.missingness_study.spec import MissingnessStudySpec
 from evenhand.analyses.missingness_study.units import Trial, evaluations, scenarios
@@ -58,7 +57,7 @@ class Measures:
                     counts[repetition, place] = found
 
         everyone = counts.sum(axis=2, keepdims=True)
-        overall = group_metrics(everyone) | {"cost": objective(self.spec).cost(everyone)}
+        overall = group_metrics(everyone) | {"cost": self.spec.goal.cost(everyone)}
         metrics = {name: overall[name].repeat(len(self.others), axis=2) for name in OVERALL}
         rates, reference = group_metrics(counts), [self.groups.reference]
         for gap, rate in RATE_OF_GAP.items():

@@ -11,7 +11,6 @@ from evenhand.methods.learners.forest import forest_scores
 from evenhand.methods.learners.logistic import logistic_scores
 from evenhand.methods.learners.problem import Problem, Scores
 from evenhand.methods.learners.svm import svm_scores
-from evenhand.methods.learners.tuning import Objective
 
 Learner = Callable[[MissingnessStudySpec, Problem, np.random.Generator], Scores]
 
@@ -26,7 +25,3 @@ LEARNERS: dict[ModelName, Learner] = {
 def thresholds(spec: MissingnessStudySpec, model: ModelName) -> list[float]:
     """An SVM's scores are not probabilities: its class weight moves the cut instead."""
     return [0.0] if model == "svm" else spec.thresholds
-
-
-def objective(spec: MissingnessStudySpec) -> Objective:
-    return Objective(spec.objective, **dict(spec.costs))

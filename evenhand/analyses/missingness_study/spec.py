@@ -20,6 +20,7 @@ from evenhand.analyses.missingness_study.grids import (
 from evenhand.analyses.missingness_study.result import Treatment
 from evenhand.analyses.spec import NoRepeats, require_separate
 from evenhand.errors import InvalidInput, TooLarge, listing
+from evenhand.methods.learners.objective import Objective
 from evenhand.methods.missing.amputation import Pattern
 from evenhand.model import Model
 from evenhand.tables import ColumnNames, Label, Profile, Sensitive, require_references
@@ -105,6 +106,10 @@ class MissingnessStudySpec(FeatureSpec):
         own_drivers = all(p.weighted_for == "mar" for p in self.resolved_patterns(named))
         return "mar" in self.mechanisms and not own_drivers
 
+    @property
+    def goal(self) -> Objective:
+        return Objective(self.objective, **dict(self.costs))
+
     def test_rows(self, rows: int) -> int:
         return round(rows * self.test_share)
 
@@ -151,8 +156,8 @@ class MissingnessStudySpec(FeatureSpec):
         most = MAX_RADIAL_FEATURES // self.svm.landmarks
         if "svm" in self.models and "radial" in self.svm.kernels and rows > most:
             raise TooLarge(
-                f"With {self.svm.landmarks} landmarks the radial SVM takes up to {most:,} rows, and "
-                f"there are {rows:,}. Lower `svm.landmarks`, or set `svm.kernels` to ['linear']."
+                f"With {self.svm.landmarks} landmarks the radial SVM takes up to {most:,} rows, "
+                f"not {rows:,}. Lower `svm.landmarks`, or set `svm.kernels` to ['linear']."
             )
 
     def require_few_cells(self, *, groups: int) -> None:

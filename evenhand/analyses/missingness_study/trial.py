@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from evenhand.analyses.kind import Task
 from evenhand.analyses.missingness_study.grids import ModelName
 from evenhand.analyses.missingness_study.histograms import histogram_of
-from evenhand.analyses.missingness_study.models import LEARNERS, objective, thresholds
+from evenhand.analyses.missingness_study.models import LEARNERS, thresholds
 from evenhand.analyses.missingness_study.repetition import Repetition, Stream
 from evenhand.analyses.missingness_study.result import Evaluation, Scenario
 from evenhand.analyses.missingness_study.sample import read_sample
@@ -128,7 +128,7 @@ def _fit(
         first.outcome[first.origin],
         first.folds,
         thresholds=thresholds(spec, model),
-        objective=objective(spec),
+        objective=spec.goal,
     )
     groups, count = sample.groups.codes[test], len(sample.groups.labels)
     counts = {
