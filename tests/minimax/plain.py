@@ -2,8 +2,20 @@
 
 import cvxpy as cp
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from evenhand.methods.minimax.sample import Sample
+
+
+class GivenScore(BaseEstimator):
+    """Hands Fairlearn a score that is already made."""
+
+    def fit(self, scores, favorable):
+        self.fitted_ = True
+        return self
+
+    def predict(self, scores):
+        return scores[:, 0]
 
 
 def random_sample(seed, *, rows=240, groups=3, numbers=3, levels=(), two_valued=False, periods=4):

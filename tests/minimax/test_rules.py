@@ -4,11 +4,11 @@ from fairlearn.postprocessing import ThresholdOptimizer
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import linprog
-from sklearn.base import BaseEstimator
 
 from evenhand.methods.minimax.ranking import Ranking
 from evenhand.methods.minimax.reject_option import band_policies, choose_bands
 from evenhand.methods.minimax.rules import choose_policies
+from tests.minimax.plain import GivenScore
 
 
 def scored(seed, *, sizes=(300, 120, 60), decimals=1):
@@ -112,15 +112,6 @@ def test_equalized_odds_reaches_hardts_linear_programme(seed):
     assert accuracy(chances("equalized_odds", *data), favorable) == pytest.approx(best, abs=1e-8)
 
 
-class Given(BaseEstimator):
-    def fit(self, scores, favorable):
-        self.fitted_ = True
-        return self
-
-    def predict(self, scores):
-        return scores[:, 0]
-
-
 @pytest.mark.parametrize(
     ("rule", "constraint"),
     [
@@ -132,7 +123,9 @@ class Given(BaseEstimator):
 def test_as_accurate_as_fairlearn_at_the_same_gap_on_fresh_rows(rule, constraint):
     group, scores, favorable = scored(0, sizes=(12_000, 6_000, 3_000), decimals=3)
     policies = choose_policies(rule, rankings(group, scores, favorable), Ranking(scores, favorable))
-    peer = ThresholdOptimizer(estimator=Given(), constraints=constraint, predict_method="predict")
+    peer = ThresholdOptimizer(
+        estimator=GivenScore(), constraints=constraint, predict_method="predict"
+    )
     peer.fit(scores[:, None], favorable.astype(int), sensitive_features=group)
 
     group, scores, favorable = scored(1, sizes=(60_000, 30_000, 15_000), decimals=3)

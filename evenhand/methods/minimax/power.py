@@ -9,6 +9,7 @@ from itertools import pairwise
 import numpy as np
 
 from evenhand.methods.learners.design import Design
+from evenhand.methods.learners.newton import newton_step
 from evenhand.methods.minimax.linear import Codes, Floats
 from evenhand.methods.minimax.regression import Regression, triangular_factor
 from evenhand.methods.minimax.solver_names import Solver
@@ -16,6 +17,7 @@ from evenhand.methods.minimax.solvers import Unsolved
 from evenhand.methods.minimax.worst_cell import TIE_WEIGHT, minimise_worst
 
 POWER = 8
+_SLOPE, _CURVATURE = POWER / 2, POWER * (POWER - 1) / 2
 _MAX_STEPS = 100
 
 
@@ -46,14 +48,14 @@ def fit_power(regression: Regression, target: Floats, cell: Codes, solver: Solve
     point = np.zeros(regression.rank)
     value, errors, sixth = evaluate(point)
     for _ in range(_MAX_STEPS):
-        models = [
-            _model(regression.moments(design, sixth[span], errors[span]))
-            for design, span in zip(designs, spans, strict=True)
-        ]
-        step = _step(models, anchor - point, solver)
-        ending = np.append(-step, 1)
-        tie = TIE_WEIGHT * np.square(point + step - anchor).sum()
-        promised = value - max(ending @ model @ ending for model in models) - tie
+        if len(spans) == 1:
+            step, promised = _lone_step(regression, errors, sixth, anchor - point)
+        else:
+            moments = [
+                regression.moments(design, sixth[span], errors[span])
+                for design, span in zip(designs, spans, strict=True)
+            ]
+            step, promised = _minimax_step(np.array(moments), anchor - point, solver)
         if promised <= 1e-11:
             coordinates = half * (point + step)
             coordinates[0] += middle
@@ -67,17 +69,29 @@ def fit_power(regression: Regression, target: Floats, cell: Codes, solver: Solve
     )
 
 
-def _model(moments: Floats) -> Floats:
-    """M such that [-d 1] M [-d 1]' is the quadratic model, from moments weighted by r^6."""
-    model = moments * (POWER * (POWER - 1) / 2)
-    model[-1, :] = model[:, -1] = moments[-1] * (POWER / 2)
-    model[-1, -1] = moments[-1, -1]
-    return model
+def _lone_step(
+    regression: Regression, errors: Floats, sixth: Floats, anchor: Floats
+) -> tuple[Floats, float]:
+    """The step (k,) for one cell, and the decrease that it promises.
+
+    It is solved in the design's own columns: with a large category, changing basis costs the most.
+    """
+    design, gram, basis = regression.design, regression.gram, regression.basis
+    pull = _SLOPE * design.transposed_times(sixth * errors) / len(design)
+    pull += TIE_WEIGHT * (gram @ (basis @ anchor))
+    curvature = _CURVATURE * design.gram(sixth) / len(design) + TIE_WEIGHT * gram
+    move = newton_step(curvature, np.zeros(design.width), -pull)
+    return basis.T @ (gram @ move), float(pull @ move)
 
 
-def _step(models: list[Floats], anchor: Floats, solver: Solver) -> Floats:
-    if len(models) > 1:
-        cells = np.array([triangular_factor(model) for model in models])
-        return minimise_worst(cells, anchor, solver)
-    curvature = models[0][:-1, :-1] + TIE_WEIGHT * np.eye(len(anchor))
-    return np.asarray(np.linalg.solve(curvature, models[0][:-1, -1] + TIE_WEIGHT * anchor))
+def _minimax_step(moments: Floats, anchor: Floats, solver: Solver) -> tuple[Floats, float]:
+    """The same for several cells, from their moments (cells, k + 1, k + 1) weighted by r^6."""
+    # [-d 1] model [-d 1]' is a cell's quadratic model.
+    models = _CURVATURE * moments
+    models[:, -1, :] = models[:, :, -1] = _SLOPE * moments[:, -1]
+    models[:, -1, -1] = moments[:, -1, -1]
+    step = minimise_worst(np.array([triangular_factor(model) for model in models]), anchor, solver)
+    ending = np.append(-step, 1)
+    before = models[:, -1, -1].max() + TIE_WEIGHT * np.square(anchor).sum()
+    after = (models @ ending @ ending).max() + TIE_WEIGHT * np.square(step - anchor).sum()
+    return step, float(before - after)

@@ -22,6 +22,8 @@ class Regression:
     """
 
     design: Design
+    gram: Floats
+    """X'X / n."""
     basis: Floats
     """(width, k), where k is the rank of X."""
     encoding: Encoding
@@ -36,7 +38,7 @@ class Regression:
         mean = moments[0, 1:]
         slopes = whitening(moments[1:, 1:] - np.outer(mean, mean))
         basis = np.block([[np.ones(1), -mean @ slopes], [np.zeros((len(mean), 1)), slopes]])
-        return cls(design, basis, encoding, levels)
+        return cls(design, moments, basis, encoding, levels)
 
     def __len__(self) -> int:
         return len(self.design)
