@@ -10,6 +10,4 @@ class Model(BaseModel):
         extra="forbid",
         allow_inf_nan=False,
         use_attribute_docstrings=True,
-        # Building hundreds of validators at import would slow every start.
-        defer_build=True,
     )

@@ -10,6 +10,9 @@ from evenhand.analyses import (
     postprocess,
     postprocess_study,
     rebalance,
+    repair,
+    repair_study,
+    transform,
 )
 from evenhand.analyses.kind import Kind
 
@@ -17,6 +20,9 @@ KINDS: dict[str, Kind] = {
     kind.name: kind
     for kind in (
         audit.KIND,
+        repair.KIND,
+        transform.KIND,
+        repair_study.KIND,
         postprocess.KIND,
         postprocess_study.KIND,
         rebalance.KIND,

@@ -33,7 +33,7 @@ class Timer:
         self._sound_ticks = 0
 
     def start(self) -> None:
-        self._try_tick()
+        self.tick()
         self._thread.start()
 
     def stop(self) -> None:
@@ -43,7 +43,7 @@ class Timer:
 
     def _run(self) -> None:
         while not self._stopping.wait(TICK_SECONDS):
-            self._try_tick()
+            self.tick()
         if self.worker_id:
             try:
                 with self.database.write() as session:
@@ -52,7 +52,7 @@ class Timer:
             except Unavailable:
                 log.warning("units left to their leases")
 
-    def _try_tick(self) -> None:
+    def tick(self) -> None:
         try:
             self._mend_leases()
             self._sound_ticks += 1
@@ -60,7 +60,7 @@ class Timer:
             self._sound_ticks = 0
             _report(error)
             return
-        for step in (self._sweep, self._recall_lost_messages, self._dispatch):
+        for step in (self._show_life, self._sweep, self._recall_lost_messages, self._dispatch):
             try:
                 step()
             except Exception as error:
@@ -88,6 +88,10 @@ class Timer:
 
     def _dispatch(self) -> None:
         dispatch(self.database, self.broker)
+
+    def _show_life(self) -> None:
+        """For health checks, since a worker has no port."""
+        (self.settings.data_dir / "alive").touch()
 
     def _sweep(self) -> None:
         with self.database.read() as session:

@@ -1,5 +1,6 @@
 """The web application: the API and the console on one port."""
 
+import json
 from functools import cache, partial
 
 from fastapi import FastAPI
@@ -36,3 +37,7 @@ def create_app() -> FastAPI:
     app.add_middleware(Observed)
     app.openapi = cache(partial(openapi_document, app))  # type: ignore[method-assign]
     return app
+
+
+if __name__ == "__main__":
+    print(json.dumps(create_app().openapi(), indent=1))

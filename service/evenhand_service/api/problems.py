@@ -38,6 +38,6 @@ def add_problem_handlers(app: FastAPI) -> None:
             "type": "about:blank",
             "title": title,
             "status": error.status_code,
-            "detail": f"{request.method} {request.url.path}: {error.detail}. /docs lists the routes.",
+            "detail": f"{request.method} {request.url.path}: {error.detail}. See /docs.",
         }
         return JSONResponse(problem, error.status_code, error.headers, MEDIA_TYPE)

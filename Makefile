@@ -1,0 +1,44 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -c constraints.txt
+
+.PHONY: demo serve test lint benchmark openapi constraints
+
+demo: $(VENV)/installed
+	$(BIN)/evenhand demo
+
+serve: $(VENV)/installed
+	$(BIN)/evenhand serve
+
+test: $(VENV)/installed-dev
+	$(BIN)/pytest -n 2 --dist loadfile $(PYTEST_FLAGS)
+
+lint: $(VENV)/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+benchmark: $(VENV)/installed-dev
+	$(BIN)/python -m benchmarks $(NAMES)
+
+openapi: $(VENV)/installed
+	$(BIN)/python -m evenhand_service.app > openapi/openapi.json
+
+# Pins the newest versions that pyproject.toml allows.
+constraints: $(BIN)/uv
+	$(BIN)/uv pip compile --quiet pyproject.toml --all-extras --universal --python-version 3.11 \
+		--upgrade --no-header --no-annotate -o constraints.txt
+
+$(BIN)/uv:
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt uv
+
+$(VENV)/installed: pyproject.toml constraints.txt | $(BIN)/uv
+	$(INSTALL) -e .
+	@touch $@
+
+$(VENV)/installed-dev: pyproject.toml constraints.txt | $(BIN)/uv
+	$(INSTALL) -e '.[dev,sdpa]'
+	@touch $@ $(VENV)/installed

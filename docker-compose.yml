@@ -1,0 +1,76 @@
+# Set the three secrets in the environment or in .env: see docs/operating.md.
+name: evenhand
+
+x-environment: &environment
+  EVENHAND_DATABASE_URL: postgresql://evenhand:${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD}@postgres/evenhand
+  EVENHAND_BROKER_URL: redis://:${REDIS_PASSWORD:?set REDIS_PASSWORD}@redis:6379/0
+
+x-evenhand: &evenhand
+  build: .
+  init: true
+  restart: unless-stopped
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  depends_on:
+    migrate: {condition: service_completed_successfully}
+    redis: {condition: service_healthy}
+
+services:
+  postgres:
+    image: postgres:17
+    restart: unless-stopped
+    environment:
+      POSTGRES_USER: evenhand
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD}
+    volumes: ["postgres:/var/lib/postgresql/data"]
+    healthcheck:
+      test: [CMD, pg_isready, -h, 127.0.0.1, -U, evenhand]
+      interval: 2s
+      retries: 30
+
+  # It holds only unit ids, which are sent again if lost, so it needs no volume.
+  redis:
+    image: redis:8
+    restart: unless-stopped
+    command: [redis-server, --save, "", --requirepass, "${REDIS_PASSWORD:?set REDIS_PASSWORD}"]
+    environment:
+      REDISCLI_AUTH: ${REDIS_PASSWORD:?set REDIS_PASSWORD}
+    healthcheck:
+      test: [CMD-SHELL, redis-cli ping | grep -q PONG]
+      interval: 2s
+      retries: 30
+
+  migrate:
+    <<: *evenhand
+    command: [migrate]
+    restart: "no"
+    environment: *environment
+    depends_on:
+      postgres: {condition: service_healthy}
+
+  api:
+    <<: *evenhand
+    command: [serve, --host, 0.0.0.0]
+    environment:
+      <<: *environment
+      EVENHAND_API_KEY: ${EVENHAND_API_KEY:?set EVENHAND_API_KEY}
+    ports: ["${EVENHAND_LISTEN:-127.0.0.1:8000}:8000"]
+    healthcheck:
+      test: [CMD, python, -c, "import urllib.request as u; u.urlopen('http://127.0.0.1:8000/readyz')"]
+      interval: 10s
+      start_period: 20s
+
+  worker:
+    <<: *evenhand
+    command: [worker]
+    environment:
+      <<: *environment
+      EVENHAND_SLOTS: ${EVENHAND_SLOTS:-}
+    healthcheck:
+      # A worker touches this file each second that it reaches the database.
+      test: [CMD-SHELL, find /data/alive -mmin -1 | grep -q .]
+      interval: 10s
+      start_period: 30s
+
+volumes:
+  postgres:
