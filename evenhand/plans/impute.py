@@ -79,10 +79,13 @@ class ImputePlan(Plan):
         unfilled = holes & np.isnan(filled)
         if on_unknown == "fail" and unfilled.any():
             raise self._unfilled_error(batch, unfilled)
-        return Transformed(
-            [self._write(batch, at, new) for at, new in zip(self._targets, filled.T, strict=True)],
-            rows_kept=int(unfilled.any(axis=1).sum()),
-        )
+        # A typed column may change its type, and must do so in every batch alike.
+        columns = [
+            self._write(batch, place, new)
+            for place, new, holed in zip(self._targets, filled.T, holes.any(axis=0), strict=True)
+            if holed or batch.cells(self.features[place].column).dtype != pl.String
+        ]
+        return Transformed(columns, rows_kept=int(unfilled.any(axis=1).sum()))
 
     def _read(self, batch: Table, *, keep_unseen: bool) -> NDArray[np.float64]:
         values = read_matrix(batch, self.features, keep_unseen=keep_unseen)

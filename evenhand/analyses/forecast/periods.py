@@ -95,7 +95,7 @@ def _month_grid(days: NDArray[np.datetime64]) -> Grid | None:
     def on_day(months: NDArray[np.datetime64], day: int) -> NDArray[np.datetime64]:
         last = (months + np.timedelta64(1, "M")).astype("datetime64[D]") - np.timedelta64(1, "D")
         wanted = months.astype("datetime64[D]") + np.timedelta64(day, "D")
-        return np.where(wanted < last, wanted, last)
+        return np.asarray(np.minimum(wanted, last))
 
     latest = int((days - months).astype(np.int64).max())
     day = next((day for day in (30, latest) if (on_day(months, day) == days).all()), None)

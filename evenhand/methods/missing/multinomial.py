@@ -49,7 +49,7 @@ def fit_multinomial(
         gradient = _transposed_times(design, totals * fitted - counts) + _RIDGE * coefficients
         step = _newton_step(design, totals, fitted, gradient, _RIDGE + damping)
         promised = -np.vdot(gradient, step)
-        if promised <= tolerance * (1 + loss):
+        if promised <= tolerance * totals.sum():
             break
         for _ in range(_MAX_HALVINGS):
             new_loss, fitted = evaluate(coefficients + step)

@@ -13,7 +13,10 @@ from numba import njit
 from numpy.typing import NDArray
 
 _ABSENT = -1
-_BLOCK = 64
+_BLOCK = 512
+_STRIDE = 32
+# One integer tallies both the categories that two rows share and those of them that differ.
+_SHARED, _DIFFERS = 1, 1 << 15
 
 
 class Neighbours:
@@ -87,7 +90,7 @@ def _fill_rows(
     k: int,
 ) -> None:
     columns, groups = rows.shape[1], len(starts) - 1
-    differing = np.empty(groups, np.int32)
+    tallies = np.empty(groups, np.int32)
     sums, counts = np.empty(_BLOCK), np.empty(_BLOCK)
     holes = np.empty(columns, np.intp)
     distances, nearest = np.empty((columns, k)), np.empty((columns, k), np.intp)
@@ -103,23 +106,25 @@ def _fill_rows(
                 wanted += 1
         if present == 0:
             continue
-        least = _count_differing(row_codes[row], group_codes, differing)
+        least = _tally(row_codes[row], group_codes, tallies)
         reach = np.inf
         # The closest groups go first, so that the reach is short before the rest are looked at.
-        for low, high in ((0, least), (least + 1, least + 1), (least + 2, columns)):
-            group = 0
+        for fewest, most in ((0, least), (least + 1, least + 1), (least + 2, columns)):
+            group, low = 0, fewest * _DIFFERS
             while True:
-                limit = min(float(high), reach * present + 1e-9)
-                group = _next_between(differing, group, low, int(limit))
+                high = (int(min(float(most), reach * present + 1e-9)) + 1) * _DIFFERS - 1
+                group = _next_between(tallies, group, low, high)
                 if group == groups:
                     break
-                shared = 0
-                for column in range(len(group_codes)):
-                    shared += min(row_codes[row, column], group_codes[column, group]) != _ABSENT
-                for start in range(starts[group], starts[group + 1], _BLOCK):
-                    size = min(_BLOCK, starts[group + 1] - start)
+                # Where categories rule out little, a run of groups is measured in one go.
+                end = group + 1
+                while end < min(groups, group + _BLOCK) and low <= tallies[end] <= high:
+                    end += 1
+                for start in range(starts[group], starts[end], _BLOCK):
+                    size = min(_BLOCK, starts[end] - start)
                     for place in range(size):
-                        sums[place], counts[place] = differing[group], shared
+                        group += start + place == starts[group + 1]
+                        sums[place], counts[place] = divmod(tallies[group], _DIFFERS)
                     _add_numbers(row_numbers[row], numbers, start, size, sums, counts)
                     for place in range(size):
                         if counts[place] and sums[place] <= (reach + 1e-12) * counts[place]:
@@ -132,41 +137,48 @@ def _fill_rows(
                                 if not np.isnan(donors[donor, holes[hole]]):
                                     _offer(distances, nearest, hole, distance, donor)
                                 reach = max(reach, distances[hole, k - 1])
-                group += 1
+                group = end
         for hole in range(wanted):
             column = holes[hole]
             rows[row, column] = _agree(donors, nearest[hole], column, categorical[column])
 
 
 @njit(cache=True, nogil=True)
-def _count_differing(
-    codes: NDArray[np.int32],
-    group_codes: NDArray[np.int32],
-    differing: NDArray[np.int32],
+def _tally(
+    codes: NDArray[np.int32], group_codes: NDArray[np.int32], tallies: NDArray[np.int32]
 ) -> int:
-    """Count each group's categories that differ from the row's, and return the least count."""
-    for group in range(len(differing)):
-        differing[group] = 0
+    """Compare each group's categories with the row's, and return the fewest that differ."""
+    for group in range(len(tallies)):
+        tallies[group] = 0
     for column in range(len(codes)):
         code, theirs = codes[column], group_codes[column]
         if code != _ABSENT:
-            for group in range(len(differing)):
-                differing[group] += (theirs[group] != code) & (theirs[group] != _ABSENT)
-    least = differing[0]
-    for group in range(len(differing)):
-        least = min(least, differing[group])
-    return int(np.intp(least))
+            for group in range(len(tallies)):
+                score = _SHARED if theirs[group] == code else _SHARED + _DIFFERS
+                tallies[group] += 0 if theirs[group] == _ABSENT else score
+    least = tallies[0]
+    for group in range(len(tallies)):
+        least = min(least, tallies[group])
+    return int(least // _DIFFERS)
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, inline="always")
 def _next_between(counts: NDArray[np.int32], start: int, low: int, high: int) -> int:
     """The first place from `start` whose count is in [low, high], or else the length."""
-    if low <= high:
-        rest = counts[start:]
-        for place in range(len(rest)):
-            if rest[place] <= high and rest[place] >= low:
-                return start + place
-    return len(counts)
+    if low > high:
+        return len(counts)
+    # Most groups are out of reach, and a loop with no exit looks at many of them at once.
+    while start + _STRIDE <= len(counts):
+        found = False
+        for place in range(_STRIDE):
+            count = counts[np.uintp(start + place)]
+            found |= (count >= np.int32(low)) & (count <= np.int32(high))
+        if found:
+            break
+        start += _STRIDE
+    while start < len(counts) and not low <= counts[start] <= high:
+        start += 1
+    return start
 
 
 @njit(cache=True, nogil=True, inline="always")
