@@ -1,0 +1,75 @@
+"""A job's report as data. Nothing here draws."""
+
+from dataclasses import dataclass, replace
+from datetime import UTC
+from importlib import import_module
+
+from evenhand.analyses import KINDS
+from evenhand.analyses.result import Result
+from evenhand.analyses.spec import Spec
+from evenhand.errors import Conflict
+from evenhand.reports.report import Report
+from evenhand.reports.wording import level, quoted, series
+from evenhand.resources import Job
+
+
+@dataclass(frozen=True, kw_only=True)
+class Content(Report):
+    """A report with all of its notes, and with what every kind of job has."""
+
+    rows: str
+    """How many rows were used, and why the others were not."""
+    date: str
+    provenance: list[tuple[str, str]]
+
+
+def report_content(job: Job) -> Content:
+    if job.result is None:
+        raise Conflict(f"Job {job.id} has no result to report: its status is {job.status}.")
+    kind = KINDS[job.kind]
+    spec, result = kind.spec.model_validate(job.spec), kind.result.model_validate(job.result)
+    report: Report = import_module(f"evenhand.reports.kinds.{job.kind}").report(spec, result)
+    report = replace(
+        report,
+        subject=report.subject + _filter(spec),
+        charts=[chart for chart in report.charts if chart.panels],
+        tables=[table for table in report.tables if table.rows],
+        notes=[*result.notes, *report.notes],
+    )
+    when = (job.finished_at or job.created_at).astimezone(UTC)
+    provenance = [
+        ("Job", job.id),
+        ("Finished", f"{when:%Y-%m-%d %H:%M:%S} UTC"),
+        ("Dataset", job.dataset),
+        ("SHA-256 of the data", job.dataset_sha256),
+        ("Plan applied", job.plan),
+        ("Seed", str(spec.seed)),
+        ("Confidence", level(spec.confidence)),
+        ("Evenhand version", job.version),
+        *report.made,
+    ]
+    return Content(
+        **vars(report),
+        rows=_rows(result),
+        date=f"{when.day} {when:%B %Y}",
+        provenance=[(name, value) for name, value in provenance if value],
+    )
+
+
+def _filter(spec: Spec) -> str:
+    clauses = [
+        f"{column} is {series(map(quoted, values), last='or')}"
+        for column, values in spec.where.items()
+    ]
+    return f" Only rows where {series(clauses, most=len(clauses))} count." if clauses else ""
+
+
+def _rows(result: Result) -> str:
+    rows = result.rows
+    if rows.used == rows.total:
+        return f"All {rows.total:,} rows used" if rows.total > 1 else "1 row used"
+    reasons = ", ".join(
+        f"{count:,} {'filtered out' if reason == 'where' else f'left out: {reason}'}"
+        for reason, count in rows.excluded.items()
+    )
+    return f"{rows.used:,} of {rows.total:,} rows used ({reasons})"

@@ -1,0 +1,190 @@
+"""The evidence of a repair, which both the fit and every later batch report."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+from evenhand.analyses.repair.result import Evidence, FeatureEvidence, GroupDistribution
+from evenhand.reports.charts import (
+    AFTER,
+    BEFORE,
+    MOST_SERIES,
+    Axis,
+    Chart,
+    Key,
+    Mark,
+    Plot,
+    Row,
+    Rows,
+    Series,
+    foremost,
+)
+from evenhand.reports.numbers import Number, decimal, percent, ratio
+from evenhand.reports.tables import Table
+from evenhand.reports.wording import counted, left_to_tables, moved, series
+from evenhand.tables import describe_group
+
+GUESSING = 0.5
+MOST_DISTRIBUTIONS = 6
+MOST_CATEGORIES = 12
+
+
+def headline(evidence: Evidence) -> str:
+    found = evidence.recoverability
+    if found.before is None or found.after is None:
+        return "Whether the features still reveal the group could not be measured"
+    margin = found.margin or 0
+    if found.after > GUESSING + margin:
+        if found.after > found.before + margin:
+            return "The features reveal the group more than before"
+        if found.after < found.before - margin:
+            return "The features reveal the group less, but still do"
+        return "The features still reveal the group"
+    if found.before > GUESSING + margin and found.after < found.before - margin:
+        return "After the repair, no clear trace of the group was found"
+    return "These rows show no clear change in how far the features reveal the group"
+
+
+def finding(evidence: Evidence) -> Iterator[str]:
+    found = evidence.recoverability
+    if found.before is None or found.after is None:
+        yield f"Recoverability is undefined, so the repair is unproven. {found.reason or ''}".strip()
+    else:
+        course = moved(
+            decimal(found.before).text, decimal(found.after).text, rose=found.after > found.before
+        )
+        text = (
+            "A model was trained to tell the group from the features. Its score, the "
+            f"recoverability, {course} with the repair, where 0.5 is guessing and 1 is certainty."
+        )
+        if found.margin is not None:
+            text += (
+                f" On these {evidence.rows:,} rows, chance alone can move it by "
+                f"{decimal(found.margin)}."
+            )
+        yield text
+    costs = []
+    for kind in ("number", "category"):
+        measured = [f for f in evidence.features if f.type == kind and f.damage is not None]
+        if most := max(measured, key=lambda feature: feature.damage or 0, default=None):
+            cost = f"{most.column} moves by a typical {ratio(most.damage)} standard deviations"
+            if kind == "category":
+                cost = f"{most.column} changes in {percent(most.damage)} of rows"
+            plural = "numbers" if kind == "number" else "categories"
+            costs.append(cost + f" (the most of {len(measured)} {plural})" * (len(measured) > 1))
+    if costs:
+        yield f"The price is that {series(costs)}."
+
+
+def distance_chart(evidence: Evidence) -> Chart:
+    features = foremost(evidence.features, lambda feature: feature.before.distance or 0)
+    rows = [
+        Row.moving(
+            each.column,
+            decimal(each.before.distance),
+            decimal(each.after.distance),
+            (BEFORE, AFTER),
+        )
+        for each in features
+    ]
+    return Chart(
+        "How far apart the groups are, feature by feature",
+        "The distance between the two groups that differ most: 0 if their distributions are the "
+        "same, 1 if they do not overlap. Chance keeps it above 0; the table says by how much."
+        + left_to_tables(len(features), len(evidence.features), "that differed most"),
+        [Rows("", rows)],
+    )
+
+
+def distribution_chart(evidence: Evidence) -> Chart:
+    measured = [feature for feature in evidence.features if feature.distribution.groups]
+    features = foremost(measured, lambda f: f.before.distance or 0, MOST_DISTRIBUTIONS)
+    sizes = {describe_group(g.group): g.rows for f in features for g in f.distribution.groups}
+    names = foremost(list(sizes), sizes.__getitem__, MOST_SERIES)
+    keys = {name: Key.numbered(place, name) for place, name in enumerate(names)}
+    caption = "After a full repair the groups coincide, apart from chance."
+    if len(names) < len(sizes):
+        caption += f" The {len(names)} largest groups are drawn."
+    if len(features) < len(measured):
+        caption += f" So are only the {len(features)} features that differed most."
+    return Chart(
+        "Each group’s distribution, before and after",
+        caption + " The workbook has every bin.",
+        [panel for feature in features for panel in _distributions(feature, keys)],
+    )
+
+
+def _distributions(feature: FeatureEvidence, keys: dict[str, Key]) -> Iterator[Rows | Plot]:
+    found = feature.distribution
+    groups: dict[Key, GroupDistribution] = {
+        keys[name]: group for group in found.groups if (name := describe_group(group.group)) in keys
+    }
+    reach = (0, max((share for g in groups.values() for share in g.before + g.after), default=1))
+    for when in ("before", "after"):
+        shares: dict[Key, list[float]] = {key: getattr(g, when) for key, g in groups.items()}
+        title = f"{feature.column}, {when}"
+        if found.edges:
+            centres = [(low + high) / 2 for low, high in pairwise(found.edges)]
+            lines = [Series(key, centres, values) for key, values in shares.items()]
+            yield Plot(title, Axis(""), Axis("Share of the group", percent, reach), lines)
+        elif found.categories:
+            bins = range(len(found.categories))
+            common = foremost(
+                bins, lambda at: sum(g.before[at] for g in groups.values()), MOST_CATEGORIES
+            )
+            rows = [
+                Row(
+                    found.categories[at],
+                    [Mark(percent(v[at]), key) for key, v in shares.items()],
+                    "together",
+                )
+                for at in common
+            ]
+            partial = f" (the {len(common)} commonest values)" * (len(common) < len(bins))
+            yield Rows(title + partial, rows, include=reach, axis="Share of the group")
+
+
+def tables(evidence: Evidence) -> Iterator[Table]:
+    yield Table(
+        "Evidence by feature",
+        [
+            {
+                "Feature": each.column,
+                "Distance before": decimal(each.before.distance, each.before.reason),
+                "Distance after": decimal(each.after.distance, each.after.reason),
+                "Distance by chance": decimal(each.after.distance_floor, each.after.reason),
+                "Divergence before": decimal(each.before.kld, each.before.reason),
+                "Divergence after": decimal(each.after.kld, each.after.reason),
+                "Divergence by chance": decimal(each.after.kld_floor, each.after.reason),
+                "Damage": _damage(each),
+            }
+            for each in evidence.features
+        ],
+        f"Measured on {counted(evidence.rows, 'row')}. “By chance” is what the repaired feature "
+        "shows when the groups are shuffled. Damage is the root mean square move in standard "
+        "deviations or, for a category, the share of rows changed.",
+    )
+    yield Table(
+        "Distributions",
+        [
+            {
+                "Feature": feature.column,
+                "Group": describe_group(group.group),
+                "Bin": name,
+                "Share before": before,
+                "Share after": after,
+            }
+            for feature in evidence.features
+            for group in feature.distribution.groups
+            for name, before, after in zip(_bins(feature), group.before, group.after, strict=True)
+        ],
+        most=0,
+    )
+
+
+def _damage(feature: FeatureEvidence) -> Number:
+    return (percent if feature.type == "category" else decimal)(feature.damage, feature.reason)
+
+
+def _bins(feature: FeatureEvidence) -> list[str]:
+    edges = feature.distribution.edges or []
+    return feature.distribution.categories or [f"{a:.7g} to {b:.7g}" for a, b in pairwise(edges)]

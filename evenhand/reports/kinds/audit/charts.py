@@ -1,0 +1,144 @@
+"""An audit's charts."""
+
+from collections.abc import Iterator
+
+from evenhand.analyses.audit.result import AttributeAudit, AuditResult, GroupAudit
+from evenhand.analyses.audit.spec import AuditSpec
+from evenhand.reports.charts import BLUE, GREY, RED, Chart, Guide, Key, Mark, Row, Rows, foremost
+from evenhand.reports.kinds.audit.names import METRICS, by
+from evenhand.reports.numbers import FOUR_FIFTHS, change, decimal, percent
+from evenhand.reports.wording import capital, columns_of, level, quoted
+from evenhand.tables import describe_group
+
+VERDICTS = {
+    "adverse": Key("Adverse", RED, "diamond"),
+    "inconclusive": Key("Inconclusive", GREY, "ring"),
+    "clear": Key("Clear", BLUE),
+}
+MOST_FEATURES = 10
+
+
+def charts(spec: AuditSpec, result: AuditResult) -> Iterator[Chart]:
+    intervals = f"Lines are {level(spec.confidence)} intervals."
+    rate = METRICS[result.impact_of][0]
+    yield Chart(
+        f"{rate}s against the four-fifths line",
+        f"{intervals} A group is adverse when its rate is under four fifths of some other "
+        "group’s and chance does not explain the gap, and clear when it is surely not under.",
+        [_rates(attribute, result.impact_of) for attribute in result.attributes],
+        stacked=True,
+        shared=True,
+    )
+    alone = [attribute for attribute in result.attributes if len(attribute.columns) == 1]
+    if spec.outcome and spec.prediction:
+        yield Chart(
+            "Who gets the favorable decision, by what really happened",
+            f"The true and the false positive rates. {intervals}",
+            [
+                _metric(attribute, metric, f"{whose} outcome, {by(attribute)}", result.impact_of)
+                for attribute in alone
+                for metric, whose in (("tpr", "Favorable"), ("fpr", "Unfavorable"))
+            ],
+            shared=True,
+        )
+    if spec.score:
+        yield Chart(
+            "Mean scores",
+            f"{capital(spec.score.favorable)} scores are favorable. {intervals}",
+            [_metric(each, "mean_score", capital(by(each)), result.impact_of) for each in alone],
+            shared=True,
+        )
+    yield Chart(
+        f"{rate}s among people alike in {columns_of(spec.given)}",
+        f"Each group’s rate minus the reference’s, in percentage points. {intervals}",
+        [panel for attribute in alone for panel in _within_strata(attribute)],
+        shared=True,
+    )
+    yield Chart(
+        "Features that differ between groups",
+        "The distance between the groups’ distributions: 0 if they are the same, 1 if they do not "
+        "overlap. A feature far above chance can stand in for the group.",
+        [panel for attribute in alone for panel in _proxies(attribute)],
+        shared=True,
+    )
+
+
+def _drawn(attribute: AttributeAudit, rate: str) -> tuple[list[GroupAudit], str]:
+    """The groups to draw, highest rate first, and what a title must say if they are not all."""
+
+    def rank(group: GroupAudit) -> float:
+        return (
+            2 * (group.group == attribute.highest)
+            + (group.impact.verdict == "adverse")
+            + group.share
+        )
+
+    groups = foremost(attribute.groups, rank)
+    groups.sort(key=lambda group: -(group.metrics[rate].value or 0))
+    if len(groups) == len(attribute.groups):
+        return groups, ""
+    return groups, (
+        f" ({len(groups)} of {len(attribute.groups):,} groups: the highest, then the adverse, "
+        "then the largest; the tables have the rest)"
+    )
+
+
+def _rates(attribute: AttributeAudit, rate: str) -> Rows:
+    groups, partial = _drawn(attribute, rate)
+    top = next(group for group in groups if group.group == attribute.highest).metrics[rate].value
+    label = "Four fifths of the highest rate"
+    if any(group.impact.excluded for group in attribute.groups):
+        partial += f", against {quoted(attribute.highest)}: the smallest groups do not set the line"
+    return Rows(
+        capital(by(attribute)) + partial,
+        [
+            Row.of(describe_group(g.group), percent(g.metrics[rate]), VERDICTS[g.impact.verdict])
+            for g in groups
+        ],
+        guide=Guide(FOUR_FIFTHS * top, label) if top else None,
+    )
+
+
+def _metric(attribute: AttributeAudit, metric: str, title: str, rate: str) -> Rows:
+    groups, partial = _drawn(attribute, rate)
+    style = METRICS[metric][1]
+    return Rows(
+        title + (f" (the same {len(groups)} groups)" if partial else ""),
+        [Row.of(describe_group(group.group), style(group.metrics[metric])) for group in groups],
+        include=(0,) if style is percent else (),
+    )
+
+
+def _within_strata(attribute: AttributeAudit) -> Iterator[Rows]:
+    if attribute.conditional_parity is None:
+        return
+    overall, within = Key("Over all rows", GREY, "ring"), Key("Within strata")
+    counts = {tuple(group.group): group.count for group in attribute.groups}
+    others = [g for g in attribute.conditional_parity.groups if g.group != attribute.reference]
+    drawn = foremost(others, lambda group: counts[tuple(group.group)], 12)
+    partial = f" (the {len(drawn)} largest groups)" if len(drawn) < len(others) else ""
+    rows = [
+        Row(
+            describe_group(g.group),
+            [Mark(change(g.overall), overall), Mark(change(g.within), within)],
+        )
+        for g in drawn
+    ]
+    if rows:
+        title = f"{capital(by(attribute))}, against {quoted(attribute.reference)}{partial}"
+        yield Rows(title, rows, guide=Guide(0, "No difference"))
+
+
+def _proxies(attribute: AttributeAudit) -> Iterator[Rows]:
+    if attribute.proxies is None:
+        return
+    keys = Key("By chance alone", GREY, "ring"), Key("Measured")
+    features = attribute.proxies.features
+    partial = f" (the top {MOST_FEATURES})" if len(features) > MOST_FEATURES else ""
+    yield Rows(
+        capital(by(attribute)) + partial,
+        [
+            Row.moving(proxy.column, decimal(proxy.distance_floor), decimal(proxy.distance), keys)
+            for proxy in features[:MOST_FEATURES]
+        ],
+    )

@@ -1,0 +1,251 @@
+"""An audit's tables."""
+
+from collections.abc import Iterator
+
+from evenhand.analyses.audit.result import AttributeAudit, AuditResult, GroupAudit, Impact
+from evenhand.analyses.audit.spec import AuditSpec
+from evenhand.reports.kinds.audit.finding import WORST_FIRST
+from evenhand.reports.kinds.audit.names import GAPS, METRICS, by
+from evenhand.reports.numbers import change, decimal, p_value, people, percent, ratio
+from evenhand.reports.tables import Cell, Status, Table, yes_or_no
+from evenhand.reports.wording import capital, counted, level, quoted, series
+from evenhand.tables import describe_group
+
+ERROR_RATES = ("base_rate", "tpr", "fpr", "ppv", "npv", "accuracy")
+SCORE_METRICS = ("mean_score", "smd", "auc", "calibration_error")
+
+
+def tables(spec: AuditSpec, result: AuditResult) -> Iterator[Table]:
+    attributes = result.attributes
+    if spec.preset:
+        for rate in ("selection_rate", "scoring_rate"):
+            if rate in result.overall:
+                yield from (_local_law(spec, result, attribute, rate) for attribute in attributes)
+    yield from (_impact(spec, attribute, result.impact_of) for attribute in attributes)
+    yield _gaps(spec, result)
+    if spec.outcome and spec.prediction:
+        caption = (
+            "Positive means favorable. The base rate is the share with a favorable outcome; a "
+            "predictive value is the share of decisions of that kind that proved right."
+        )
+        yield from (_metrics("Errors", each, ERROR_RATES, caption) for each in attributes)
+    if spec.score:
+        caption = "The standardised difference is from the reference group, in standard deviations."
+        yield from (_metrics("Scores", each, SCORE_METRICS, caption) for each in attributes)
+    for attribute in attributes:
+        yield from _unknown(attribute)
+        yield from _strata(attribute)
+        yield from _proxies(attribute)
+    yield from _details(result)
+
+
+def _ordered(attribute: AttributeAudit) -> list[GroupAudit]:
+    """A table that is cut short keeps the groups that matter most."""
+    if len(attribute.groups) <= Table.most:
+        return attribute.groups
+    return sorted(attribute.groups, key=lambda g: (WORST_FIRST.index(g.impact.verdict), -g.count))
+
+
+def _unknown_rows(attribute: AttributeAudit) -> str:
+    return f"Rows whose {series(attribute.columns, last='or')} is unknown: {attribute.unknown:,}."
+
+
+def _local_law(spec: AuditSpec, result: AuditResult, attribute: AttributeAudit, rate: str) -> Table:
+    rows = []
+    for group in attribute.groups:
+        impact = group.impact if rate == result.impact_of else group.scoring_impact or group.impact
+        row: dict[str, Cell] = {"Category": describe_group(group.group), "Applicants": group.count}
+        if rate == "selection_rate":
+            row["Selected"] = group.selected
+        row[METRICS[rate][0]] = percent(group.metrics[rate].value, group.metrics[rate].reason)
+        row["Impact ratio"] = ratio(impact.ratio.value, impact.ratio.reason)
+        if any(each.impact.excluded for each in attribute.groups):
+            row["Left out"] = (
+                f"under {level(spec.min_share or 0)} of rows" if impact.excluded else ""
+            )
+        rows.append(row)
+    caption = (
+        f"Impact ratios are against the category with the highest rate. {_unknown_rows(attribute)}"
+    )
+    if "Left out" in rows[0]:
+        caption += " A category that is left out does not set that rate, and shows the ratio that it would have had."
+    title = f"Local Law 144: {METRICS[rate][0].lower()}s {by(attribute)}"
+    return Table(title, rows, caption, most=len(rows))
+
+
+def _impact(spec: AuditSpec, attribute: AttributeAudit, rate: str) -> Table:
+    rows: list[dict[str, Cell]] = [
+        {
+            "Group": describe_group(group.group),
+            "Rows": group.count,
+            METRICS[rate][0]: percent(group.metrics[rate]),
+            "Impact ratio": ratio(group.impact.ratio),
+            "Shortfall": people(group.impact.shortfall, group.impact.ratio.reason),
+            "Verdict": Status(group.impact.verdict),
+            **_against(group.impact),
+        }
+        for group in _ordered(attribute)
+    ]
+    caption = (
+        f"The impact ratio is a group’s rate over that of {quoted(attribute.highest)}, and the "
+        "shortfall is how many more of its people that rate would favor. Under each figure is its "
+        f"{level(spec.confidence)} interval. The p-value allows for comparing every pair."
+    )
+    if attribute.unknown:
+        caption += f" {_unknown_rows(attribute)}"
+    return Table(f"Impact {by(attribute)}", rows, caption)
+
+
+def _against(impact: Impact) -> dict[str, Cell]:
+    return {
+        "Under four fifths of": impact.against and describe_group(impact.against),
+        "Adjusted p": p_value(impact.p_adjusted) if impact.against else None,
+    }
+
+
+def _gaps(spec: AuditSpec, result: AuditResult) -> Table:
+    rate = METRICS[result.impact_of][0].lower()
+    rows: list[dict[str, Cell]] = [
+        {"Criterion": name.format(rate=rate)}
+        | {capital(by(each)): style(each.gaps[gap]) for each in result.attributes}
+        for gap, (name, style) in GAPS.items()
+        if gap in result.attributes[0].gaps
+    ]
+    caption = (
+        "A gap is the highest group’s figure minus the lowest’s, in percentage points (pts). If "
+        f"its {level(spec.confidence)} interval starts at 0, chance could explain it."
+    )
+    return Table("Gaps between groups", rows, caption)
+
+
+def _metrics(title: str, attribute: AttributeAudit, names: tuple[str, ...], caption: str) -> Table:
+    rows = []
+    for group in _ordered(attribute):
+        row: dict[str, Cell] = {"Group": describe_group(group.group)}
+        for name in filter(group.metrics.__contains__, names):
+            row[METRICS[name][0]] = METRICS[name][1](group.metrics[name])
+        if names == SCORE_METRICS and group.scoring_impact:
+            row["Scoring rate"] = percent(group.metrics["scoring_rate"])
+            row["Verdict on it"] = Status(group.scoring_impact.verdict)
+        rows.append(row)
+    if names == SCORE_METRICS:
+        caption += f" The reference is {quoted(attribute.reference)}."
+    return Table(f"{title} {by(attribute)}", rows, caption)
+
+
+def _unknown(attribute: AttributeAudit) -> Iterator[Table]:
+    yield Table(
+        f"Unknown rows {by(attribute)}",
+        [
+            {
+                "Group": describe_group(group.group),
+                "Impact ratio": ratio(group.impact.ratio.value, group.impact.ratio.reason),
+                "At worst": ratio(bounds.worst),
+                "At best": ratio(bounds.best),
+            }
+            for group in _ordered(attribute)
+            if (bounds := group.impact.bounds)
+        ],
+        f"The ratio’s range over every way to assign the {counted(attribute.unknown, 'row')} in no group.",
+    )
+
+
+def _strata(attribute: AttributeAudit) -> Iterator[Table]:
+    if (parity := attribute.conditional_parity) is None:
+        return
+    yield Table(
+        f"Within strata, {by(attribute)}",
+        [
+            {
+                "Group": describe_group(group.group),
+                "Over all rows": change(group.overall),
+                "Within strata": change(group.within),
+                "Explained by strata": change(group.explained),
+                "p within strata": p_value(group.p_value),
+            }
+            for group in parity.groups
+            if group.group != attribute.reference
+        ],
+        f"Each group’s rate minus that of {quoted(attribute.reference)}, in the "
+        f"{counted(parity.strata_count, 'stratum', 'strata')} of {series(parity.columns)}. The "
+        f"Mantel-Haenszel test’s p-value for all groups is {p_value(parity.p_value)}.",
+    )
+    yield Table(
+        f"The largest strata, {by(attribute)}",
+        [
+            {
+                "Stratum": describe_group(stratum.stratum),
+                "Group": describe_group(group.group),
+                "Rows": group.count,
+                "Rate": percent(group.rate),
+            }
+            for stratum in parity.strata
+            for group in stratum.groups
+        ],
+        most=0,
+    )
+
+
+def _proxies(attribute: AttributeAudit) -> Iterator[Table]:
+    if (proxies := attribute.proxies) is None:
+        return
+    yield Table(
+        f"Proxies {by(attribute)}",
+        [
+            {
+                "Feature": proxy.column,
+                "Distance": decimal(proxy.distance, proxy.reason),
+                "Distance by chance": decimal(proxy.distance_floor, proxy.reason),
+                "Divergence": decimal(proxy.kld, proxy.reason),
+                "Divergence by chance": decimal(proxy.kld_floor, proxy.reason),
+            }
+            for proxy in proxies.features
+        ],
+        f"On {counted(proxies.rows, 'row')}, the AUC of a model that tells the group from all the "
+        f"features is {decimal(proxies.recoverability)}; 0.5 is guessing.",
+    )
+
+
+def _details(result: AuditResult) -> Iterator[Table]:
+    groups = [
+        ({"Attribute": " / ".join(each.columns), "Group": describe_group(group.group)}, each, group)
+        for each in result.attributes
+        for group in each.groups
+    ]
+    yield Table(
+        "Every metric",
+        [
+            {
+                **named,
+                "Metric": METRICS[name][0],
+                "Value": decimal(metric),
+                "Reference": describe_group(attribute.reference),
+                "Difference": decimal(metric.difference),
+                "Ratio": decimal(metric.ratio),
+            }
+            for named, attribute, group in groups
+            for name, metric in group.metrics.items()
+        ],
+        "A difference is group minus reference, and a ratio group over reference.",
+        most=0,
+    )
+    yield Table(
+        "Counts and tests",
+        [
+            {
+                **named,
+                "Rows": group.count,
+                "Favorable": group.selected,
+                **{name.upper(): count for name, count in group.confusion or ()},
+                "Effective size": group.effective_size,
+                "Below four fifths": yes_or_no(group.impact.below_four_fifths),
+                "z": group.impact.z,
+                "Unadjusted p": group.impact.p_value,
+                "Verdict": group.impact.verdict,
+                "Why": group.impact.reason,
+            }
+            for named, _, group in groups
+        ],
+        "The test is against the group with the highest rate.",
+        most=0,
+    )

@@ -1,0 +1,182 @@
+"""A missing-data study's charts. They show one group, and the largest proportion of holes."""
+
+from collections.abc import Iterator
+from itertools import groupby, pairwise
+
+from evenhand.analyses.missingness_study.result import Cell, Distribution, MissingnessStudyResult
+from evenhand.analyses.missingness_study.spec import MissingnessStudySpec
+from evenhand.reports import summaries
+from evenhand.reports.charts import (
+    GREY,
+    INK,
+    ORANGE,
+    SKY,
+    Axis,
+    Chart,
+    Key,
+    Mark,
+    Plot,
+    Row,
+    Rows,
+    Series,
+    foremost,
+)
+from evenhand.reports.kinds.missingness_study.names import (
+    MECHANISMS,
+    METRICS,
+    MODELS,
+    OPPORTUNITY,
+    PARITY,
+    TREATMENTS,
+)
+from evenhand.reports.numbers import change, percent
+from evenhand.reports.wording import capital, level, quoted
+from evenhand.tables import Group
+
+PALE = "#dde2e7"
+TEST_SETS = {
+    "complete": Key("Complete test rows", SKY, "square"),
+    "imputed": Key("Imputed test rows", ORANGE, "square"),
+}
+MOST_COLUMNS = 2
+MOST_CATEGORIES = 10
+
+
+def charts(
+    spec: MissingnessStudySpec, result: MissingnessStudyResult, group: Group
+) -> Iterator[Chart]:
+    proportion = max(spec.proportions)
+    own = [cell for cell in result.cells if cell.group == group]
+    cells = [cell for cell in own if cell.proportion in (None, proportion)]
+    by_model = {
+        capital(MODELS[m]): [cell for cell in cells if cell.model == m] for m in spec.models
+    }
+    compared = f"{quoted(group)} minus {quoted(result.reference)}, in percentage points."
+    scope = f"Holes are in {level(proportion)} of rows."
+    if len(own) < len(result.cells) or len(spec.proportions) > 1:
+        scope += " The tables have the other groups and proportions, where there are any."
+    boxes = "A box joins the quartiles over the repetitions, with the median marked and written; its line spans them all."
+    for metric, caption in (
+        (PARITY, f"{compared} {boxes} {scope}"),
+        (OPPORTUNITY, compared),
+        ("accuracy", "Over all test rows."),
+    ):
+        yield Chart(
+            METRICS[metric][0],
+            caption,
+            [_boxes(name, found, metric) for name, found in by_model.items()],
+            shared=True,
+        )
+    keys = {
+        name: Key.numbered(at, capital(TREATMENTS[name])) for at, name in enumerate(spec.treatments)
+    }
+    yield Chart(
+        "Fairness against accuracy",
+        f"Each point is the mean for one kind of holes, one treatment and one test set. The difference in selection rates is {compared}",
+        [_scatter(name, found, keys) for name, found in by_model.items()],
+    )
+    if len(spec.proportions) > 1:
+        yield Chart(
+            "As more rows get holes",
+            f"The mean difference in selection rates for {MODELS[spec.models[0]]}, on imputed test rows unless rows are dropped. Upright lines join the quartiles.",
+            [_by_proportion(spec, own, mechanism, keys) for mechanism in spec.mechanisms],
+        )
+    columns = foremost(result.distributions, lambda each: each.repetitions, MOST_COLUMNS)
+    yield Chart(
+        "The holed columns, before and after treatment",
+        "Shares of the training rows."
+        + " The workbook has the other columns." * (len(columns) < len(result.distributions)),
+        [
+            _distribution(column, mechanism, proportion, keys)
+            for mechanism in spec.mechanisms
+            for column in columns
+        ],
+    )
+
+
+def _boxes(title: str, cells: list[Cell], metric: str) -> Rows:
+    style, rows, band = METRICS[metric][1], [], None
+    for mechanism, holed in groupby(cells, lambda cell: cell.mechanism):
+        if mechanism is None:
+            baseline = summaries.box(next(holed).metrics[metric], style, Key("", GREY))
+            rows.append(Row("No holes", [baseline]))
+            band = (
+                (*baseline.box, Key("Quartiles with no holes", PALE, "band"))
+                if baseline.box
+                else None
+            )
+            continue
+        rows.append(Row(f"Holes {MECHANISMS[mechanism]}", []))
+        for treatment, treated in groupby(holed, lambda cell: cell.treatment):
+            marks = [
+                summaries.box(cell.metrics[metric], style, TEST_SETS[cell.test_set])
+                for cell in treated
+            ]
+            rows.append(Row(capital(TREATMENTS[treatment or ""]), marks))
+    return Rows(title, rows, band=band, include=())
+
+
+def _scatter(title: str, cells: list[Cell], keys: dict[str, Key]) -> Plot:
+    def points(key: Key, treatment: str | None) -> Series:
+        means = [
+            (c.metrics["accuracy"].mean, c.metrics[PARITY].mean)
+            for c in cells
+            if c.treatment == treatment
+        ]
+        defined = [(x, y) for x, y in means if x is not None]
+        return Series(key, [x for x, _ in defined], [y for _, y in defined], "points")
+
+    found = [points(key, treatment) for treatment, key in keys.items()]
+    found.append(points(Key("No holes", INK, "ring"), None))
+    return Plot(title, Axis("Accuracy", percent), Axis(METRICS[PARITY][0], change), found)
+
+
+def _by_proportion(
+    spec: MissingnessStudySpec, cells: list[Cell], mechanism: str, keys: dict[str, Key]
+) -> Plot:
+    lines = []
+    for treatment, key in keys.items():
+        test_set = "complete" if treatment == "listwise" else "imputed"
+        found = {
+            cell.proportion or 0: cell.metrics[PARITY]
+            for cell in cells
+            if cell.model == spec.models[0]
+            if cell.mechanism is None
+            or (cell.mechanism, cell.treatment, cell.test_set) == (mechanism, treatment, test_set)
+        }
+        lines.append(summaries.curve(key, sorted(found), [found[share] for share in sorted(found)]))
+    return Plot(
+        f"Holes {MECHANISMS[mechanism]}",
+        Axis("Rows with a hole", percent),
+        Axis(METRICS[PARITY][0], change),
+        lines,
+    )
+
+
+def _distribution(
+    column: Distribution, mechanism: str, proportion: float, keys: dict[str, Key]
+) -> Rows | Plot:
+    title = f"{column.column}, holes {MECHANISMS[mechanism]}"
+    treated = {
+        keys[each.treatment or ""]: each.shares
+        for each in column.after
+        if (each.mechanism, each.proportion) == (mechanism, proportion) and each.shares
+    }
+    if column.edges:
+        lines = [Series(Key("No holes", PALE, "band"), column.edges, column.before, "steps")]
+        centres = [(low + high) / 2 for low, high in pairwise(column.edges)]
+        lines += [Series(key, centres, shares) for key, shares in treated.items()]
+        return Plot(title, Axis(""), Axis("", percent), lines)
+    treated[Key("No holes", INK, "ring")] = column.before
+    common = foremost(range(len(column.bins)), column.before.__getitem__, MOST_CATEGORIES)
+    rows = [
+        Row(
+            column.bins[at],
+            [Mark(percent(shares[at]), key) for key, shares in treated.items()],
+            "together",
+        )
+        for at in common
+    ]
+    return Rows(
+        title + f" (the {len(common)} commonest values)" * (len(common) < len(column.bins)), rows
+    )

@@ -1,0 +1,101 @@
+"""The report of a repair."""
+
+from collections.abc import Iterator
+
+from evenhand.analyses.repair.result import RepairResult
+from evenhand.analyses.repair.spec import RepairFields, RepairSpec
+from evenhand.reports import evidence
+from evenhand.reports.charts import AFTER, BEFORE, Axis, Chart, Guide, Key, Plot, Series
+from evenhand.reports.numbers import decimal, percent
+from evenhand.reports.report import Report
+from evenhand.reports.tables import Table, yes_or_no
+from evenhand.reports.wording import columns_of, level, series
+from evenhand.tables import describe_group
+
+
+def report(spec: RepairSpec, result: RepairResult) -> Report:
+    return Report(
+        title="Repair plan",
+        subject=f"A plan that moves {aim(spec)}",
+        headline=evidence.headline(result.evidence),
+        finding=[
+            *evidence.finding(result.evidence),
+            "These figures come from rows that were held out of a trial fit. The stored plan "
+            "learned from all the rows, and needs each person’s group whenever it is applied.",
+        ],
+        charts=[
+            evidence.distribution_chart(result.evidence),
+            _trade_off(spec, result),
+            evidence.distance_chart(result.evidence),
+        ],
+        tables=[*evidence.tables(result.evidence), *_tables(result)],
+        made=[("Plan made", result.plan)],
+    )
+
+
+def aim(spec: RepairFields) -> str:
+    within = f", among people alike in {columns_of(spec.given)}" if spec.given else ""
+    partly = f", at {level(spec.strength)} of full strength" if spec.strength < 1 else ""
+    return f"{series(spec.features, most=7)} to hide {columns_of(spec.sensitive)}{within}{partly}."
+
+
+def _trade_off(spec: RepairSpec, result: RepairResult) -> Chart:
+    def points(key: Key, *strengths: float) -> Series:
+        found = [point for point in result.trade_off if point.strength in strengths]
+        x, y = [point.damage for point in found], [point.recoverability for point in found]
+        return Series(key, x, y, "curve" if len(strengths) > 1 else "points")
+
+    strengths = [point.strength for point in result.trade_off]
+    plot = Plot(
+        "",
+        Axis("Damage, as the mean over the features", decimal),
+        Axis("Recoverability", decimal, guide=Guide(evidence.GUESSING, "Guessing")),
+        [
+            points(Key("Other strengths", BEFORE.colour, "square"), *strengths),
+            points(Key("No repair", BEFORE.colour, BEFORE.shape), 0),
+            points(Key("This plan", AFTER.colour), spec.strength),
+        ],
+    )
+    return Chart(
+        "Recoverability against damage",
+        f"From left to right, the strengths {series(map(level, strengths), most=6)}. Lower hides "
+        "the group better, and further left keeps the data closer to what it was.",
+        [plot] if len(strengths) > 1 else [],
+    )
+
+
+def _tables(result: RepairResult) -> Iterator[Table]:
+    yield Table(
+        "Recoverability by strength",
+        [
+            {
+                "Strength": percent(point.strength),
+                "Recoverability": decimal(point.recoverability),
+                "Mean damage": decimal(point.damage),
+            }
+            for point in result.trade_off
+        ],
+    )
+    yield Table(
+        "Rows that the plan learned from",
+        [
+            {
+                "Group": describe_group(cell.group),
+                "Stratum": describe_group(cell.stratum),
+                "Rows": cell.rows,
+                "Borrows rows": yes_or_no(cell.borrowed),
+            }
+            for cell in result.cells
+        ],
+        "A group that is thin in one stratum borrows its rows from the others.",
+        most=30,
+    )
+    yield Table(
+        "Settings",
+        [
+            {"Feature": each.column, "Smoothing": each.smoothing, "Supports": each.supports}
+            for each in result.settings
+        ],
+        "In the order of repair.",
+        most=0,
+    )

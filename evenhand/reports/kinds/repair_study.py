@@ -1,0 +1,244 @@
+"""The report of a study of repairs."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from evenhand.analyses.repair_study.result import Change, RepairCell, RepairStudyResult, Setting
+from evenhand.analyses.repair_study.spec import RepairStudySpec
+from evenhand.analyses.result import Estimate
+from evenhand.reports.charts import (
+    BEFORE,
+    MOST_SERIES,
+    Axis,
+    Chart,
+    Guide,
+    Item,
+    Key,
+    Plot,
+    Series,
+    foremost,
+)
+from evenhand.reports.evidence import GUESSING
+from evenhand.reports.kinds.repair import aim
+from evenhand.reports.numbers import amount, decimal, signed
+from evenhand.reports.report import Report
+from evenhand.reports.tables import Cell, Table, yes_or_no
+from evenhand.reports.wording import counted, left_to_tables, level, moved
+
+MOST_FEATURES = 4
+SIZE = "Research rows"
+UNREPAIRED = Key("Other rows, unrepaired", BEFORE.colour, BEFORE.shape)
+ARCHIVE, RESEARCH = (
+    Key.numbered(0, "Other rows, repaired"),
+    Key.numbered(1, "Research rows, repaired"),
+)
+
+
+def report(spec: RepairStudySpec, result: RepairStudyResult) -> Report:
+    chosen = {each.research_size: each.supports for each in result.best}
+    best: dict[int, RepairCell] = {}
+    for cell in sorted(result.cells, key=lambda cell: cell.research_size):
+        if chosen.get(cell.research_size, cell.supports) == cell.supports:
+            best.setdefault(cell.research_size, cell)
+    size = result.smallest_helpful_size
+    return Report(
+        title="Study of repairs",
+        subject=f"{counted(result.repetitions, 'random split')} at each size, of plans that move {aim(spec)}",
+        headline=f"The repair helps from {size:,} research rows"
+        if size
+        else "No research size was shown to be enough",
+        finding=list(_finding(result, best)),
+        charts=[*_by_size(spec, list(best.values())), *_by_supports(result), _times(result)],
+        tables=list(_tables(spec, result)),
+        made=[("Dataset of runs", result.runs)],
+    )
+
+
+def _finding(result: RepairStudyResult, best: dict[int, RepairCell]) -> Iterator[str]:
+    yield (
+        "Each plan learned from a research set and was judged on the other rows, by its "
+        "recoverability: how well a model can tell the group from the features, where 0.5 is "
+        "guessing and 1 is certainty."
+    )
+    for size in sorted({result.smallest_helpful_size or min(best), max(best)}):
+        cell = best[size]
+        before, after = cell.archive.recoverability.before, cell.archive.recoverability.after
+        text = f"With {size:,} rows"
+        if isinstance(cell.supports, int):
+            text += f" and {cell.supports:,} supports"
+        if before.value is None or after.value is None:
+            yield f"{text} it is undefined. {after.reason or before.reason}"
+            continue
+        course = moved(decimal(before).text, decimal(after).text, rose=after.value > before.value)
+        yield f"{text} it {course} on average{'' if cell.helps else ', which shows no clear gain'}."
+    if result.smallest_helpful_size:
+        yield "Only the listed sizes were tried. To help is to lower recoverability beyond the luck of the splits, not to remove it."
+    elif result.reason:
+        yield result.reason
+
+
+def _curve(key: Key, x: Sequence[float], estimates: Sequence[Estimate]) -> Series:
+    y, low, high = zip(*((each.value, each.low, each.high) for each in estimates), strict=True)
+    return Series(key, x, y, low=low, high=high)
+
+
+def _by_size(spec: RepairStudySpec, cells: list[RepairCell]) -> Iterator[Chart]:
+    sizes = [cell.research_size for cell in cells]
+
+    def plot(title: str, axis: Axis, research: list[Change], archive: list[Change]) -> Plot:
+        lines = [
+            _curve(UNREPAIRED, sizes, [each.before for each in archive]),
+            _curve(RESEARCH, sizes, [each.after for each in research]),
+            _curve(ARCHIVE, sizes, [each.after for each in archive]),
+        ]
+        return Plot(title, Axis.spanning(SIZE, sizes), axis, lines)
+
+    caption = f"Means over the splits, with {level(spec.confidence)} intervals."
+    if len(spec.supports) > 1:
+        caption += " Each size has its best number of supports."
+    yield Chart(
+        "Recoverability by research size",
+        f"{caption} The research rows flatter a plan, since it learned from them.",
+        [
+            plot(
+                "",
+                Axis("Recoverability", decimal, guide=Guide(GUESSING, "Guessing")),
+                [cell.research.recoverability for cell in cells],
+                [cell.archive.recoverability for cell in cells],
+            )
+        ],
+    )
+    features = cells[-1].archive.features
+    drawn = foremost(
+        range(len(features)), lambda at: features[at].kld.before.value or 0, MOST_FEATURES
+    )
+    yield Chart(
+        "Each feature’s divergence between groups",
+        "The Kullback-Leibler divergence, which is 0 where the groups are alike."
+        + left_to_tables(len(drawn), len(features), "features that differed most"),
+        [
+            plot(
+                features[at].column,
+                Axis("Divergence", decimal, (0,)),
+                [cell.research.features[at].kld for cell in cells],
+                [cell.archive.features[at].kld for cell in cells],
+            )
+            for at in drawn
+        ],
+    )
+
+
+def _spread(values: Sequence[Item]) -> list[Item]:
+    """As many as can be told apart, evenly spaced and with both ends."""
+    last = len(values) - 1
+    places = {round(step * last / (MOST_SERIES - 1)) for step in range(MOST_SERIES)}
+    return [values[place] for place in sorted(places)]
+
+
+def _by_supports(result: RepairStudyResult) -> Iterator[Chart]:
+    cells = {(c.research_size, c.supports): c for c in result.cells if isinstance(c.supports, int)}
+    supports = sorted({count for _, count in cells if isinstance(count, int)})
+    if len(supports) < 2:
+        return
+    every_size = sorted({size for size, _ in cells})
+    sizes = _spread(every_size)
+
+    def plot(title: str, measure: str, read: Callable[[RepairCell], Estimate]) -> Plot:
+        lines = [
+            _curve(
+                Key.numbered(at, f"{size:,} research rows"),
+                supports,
+                [read(cells[size, count]) for count in supports],
+            )
+            for at, size in enumerate(sizes)
+        ]
+        return Plot(title, Axis.spanning("Supports", supports), Axis(measure, decimal), lines)
+
+    def divergence(at: int) -> Callable[[RepairCell], Estimate]:
+        return lambda cell: cell.archive.features[at].kld.after
+
+    features = result.cells[0].archive.features
+    drawn = foremost(
+        range(len(features)), lambda at: features[at].kld.before.value or 0, MOST_FEATURES - 1
+    )
+    yield Chart(
+        "By the number of supports",
+        "The other rows, after the repair. Lower is better."
+        + left_to_tables(len(sizes), len(every_size), "evenly chosen sizes")
+        + left_to_tables(len(drawn), len(features), "features that differed most"),
+        [
+            plot("All features", "Recoverability", lambda cell: cell.archive.recoverability.after),
+            *(plot(features[at].column, "Divergence", divergence(at)) for at in drawn),
+        ],
+    )
+
+
+def _times(result: RepairStudyResult) -> Chart:
+    timings = sorted(result.timings, key=lambda timing: timing.research_size)
+    choices = _spread(list(dict.fromkeys(timing.supports for timing in result.timings)))
+
+    def plot(title: str, step: str) -> Plot:
+        lines = []
+        for at, choice in enumerate(choices):
+            own = [timing for timing in timings if timing.supports == choice]
+            key = Key.numbered(at, f"Supports: {choice}" if choice else "")
+            lines.append(
+                Series(key, [t.research_size for t in own], [getattr(t, step) for t in own])
+            )
+        return Plot(title, Axis.spanning(SIZE, lines[0].x), Axis("Seconds", amount, (0,)), lines)
+
+    return Chart(
+        "Run times",
+        "Medians of processor time, which vary from run to run.",
+        [plot("To fit", "fit_seconds"), plot("To repair a million rows", "transform_seconds")],
+    )
+
+
+def _named(setting: Setting) -> dict[str, Cell]:
+    supports: dict[str, Cell] = {"Supports": setting.supports} if setting.supports else {}
+    return {SIZE: setting.research_size, **supports}
+
+
+def _tables(spec: RepairStudySpec, result: RepairStudyResult) -> Iterator[Table]:
+    yield Table(
+        "Recoverability",
+        [
+            {
+                **_named(cell),
+                "Other rows, before": decimal(cell.archive.recoverability.before),
+                "Other rows, after": decimal(cell.archive.recoverability.after),
+                "Change": signed(cell.archive.recoverability.difference),
+                "Research rows, after": decimal(cell.research.recoverability.after),
+                "Helps": yes_or_no(cell.helps),
+            }
+            for cell in result.cells
+        ],
+        f"Under each mean is its {level(spec.confidence)} interval.",
+    )
+    for rows, which, most in (("other", "archive", 40), ("research", "research", 0)):
+        yield Table(
+            f"Features in the {rows} rows",
+            [
+                {
+                    "Feature": each.column,
+                    **_named(cell),
+                    "Divergence before": decimal(each.kld.before),
+                    "Divergence after": decimal(each.kld.after),
+                    "Distance before": decimal(each.distance.before),
+                    "Distance after": decimal(each.distance.after),
+                    "Damage": decimal(each.damage),
+                }
+                for cell in result.cells
+                for each in getattr(cell, which).features
+            ],
+            "Damage is the root mean square move in standard deviations or, for a category, the share of rows changed.",
+            most=most,
+        )
+    yield Table(
+        "Run times",
+        [
+            _named(t)
+            | {"Seconds to fit": t.fit_seconds, "Seconds for a million rows": t.transform_seconds}
+            for t in result.timings
+        ],
+        most=0,
+    )

@@ -1,0 +1,81 @@
+"""A finished job as one self-contained page, and its tables as a workbook."""
+
+import base64
+import hashlib
+import json
+import re
+from importlib.resources import files
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
+
+from evenhand.reports.charts import Plot, Rows
+from evenhand.reports.content import report_content
+from evenhand.reports.scale import Scale
+from evenhand.reports.tables import Status
+from evenhand.reports.wording import short
+from evenhand.reports.workbook import sheets
+from evenhand.resources import Job
+from evenhand.tables.writing import write_workbook
+
+_STYLE = files(__package__).joinpath("templates/report.css").read_text(encoding="utf-8")
+_STYLE_HASH = base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()
+# The page repeats this, so that it still holds once the file is saved and passed on.
+_PAGE_POLICY = (
+    f"default-src 'none'; style-src 'sha256-{_STYLE_HASH}'; img-src data:; base-uri 'none'; "
+    "form-action 'none'"
+)
+CONTENT_SECURITY_POLICY = f"{_PAGE_POLICY}; frame-ancestors 'self'"
+
+
+def render_report(job: Job) -> str:
+    """Raises Conflict if the job has no result."""
+    return _templates.get_template("report.html").render(
+        report=report_content(job),
+        spec=_spec_text(job),
+        style=Markup(_STYLE),
+        policy=_PAGE_POLICY,
+    )
+
+
+def result_workbook(job: Job) -> bytes:
+    """Raises Conflict if the job has no result."""
+    return write_workbook(sheets(job, report_content(job)))
+
+
+def _spec_text(job: Job) -> str:
+    """JSON with a line for each field, in the same order from every database."""
+    names = sorted(job.spec, key=lambda name: (name != "kind", name))
+    lines = (
+        f'  "{name}": {json.dumps(job.spec[name], ensure_ascii=False, sort_keys=True)}'
+        for name in names
+    )
+    return "{\n" + ",\n".join(lines) + "\n}"
+
+
+def _plot(plot: Plot, *, wide: bool, name: str) -> Markup:
+    # Matplotlib is slow to import, and many reports have no use for it.
+    from evenhand.reports.plotting import draw
+
+    return Markup(draw(plot, wide=wide, name=name))
+
+
+def _with_code(note: str) -> Markup:
+    """Notes put the names of fields in backticks."""
+    return Markup(re.sub(r"`([a-z_.0-9]+)`", r"<code>\1</code>", str(escape(note))))
+
+
+_templates = Environment(
+    loader=PackageLoader("evenhand.reports"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_templates.globals |= {"plot": _plot, "scale_of": Scale.of}
+_templates.filters |= {"with_code": _with_code, "short": short}
+_templates.tests |= {
+    "rows": lambda panel: isinstance(panel, Rows),
+    "status": lambda text: isinstance(text, Status),
+}

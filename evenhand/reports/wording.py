@@ -1,0 +1,73 @@
+"""Pieces of plain sentences."""
+
+from collections.abc import Iterable
+
+from evenhand.analyses.result import Estimate
+from evenhand.tables import Attribute, Group, Label, Score, Value, describe_group
+
+LONGEST_NAME = 80
+
+
+def short(name: str) -> str:
+    """Keeps both ends, since long names often differ only at one. Tables have the whole name."""
+    half = LONGEST_NAME // 2
+    return name if len(name) <= LONGEST_NAME else f"{name[:half]}…{name[1 - half :]}"
+
+
+def quoted(name: Group | Value) -> str:
+    return f"“{short(describe_group(name) if isinstance(name, list) else str(name))}”"
+
+
+def series(parts: Iterable[str], *, most: int = 4, last: str = "and") -> str:
+    """`a, b and c`, or `a, b, c and 9 more`."""
+    parts = list(parts)
+    if len(parts) > most:
+        parts = [*parts[: most - 1], f"{len(parts) - most + 1:,} more"]
+    return f"{', '.join(parts[:-1])} {last} {parts[-1]}" if len(parts) > 1 else "".join(parts)
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def level(confidence: float) -> str:
+    return f"{100 * confidence:g}%"
+
+
+def moved(before: str, after: str, *, rose: bool) -> str:
+    """From the figures as written, so that a sentence never has 3.1% rise to 3.1%."""
+    if before == after:
+        return f"stays at {after}"
+    return f"{'rises' if rose else 'falls'} from {before} to {after}"
+
+
+def excludes_zero(estimate: Estimate) -> bool:
+    low, high = estimate.low, estimate.high
+    return (low is not None and low > 0) or (high is not None and high < 0)
+
+
+def favorable(label: Label | Score) -> str:
+    """What is good for the person, as a clause: `hired is “yes”`."""
+    if isinstance(label, Score):
+        return f"{label.column} is {label.favorable}"
+    if label.favorable is None:
+        above = label.favorable_above is not None
+        cut = label.favorable_above if above else label.favorable_below
+        return f"{label.column} is {'above' if above else 'below'} {cut:,.10g}"
+    values = label.favorable if isinstance(label.favorable, list) else [label.favorable]
+    return f"{label.column} is {series(map(quoted, values), most=6, last='or')}"
+
+
+def left_to_tables(shown: int, total: int, which: str) -> str:
+    """A caption's last sentence, if anything was left out: `which` is such as `largest groups`."""
+    if shown >= total:
+        return ""
+    return f" Only the {shown:,} {which} are drawn, of {total:,}; the tables have the rest."
+
+
+def columns_of(attributes: Iterable[Attribute]) -> str:
+    return series(attribute.column for attribute in attributes)

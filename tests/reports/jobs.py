@@ -1,0 +1,63 @@
+"""Finished jobs, run in this process."""
+
+import tempfile
+from datetime import UTC, datetime
+from functools import cache
+from pathlib import Path
+
+import polars as pl
+
+from evenhand.analyses import KINDS
+from evenhand.analyses.kind import run_locally
+from evenhand.analyses.outputs import Outputs
+from evenhand.resources import Job, Progress
+from evenhand.samples import SAMPLES, hiring
+from evenhand.tables import Table
+from evenhand.version import VERSION
+
+WHEN = datetime(2026, 3, 9, 12, 30, tzinfo=UTC)
+
+
+def finished(spec, frame, *, then=None):
+    """The job for a spec or, with a batch as `then`, the job that applies its plan to that."""
+    with tempfile.TemporaryDirectory() as folder:
+        outputs = Outputs(Path(folder))
+        job = _run(spec, frame, outputs)
+        if then is None:
+            return job
+        (plan,) = outputs.plans.values()
+        transform = {"kind": "transform", "plan": spec.get("name", "plan"), "on_unknown": "keep"}
+        return _run(transform, then, outputs, plan)
+
+
+def _run(spec, frame, outputs, plan=None):
+    kind, table = KINDS[spec["kind"]], Table(pl.DataFrame(frame))
+    result = run_locally(kind, spec, table, outputs, plan=plan)
+    return Job(
+        id="job_example",
+        kind=kind.name,
+        status="succeeded",
+        progress=Progress(done=1, total=1),
+        error=None,
+        dataset="data_example",
+        dataset_sha256="5e" * 32,
+        plan=None,
+        version=VERSION,
+        created_at=WHEN,
+        started_at=WHEN,
+        finished_at=WHEN,
+        spec=kind.parse({**spec, "dataset": "data_example"}).model_dump(mode="json"),
+        result=result.model_dump(mode="json"),
+    )
+
+
+def example_on(name, change=lambda frame: frame, **fields):
+    """A kind's example, with its sample data changed and some fields replaced."""
+    if name == "transform":
+        spec = {**KINDS["repair"].example, **fields}
+        return finished(spec, change(hiring()), then=change(hiring(seed=1)))
+    kind = KINDS[name]
+    return finished({**kind.example, **fields}, change(SAMPLES[kind.sample]()))
+
+
+example = cache(example_on)
