@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 
 import cvxpy as cp
 import numpy as np
@@ -98,6 +99,14 @@ def test_units_copies_and_constants_change_no_score(objective):
     )
     scores = (fitted(untidy, objective, shared=True) - 5) / 1_000
     assert scores == pytest.approx(fitted(sample, objective, shared=True), abs=1e-6)
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_starting_from_a_fit_to_more_rows_leaks_nothing_of_them(shared):
+    whole = random_sample(7, levels=(30,), two_valued=True)
+    part = whole.take(np.flatnonzero(np.arange(len(whole)) % 3))
+    fit = partial(fit_scores, objective=POWER, shared=shared, solver="clarabel")
+    assert fit(part, near=fit(whole))(whole) == pytest.approx(fit(part)(whole), abs=1e-4)
 
 
 def test_a_target_that_the_features_give_exactly_is_met():

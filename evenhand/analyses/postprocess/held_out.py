@@ -24,6 +24,7 @@ from evenhand.methods.minimax.cutoffs import RULES, Rule
 from evenhand.methods.minimax.linear import Floats
 from evenhand.methods.minimax.postprocessor import Recipe, train
 from evenhand.methods.minimax.sample import Sample
+from evenhand.methods.minimax.scores import Fit
 from evenhand.methods.minimax.splits import assign_folds
 
 Flags = NDArray[np.bool_]
@@ -72,7 +73,13 @@ def area_under_curve(merit: Floats, favorable: Flags, confidence: float) -> Inte
 
 
 def cross_fit(
-    problem: Problem, sample: Sample, recipe: Recipe, folds: int, random: np.random.Generator
+    problem: Problem,
+    sample: Sample,
+    recipe: Recipe,
+    random: np.random.Generator,
+    *,
+    folds: int,
+    near: Fit | None,
 ) -> HeldOut:
     folds = min(folds, len(sample))
     fold = assign_folds(sample, folds, random)
@@ -82,7 +89,7 @@ def cross_fit(
     for number in range(folds):
         rows = np.flatnonzero(fold == number)
         training, test = sample.take(np.flatnonzero(fold != number)), sample.take(rows)
-        trained = train(training, recipe, RULES)
+        trained = train(training, recipe, RULES, near=near)
         merit[rows] = tested = trained.merit(test)
         draws = random.random(len(rows))
         for rule in RULES:

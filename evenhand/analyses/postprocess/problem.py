@@ -71,9 +71,11 @@ class Problem:
         """Each group's favorable outcomes, (groups,)."""
         return np.array([np.count_nonzero(self.sample.favorable[s]) for s in self.sample.spans])
 
-    def named(self, which: Sequence[bool] | NDArray[np.bool_]) -> str:
-        """The marked groups, for a message."""
-        return listing(describe_group(self.groups.labels[code]) for code in np.flatnonzero(which))
+    def named(self, which: Sequence[bool] | NDArray[np.bool_], *, opening: bool = False) -> str:
+        """The marked groups as a singular subject, with a capital if it opens a sentence."""
+        names = [describe_group(self.groups.labels[code]) for code in np.flatnonzero(which)]
+        words = "the group" if len(names) == 1 else "each of the groups"
+        return f"{words.capitalize() if opening else words} {listing(names)}"
 
     def _objective(self, method: Method) -> Objective:
         if self.spec.formulation == "published":
@@ -179,7 +181,7 @@ def _varying(name: str, values: Floats) -> Floats:
 
 def _require_groups(problem: Problem) -> None:
     spec, counts = problem.spec, problem.groups.counts
-    everyone = problem.named(counts > 0)
+    everyone = listing(map(describe_group, problem.groups.labels))
     if len(counts) == 1:
         raise InvalidInput(f"Every row that is used is in the group {everyone}. Two are needed.")
     if spec.formulation == "published":
@@ -191,14 +193,14 @@ def _require_groups(problem: Problem) -> None:
         _ = problem.groups.privileged  # Refuses a reference that no row has.
     if (counts == 1).any():
         raise InvalidInput(
-            f"The group {problem.named(counts == 1)} has one row, too few both to fit to and to "
+            f"{problem.named(counts == 1, opening=True)} has one row, too few both to fit to and to "
             f"hold out. {MEND_GROUPS}"
         )
     pairs = zip(problem.positives, counts, strict=True)
     undefined = [not is_defined(spec.rule, hits, count - hits) for hits, count in pairs]
     if any(undefined):
         raise InvalidInput(
-            f"The rule {spec.rule!r} makes error rates equal, but the group "
+            f"The rule {spec.rule!r} makes error rates equal, but "
             f"{problem.named(undefined)} has only one outcome and so lacks such a rate. "
             f"{MEND_GROUPS} Or choose another rule."
         )

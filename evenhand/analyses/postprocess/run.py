@@ -43,7 +43,7 @@ def postprocess(task: Task[PostprocessSpec]) -> PostprocessResult:
         solver = spec.solver if needs_solver(objective, shared=recipe.shared) else None
 
     plan = _plan(spec, problem, sample, trained)
-    held_out = cross_fit(problem, sample, recipe, spec.folds, task.random())
+    held_out = cross_fit(problem, sample, recipe, task.random(), folds=spec.folds, near=fit)
     labels, counts = problem.groups.labels, problem.groups.counts
     owners: list[Group | None] = [None] if recipe.shared else list(labels)
     base_rates = problem.positives / counts

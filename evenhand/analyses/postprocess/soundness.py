@@ -31,18 +31,18 @@ def require_sound(problem: Problem, sample: Sample, fit: Fit, *, shared: bool) -
     sizes = np.array([span.stop - span.start for span in sample.spans])
     if (exact := sizes <= fit.ranks).any():
         raise ComputationFailed(
-            f"The group {problem.named(exact)} has no more rows ({sizes[exact].max():,}) than "
+            f"{problem.named(exact, opening=True)} has no more rows ({sizes[exact].max():,}) than "
             f"coefficients, so its own score would only repeat them. {mend}"
         )
     if any(alike := [np.ptp(sample.target[span]) == 0 for span in sample.spans]):
         role = "target" if problem.spec.target else "outcome"
         raise ComputationFailed(
-            f"Every row of the group {problem.named(alike)} has the same {role}, so no score of "
+            f"Every row of {problem.named(alike)} has the same {role}, so no score of "
             f"its own can rank them. {mend}"
         )
     if any(flat := [scores[span].std() <= least for span in sample.spans]):
         raise ComputationFailed(
-            f"The fitted score is the same for every row of the group {problem.named(flat)}. "
+            f"The fitted score is the same for every row of {problem.named(flat)}. "
             "Either the features do not vary there, or no slope lowers its worst loss. "
             f"{mend}"
         )
@@ -93,24 +93,24 @@ def fit_notes(problem: Problem, trained: Postprocessor, *, shared: bool) -> list
     counts, notes = problem.groups.counts, []
     if (thin := counts < _THIN_GROUP).any():
         notes.append(
-            f"The group {problem.named(thin)} has under {_THIN_GROUP} rows. Whatever was fitted "
+            f"{problem.named(thin, opening=True)} has under {_THIN_GROUP} rows. Whatever was fitted "
             "to it, and its held-out figures, are very uncertain."
         )
     if (alike := (problem.positives == 0) | (problem.positives == counts)).any():
         notes.append(
-            f"The group {problem.named(alike)} has only one outcome. It is left out of the gaps "
+            f"{problem.named(alike, opening=True)} has only one outcome. It is left out of the gaps "
             "and the rules that need the other."
         )
     if trained.fit:
         ranks = np.array(trained.fit.ranks)
         if not shared and (wide := counts < _ROWS_PER_COEFFICIENT * ranks).any():
             notes.append(
-                f"The group {problem.named(wide)} has under {_ROWS_PER_COEFFICIENT} rows for each "
+                f"{problem.named(wide, opening=True)} has under {_ROWS_PER_COEFFICIENT} rows for each "
                 "coefficient, so its score is likely overfitted. Try shared `coefficients`."
             )
         free = 1 + problem.width - np.count_nonzero(problem.sample.levels)
         if (short := ranks < free).any():
-            place = "" if shared else f" in the group {problem.named(short)}"
+            place = "" if shared else f" in {problem.named(short)}"
             notes.append(
                 f"Some features or values are constant, absent or collinear{place}. Of the "
                 "coefficients that give the same scores, the smallest are used."
@@ -119,7 +119,7 @@ def fit_notes(problem: Problem, trained: Postprocessor, *, shared: bool) -> list
     for outright, verb in ((0, "rejects"), (1, "accepts")):
         if any(blind := [not p.cutoffs and p.outright == outright for p in policies]):
             notes.append(
-                f"Under this rule the plan {verb} everyone in the group {problem.named(blind)}, "
+                f"Under this rule the plan {verb} everyone in {problem.named(blind)}, "
                 "whatever their score."
             )
     if any(len(p.cutoffs) > 1 or 0 < p.outright < 1 for p in policies):

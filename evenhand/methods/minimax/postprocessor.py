@@ -54,7 +54,9 @@ class Postprocessor:
         return np.concatenate([draws[span] < policy.chances(merit[span]) for policy, span in pairs])
 
 
-def train(sample: Sample, recipe: Recipe, rules: Sequence[Rule]) -> Postprocessor:
+def train(
+    sample: Sample, recipe: Recipe, rules: Sequence[Rule], *, near: Fit | None = None
+) -> Postprocessor:
     """Every group needs a row."""
     fit = None
     if recipe.objective is not None:
@@ -64,6 +66,7 @@ def train(sample: Sample, recipe: Recipe, rules: Sequence[Rule]) -> Postprocesso
             shared=recipe.shared,
             solver=recipe.solver,
             reference=recipe.reference,
+            near=near,
         )
     merit = _merit(sample, fit, recipe.sign)
     groups = [Ranking(merit[span], sample.favorable[span]) for span in sample.spans]

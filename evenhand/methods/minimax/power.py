@@ -21,8 +21,10 @@ _SLOPE, _CURVATURE = POWER / 2, POWER * (POWER - 1) / 2
 _MAX_STEPS = 100
 
 
-def fit_power(regression: Regression, target: Floats, cell: Codes, solver: Solver) -> Floats:
-    """The coordinates (k,), by Newton's method. `cell` (n,) is sorted.
+def fit_power(
+    regression: Regression, target: Floats, cell: Codes, solver: Solver, *, near: Floats | None
+) -> Floats:
+    """The coordinates (k,), by Newton's method. `cell` (n,) is sorted; `near` are scores to start at.
 
     Around errors r, a move d gives (r - d)^8 the quadratic model 28 r^6 (r / 7 - d)^2 + 3/7 r^8.
     So each step is a weighted least-squares problem, or a min-max of several.
@@ -46,6 +48,8 @@ def fit_power(regression: Regression, target: Floats, cell: Codes, solver: Solve
 
     # From the constant the first step is a seventh of least squares, and every loss stays below 1.
     point = np.zeros(regression.rank)
+    if near is not None:
+        point = regression.least_squares((near - middle) / half)
     value, errors, sixth = evaluate(point)
     for _ in range(_MAX_STEPS):
         if len(spans) == 1:

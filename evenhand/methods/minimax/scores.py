@@ -30,9 +30,18 @@ class Fit:
 
 
 def fit_scores(
-    sample: Sample, objective: Objective, *, shared: bool, solver: Solver, reference: int = 1
+    sample: Sample,
+    objective: Objective,
+    *,
+    shared: bool,
+    solver: Solver,
+    reference: int = 1,
+    near: Fit | None = None,
 ) -> Fit:
-    """Every group needs a row. `reference` matters only to the published objectives."""
+    """Every group needs a row. `reference` matters only to the published objectives.
+
+    `near`, a fit to similar rows, saves Newton steps and does not change the answer.
+    """
     spans = [slice(None)] if shared else sample.spans
     regressions = [Regression.of(sample.values[span], sample.levels) for span in spans]
     targets = [sample.target[span] for span in spans]
@@ -44,17 +53,21 @@ def fit_scores(
         scores, value = fit_published(regressions[order], targets[order], method, solver)
         return Fit(scores[order], ranks, value)
 
-    blocks = [
-        Block(regression, target, _cells(sample, objective, span))
-        for regression, target, span in zip(regressions, targets, spans, strict=True)
-    ]
     if objective == "group_eighth_power_mean_error":
+        start = near(sample) if near else None
         points = [
-            fit_power(block.regression, block.target, sample.group[span], solver)
-            for block, span in zip(blocks, spans, strict=True)
+            fit_power(
+                regression,
+                target,
+                sample.group[span],
+                solver,
+                near=None if start is None else start[span],
+            )
+            for regression, target, span in zip(regressions, targets, spans, strict=True)
         ]
     else:
-        points = fit_squared(blocks, solver)
+        cells = [_cells(sample, objective, span) for span in spans]
+        points = fit_squared(list(map(Block, regressions, targets, cells)), solver)
     scores = [
         regression.score(point) for regression, point in zip(regressions, points, strict=True)
     ]
