@@ -54,6 +54,17 @@ class KeyRow(Owned):
     revoked_at: Mapped[float | None]
 
 
+class SessionRow(Base):
+    """A browser's cookie, or a link that can be traded for one once."""
+
+    __tablename__ = "sessions"
+
+    sha256: Mapped[str] = mapped_column(primary_key=True)
+    key_id: Mapped[str] = mapped_column(ForeignKey("keys.id", ondelete="CASCADE"))
+    is_link: Mapped[bool]
+    expires_at: Mapped[float]
+
+
 class DatasetRow(Owned):
     __tablename__ = "datasets"
     __table_args__ = (Index(None, "workspace", "created_at"),)

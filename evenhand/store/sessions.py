@@ -1,0 +1,72 @@
+"""Console sessions. Each is a random token that stands for a key, and only its hash is stored."""
+
+import hashlib
+import secrets
+
+from sqlalchemy import ColumnElement, and_, delete, select
+from sqlalchemy.orm import Session
+
+from evenhand.errors import Unauthorized
+from evenhand.store.database import Now
+from evenhand.store.keys import Caller
+from evenhand.store.tables import KeyRow, SessionRow
+
+SESSION_SECONDS = 12 * 3_600
+LINK_SECONDS = 15 * 60
+
+
+def open_session(session: Session, key_id: str) -> str:
+    return _add(session, key_id, is_link=False, seconds=SESSION_SECONDS)
+
+
+def make_link(session: Session, key_id: str) -> str:
+    """A token that is no session itself, but that `redeem_link` takes once."""
+    return _add(session, key_id, is_link=True, seconds=LINK_SECONDS)
+
+
+def redeem_link(session: Session, token: str) -> Caller:
+    """Needs an exclusive transaction."""
+    if caller := _caller(session, token, is_link=True):
+        session.execute(delete(SessionRow).where(_named(token, is_link=True)))
+        return caller
+    raise Unauthorized("This link has been used or has expired. Sign in with a key.")
+
+
+def resume_session(session: Session, token: str) -> Caller:
+    if caller := _caller(session, token, is_link=False):
+        return caller
+    raise Unauthorized("The session has ended. Sign in again.")
+
+
+def close_session(session: Session, token: str) -> None:
+    session.execute(delete(SessionRow).where(_named(token, is_link=False)))
+
+
+def _digest(token: str) -> str:
+    return hashlib.sha256(token.encode()).hexdigest()
+
+
+def _named(token: str, *, is_link: bool) -> ColumnElement[bool]:
+    return and_(SessionRow.sha256 == _digest(token), SessionRow.is_link == is_link)
+
+
+def _add(session: Session, key_id: str, *, is_link: bool, seconds: float) -> str:
+    session.execute(delete(SessionRow).where(SessionRow.expires_at < Now()))
+    token = secrets.token_hex(24)
+    session.add(
+        SessionRow(
+            sha256=_digest(token), key_id=key_id, is_link=is_link, expires_at=Now() + seconds
+        )
+    )
+    return token
+
+
+def _caller(session: Session, token: str, *, is_link: bool) -> Caller | None:
+    query = (
+        select(KeyRow.id, KeyRow.workspace, KeyRow.read_only)
+        .join(SessionRow)
+        .where(_named(token, is_link=is_link), SessionRow.expires_at > Now())
+        .where(KeyRow.revoked_at.is_(None))
+    )
+    row = session.execute(query).first()
+    return Caller(*row) if row else None
