@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 import cvxpy as cp
 import numpy as np
+from scipy import sparse
 from scipy.linalg import orth
 
 from evenhand.methods.minimax.forecast_dynamics import Dynamics, lagged
@@ -115,7 +116,9 @@ def _loss(
     if objective == "subgroup":
         return _largest(panel.by_group, values, move, unit)
     if objective == "pooled":
-        return _squares(panel.pooled, 0, values, move, unit), []
+        pooled = panel.pooled
+        errors = move + (values - pooled.means[0]) / unit
+        return _weighted_squares(pooled.weights[0], errors) + pooled.floors[0] / unit**2, []
     low, high = panel.envelope
     seen = np.flatnonzero(~np.isnan(low))
     reach = cp.Variable()
@@ -128,17 +131,15 @@ def _loss(
 def _largest(
     squares: Squares, values: Floats, move: cp.Variable, unit: float
 ) -> tuple[cp.Expression, list[cp.Constraint]]:
+    """A group's loss is the squared norm of a row: its weighted errors, then its floor's root."""
+    roots = np.sqrt(squares.weights)
+    now = np.column_stack([roots * (values - squares.means), np.sqrt(squares.floors)]) / unit
+    groups, periods = np.nonzero(roots)
+    cells = np.ravel_multi_index((groups, periods), now.shape)
+    spread = sparse.csr_array((roots[groups, periods], (cells, periods)), (now.size, len(values)))
+    rows = now + cp.reshape(spread @ move, now.shape, order="C")
     largest = cp.Variable()
-    losses = [_squares(squares, group, values, move, unit) for group in range(len(squares.floors))]
-    return largest, [cp.hstack(losses) <= largest]
-
-
-def _squares(
-    squares: Squares, group: int, values: Floats, move: cp.Variable, unit: float
-) -> cp.Expression:
-    seen = np.flatnonzero(squares.weights[group])
-    errors = move[seen] + (values - squares.means[group])[seen] / unit
-    return _weighted_squares(squares.weights[group, seen], errors) + squares.floors[group] / unit**2
+    return cp.square(largest), [cp.norm(rows, axis=1) <= largest]
 
 
 def _strain(
