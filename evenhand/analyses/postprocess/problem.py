@@ -193,8 +193,8 @@ def _require_groups(problem: Problem) -> None:
         _ = problem.groups.privileged  # Refuses a reference that no row has.
     if (counts == 1).any():
         raise InvalidInput(
-            f"{problem.named(counts == 1, opening=True)} has one row, too few both to fit to and to "
-            f"hold out. {MEND_GROUPS}"
+            f"{problem.named(counts == 1, opening=True)} has one row, too few both to fit to "
+            f"and to hold out. {MEND_GROUPS}"
         )
     pairs = zip(problem.positives, counts, strict=True)
     undefined = [not is_defined(spec.rule, hits, count - hits) for hits, count in pairs]

@@ -93,20 +93,20 @@ def fit_notes(problem: Problem, trained: Postprocessor, *, shared: bool) -> list
     counts, notes = problem.groups.counts, []
     if (thin := counts < _THIN_GROUP).any():
         notes.append(
-            f"{problem.named(thin, opening=True)} has under {_THIN_GROUP} rows. Whatever was fitted "
-            "to it, and its held-out figures, are very uncertain."
+            f"{problem.named(thin, opening=True)} has under {_THIN_GROUP} rows. Whatever was "
+            "fitted to it, and its held-out figures, are very uncertain."
         )
     if (alike := (problem.positives == 0) | (problem.positives == counts)).any():
         notes.append(
-            f"{problem.named(alike, opening=True)} has only one outcome. It is left out of the gaps "
-            "and the rules that need the other."
+            f"{problem.named(alike, opening=True)} has only one outcome. It is left out of the "
+            "gaps and the rules that need the other."
         )
     if trained.fit:
         ranks = np.array(trained.fit.ranks)
         if not shared and (wide := counts < _ROWS_PER_COEFFICIENT * ranks).any():
             notes.append(
-                f"{problem.named(wide, opening=True)} has under {_ROWS_PER_COEFFICIENT} rows for each "
-                "coefficient, so its score is likely overfitted. Try shared `coefficients`."
+                f"{problem.named(wide, opening=True)} has under {_ROWS_PER_COEFFICIENT} rows "
+                "for each coefficient, so its score is likely overfitted. Try shared `coefficients`."
             )
         free = 1 + problem.width - np.count_nonzero(problem.sample.levels)
         if (short := ranks < free).any():

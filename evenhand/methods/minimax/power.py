@@ -24,7 +24,7 @@ _MAX_STEPS = 100
 def fit_power(
     regression: Regression, target: Floats, cell: Codes, solver: Solver, *, near: Floats | None
 ) -> Floats:
-    """The coordinates (k,), by Newton's method. `cell` (n,) is sorted; `near` are scores to start at.
+    """The coordinates (k,), by Newton's method from the scores `near`. `cell` (n,) is sorted.
 
     Around errors r, a move d gives (r - d)^8 the quadratic model 28 r^6 (r / 7 - d)^2 + 3/7 r^8.
     So each step is a weighted least-squares problem, or a min-max of several.
