@@ -106,7 +106,7 @@ def fit_notes(problem: Problem, trained: Postprocessor, *, shared: bool) -> list
         if not shared and (wide := counts < _ROWS_PER_COEFFICIENT * ranks).any():
             notes.append(
                 f"{problem.named(wide, opening=True)} has under {_ROWS_PER_COEFFICIENT} rows "
-                "for each coefficient, so its score is likely overfitted. Try shared `coefficients`."
+                "for each coefficient, so it is likely overfitted. Try shared `coefficients`."
             )
         free = 1 + problem.width - np.count_nonzero(problem.sample.levels)
         if (short := ranks < free).any():
