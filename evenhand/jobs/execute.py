@@ -29,7 +29,7 @@ def execute(database: Database, disk: Disk, claim: Claim, scratch: Path) -> None
     try:
         _run(database, disk, claim, Outputs(scratch))
     except (Exception, PanicException) as error:
-        problem = error if isinstance(error, EvenhandError) else explain(error)
+        problem = explain(error)
         if problem is None:
             log_fault("unit failed", error, job=claim.job_id, unit=claim.number)
             problem = EvenhandError(f"Evenhand met a fault: {type(error).__name__}: {error}"[:500])

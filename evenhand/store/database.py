@@ -137,17 +137,20 @@ def explained() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if known := explain(error):
+        if (known := explain(error)) and known is not error:
             raise known from error
         raise
 
 
 def explain(error: BaseException) -> EvenhandError | None:
+    if isinstance(error, EvenhandError):
+        return error
     cause = getattr(error, "orig", error)
     if (
         getattr(cause, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
         or getattr(cause, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
         or getattr(cause, "sqlstate", None) == _POSTGRES_DISK_FULL
+        or f"(os error {errno.ENOSPC})" in str(cause)  # Polars keeps only the text
     ):
         return OutOfSpace("The disk is full, so nothing was stored. Free some space and try again.")
     if isinstance(error, exc.OperationalError | exc.TimeoutError) or getattr(

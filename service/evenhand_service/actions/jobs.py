@@ -15,6 +15,7 @@ from evenhand.jobs import control
 from evenhand.jobs.dispatch import dispatch
 from evenhand.jobs.execute import open_task
 from evenhand.jobs.submit import submit
+from evenhand.reports.render import render_report, result_workbook
 from evenhand.resources import ACTIVE, Job, JobSummary
 from evenhand.store import jobs
 from evenhand.store.keys import Caller
@@ -100,3 +101,15 @@ def delete_job(service: Service, caller: Caller, job_id: str) -> None:
         jobs.delete_job(session, caller.workspace, job_id)
     record(caller, "job deleted", job=job_id)
     service.database.forget_deleted()
+
+
+def job_report(service: Service, caller: Caller, job_id: str) -> str:
+    report = render_report(get_succeeded_job(service, caller, job_id))
+    record(caller, "report downloaded", job=job_id)
+    return report
+
+
+def job_workbook(service: Service, caller: Caller, job_id: str) -> bytes:
+    workbook = result_workbook(get_succeeded_job(service, caller, job_id))
+    record(caller, "tables downloaded", job=job_id)
+    return workbook

@@ -6,18 +6,21 @@ from collections.abc import AsyncIterator
 from typing import Annotated
 
 from fastapi import APIRouter, Header, Query, Request, Response
+from fastapi.responses import HTMLResponse
 from fastapi.sse import EventSourceResponse, format_sse_event
 from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
 from evenhand.errors import EvenhandError
 from evenhand.model import Model
+from evenhand.reports.render import CONTENT_SECURITY_POLICY
 from evenhand.resources import ACTIVE, JobSummary, Page, Problem, Status
 from evenhand.store import jobs as stored
 from evenhand.store.keys import Caller
+from evenhand.tables.writing import MEDIA_TYPES
 from evenhand_service.actions import jobs as actions
 from evenhand_service.api import schema
-from evenhand_service.api.bodies import json_response, read_json
+from evenhand_service.api.bodies import attachment, json_response, read_json
 from evenhand_service.api.dependencies import Paging, Reader, TheService, Writer
 from evenhand_service.service import Service
 
@@ -120,6 +123,20 @@ async def _events(service: Service, caller: Caller, job_id: str) -> AsyncIterato
 def preview_job(service: TheService, caller: Reader, id: str) -> Response:
     """A study's result for the repetitions that are finished so far."""
     return json_response(actions.preview_job(service, caller, id))
+
+
+@router.get("/{id}/report", response_class=HTMLResponse)
+def download_report(service: TheService, caller: Reader, id: str) -> Response:
+    """The result for people: one HTML file that needs nothing else."""
+    headers = {"Content-Security-Policy": CONTENT_SECURITY_POLICY}
+    return HTMLResponse(actions.job_report(service, caller, id), headers=headers)
+
+
+@router.get("/{id}/tables", response_class=Response, responses=schema.files(MEDIA_TYPES["xlsx"]))
+def download_tables(service: TheService, caller: Reader, id: str) -> Response:
+    """The report's tables as a workbook."""
+    workbook = actions.job_workbook(service, caller, id)
+    return Response(workbook, headers=attachment(f"{id}.xlsx"), media_type=MEDIA_TYPES["xlsx"])
 
 
 @router.post("/{id}/cancel", responses=schema.answer("Job"))

@@ -1,0 +1,73 @@
+"""Generated requests find no fault of the server's, and no answer outside the schema."""
+
+import pytest
+import schemathesis
+from hypothesis import HealthCheck, Phase, settings
+from schemathesis.checks import not_a_server_error
+from schemathesis.specs.openapi.checks import (
+    content_type_conformance,
+    response_schema_conformance,
+    status_code_conformance,
+)
+
+from evenhand.analyses import KINDS
+from evenhand.samples import SAMPLES
+from tests.support import specs
+from tests.support.deployment import KEY, deploy
+
+CHECKS = [
+    not_a_server_error,
+    status_code_conformance,
+    content_type_conformance,
+    response_schema_conformance,
+]
+
+
+@pytest.fixture(scope="module")
+def deployment(tmp_path_factory):
+    with deploy("embedded", tmp_path_factory.mktemp("fuzz")) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def api_schema(deployment):
+    return schemathesis.openapi.from_url(f"{deployment.server.url}/openapi.json")
+
+
+@pytest.fixture(scope="module")
+def real_ids(deployment):
+    """Without these, nearly every request would end at a 404."""
+    dataset = deployment.api.upload(SAMPLES["hiring"](300))
+    job = deployment.api.run(specs.repair(dataset))
+    return {"datasets": dataset, "jobs": job["id"], "plans": job["result"]["plan"]}
+
+
+schema = schemathesis.pytest.from_fixture("api_schema")
+
+
+@schema.parametrize()
+@settings(max_examples=15, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
+def test_generated_requests(case, real_ids):
+    def call():
+        case.call_and_validate(headers={"Authorization": f"Bearer {KEY}"}, checks=CHECKS)
+
+    if case.query:
+        case.query.pop("wait", None)
+    call()
+    if case.method.upper() != "DELETE" and case.path.startswith("/v1/"):
+        case.path_parameters = dict.fromkeys(
+            case.path_parameters or (), real_ids[case.path.split("/")[2]]
+        )
+        if isinstance(case.body, dict) and "dataset" in case.body:
+            case.body["dataset"] = real_ids["datasets"]
+        call()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_kinds_example_answers_within_the_schema(deployment, api_schema, kind):
+    api = deployment.api
+    job = api.run(specs.example(kind, api.upload(SAMPLES[KINDS[kind].sample]().write_csv())))
+    for path in ("/v1/jobs/{id}", "/v1/jobs/{id}/report", "/v1/jobs/{id}/tables"):
+        case = api_schema[path]["GET"].Case(path_parameters={"id": job["id"]})
+        response = case.call_and_validate(headers=dict(api.headers), checks=CHECKS)
+        assert response.status_code == 200
