@@ -5,7 +5,7 @@ It wraps them at any width and has every script's letters. A `Plot` has only num
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal, TypeVar
 
 from evenhand.reports.numbers import Number, Style, amount
@@ -28,7 +28,7 @@ INK, GREY = "#1d2630", "#77818c"
 COLOURS = (BLUE, ORANGE, GREEN, PINK, SKY, RED)
 SHAPES: tuple[Shape, ...] = ("circle", "square", "diamond", "triangle", "wedge", "ring")
 
-MOST_ROWS = 24
+MOST_ROWS = 30
 MOST_SERIES = len(COLOURS)
 
 
@@ -64,7 +64,7 @@ class Guide:
 
 @dataclass(frozen=True)
 class Mark:
-    """A point with its interval. With `box`, a box plot: the median, the range and the quartiles."""
+    """A point with its interval or, with `box`, a median with its range and quartiles."""
 
     number: Number
     key: Key = PLAIN
@@ -116,9 +116,9 @@ class Rows:
 class Series:
     key: Key
     x: Sequence[float]
-    """For `steps`, the edges: one more than `y`."""
+    """For `bars`, the edges: one more than `y`."""
     y: Sequence[float | None]
-    form: Literal["curve", "line", "dashed", "faint", "points", "steps"] = "curve"
+    form: Literal["curve", "line", "dashed", "faint", "points", "bars"] = "curve"
     """A curve is a line with its points marked."""
     low: Sequence[float | None] = ()
     high: Sequence[float | None] = ()
@@ -155,7 +155,7 @@ class Plot:
 class Chart:
     title: str
     caption: str
-    panels: Sequence[Rows | Plot] = field(default_factory=list)
+    panels: Sequence[Rows | Plot]
     stacked: bool = False
     """Whether each panel takes the whole width. Otherwise several stand two abreast."""
     shared: bool = False

@@ -33,13 +33,16 @@ def report_content(job: Job) -> Content:
         report,
         subject=report.subject + _filter(spec),
         charts=[chart for chart in report.charts if chart.panels],
-        tables=[table for table in report.tables if table.rows],
+        # The page's tables come first, so that each has the same number in the workbook.
+        tables=sorted(
+            (table for table in report.tables if table.rows), key=lambda table: not table.most
+        ),
         notes=[*result.notes, *report.notes],
     )
     when = (job.finished_at or job.created_at).astimezone(UTC)
     provenance = [
         ("Job", job.id),
-        ("Finished", f"{when:%Y-%m-%d %H:%M:%S} UTC"),
+        ("Finished" if job.finished_at else "Submitted", f"{when:%Y-%m-%d %H:%M:%S} UTC"),
         ("Dataset", job.dataset),
         ("SHA-256 of the data", job.dataset_sha256),
         ("Plan applied", job.plan),
@@ -59,7 +62,7 @@ def report_content(job: Job) -> Content:
 def _filter(spec: Spec) -> str:
     clauses = [
         f"{column} is {series(map(quoted, values), last='or')}"
-        for column, values in spec.where.items()
+        for column, values in sorted(spec.where.items())
     ]
     return f" Only rows where {series(clauses, most=len(clauses))} count." if clauses else ""
 
@@ -70,6 +73,6 @@ def _rows(result: Result) -> str:
         return f"All {rows.total:,} rows used" if rows.total > 1 else "1 row used"
     reasons = ", ".join(
         f"{count:,} {'filtered out' if reason == 'where' else f'left out: {reason}'}"
-        for reason, count in rows.excluded.items()
+        for reason, count in sorted(rows.excluded.items())
     )
     return f"{rows.used:,} of {rows.total:,} rows used ({reasons})"

@@ -1,9 +1,11 @@
 """The evidence of a repair, which both the fit and every later batch report."""
 
+import math
 from collections.abc import Iterator
 from itertools import pairwise
+from statistics import median_low
 
-from evenhand.analyses.repair.result import Evidence, FeatureEvidence, GroupDistribution
+from evenhand.analyses.repair.result import Distribution, Evidence, FeatureEvidence
 from evenhand.reports.charts import (
     AFTER,
     BEFORE,
@@ -20,12 +22,13 @@ from evenhand.reports.charts import (
 )
 from evenhand.reports.numbers import Number, decimal, percent, ratio
 from evenhand.reports.tables import Table
-from evenhand.reports.wording import counted, left_to_tables, moved, series
+from evenhand.reports.wording import counted, left_to_tables, moved
 from evenhand.tables import describe_group
 
 GUESSING = 0.5
 MOST_DISTRIBUTIONS = 6
 MOST_CATEGORIES = 12
+FEWEST_BINS = 10
 
 
 def headline(evidence: Evidence) -> str:
@@ -47,7 +50,7 @@ def headline(evidence: Evidence) -> str:
 def finding(evidence: Evidence) -> Iterator[str]:
     found = evidence.recoverability
     if found.before is None or found.after is None:
-        yield f"Recoverability is undefined, so the repair is unproven. {found.reason or ''}".strip()
+        yield f"The repair is unproven. {found.reason or 'Recoverability is undefined.'}"
     else:
         course = moved(
             decimal(found.before).text, decimal(found.after).text, rose=found.after > found.before
@@ -66,13 +69,13 @@ def finding(evidence: Evidence) -> Iterator[str]:
     for kind in ("number", "category"):
         measured = [f for f in evidence.features if f.type == kind and f.damage is not None]
         if most := max(measured, key=lambda feature: feature.damage or 0, default=None):
-            cost = f"{most.column} moves by a typical {ratio(most.damage)} standard deviations"
+            cost = f"moves by a typical {ratio(most.damage)} standard deviations"
             if kind == "category":
-                cost = f"{most.column} changes in {percent(most.damage)} of rows"
-            plural = "numbers" if kind == "number" else "categories"
-            costs.append(cost + f" (the most of {len(measured)} {plural})" * (len(measured) > 1))
+                cost = f"changes in {percent(most.damage)} of rows"
+            most_changed = f", the {kind} most affected," * (len(measured) > 1)
+            costs.append(f"{most.column}{most_changed} {cost}")
     if costs:
-        yield f"The price is that {series(costs)}."
+        yield f"The price is that {', and that '.join(costs)}."
 
 
 def distance_chart(evidence: Evidence) -> Chart:
@@ -105,7 +108,7 @@ def distribution_chart(evidence: Evidence) -> Chart:
     if len(names) < len(sizes):
         caption += f" The {len(names)} largest groups are drawn."
     if len(features) < len(measured):
-        caption += f" So are only the {len(features)} features that differed most."
+        caption += f" Only the {len(features)} features that differed most are shown."
     return Chart(
         "Each group’s distribution, before and after",
         caption + " The workbook has every bin.",
@@ -113,12 +116,32 @@ def distribution_chart(evidence: Evidence) -> Chart:
     )
 
 
-def _distributions(feature: FeatureEvidence, keys: dict[str, Key]) -> Iterator[Rows | Plot]:
+def _pooled(feature: FeatureEvidence, keys: dict[str, Key]) -> Distribution:
+    """The groups that are drawn, in bins wide enough that chance does not hide their shapes."""
     found = feature.distribution
-    groups: dict[Key, GroupDistribution] = {
-        keys[name]: group for group in found.groups if (name := describe_group(group.group)) in keys
-    }
-    reach = (0, max((share for g in groups.values() for share in g.before + g.after), default=1))
+    groups = [group for group in found.groups if describe_group(group.group) in keys]
+    if not (found.edges and groups):
+        return Distribution(categories=found.categories, groups=groups)
+    bins, rows = len(found.edges) - 1, median_low(group.rows for group in groups)
+    width = max(round(bins / max(math.sqrt(rows) / 2, FEWEST_BINS)), 1)
+    starts = range(0, bins, width)
+
+    def merged(shares: list[float]) -> list[float]:
+        return [sum(shares[start : start + width]) for start in starts]
+
+    return Distribution(
+        edges=[*(found.edges[start] for start in starts), found.edges[-1]],
+        groups=[
+            g.model_copy(update={"before": merged(g.before), "after": merged(g.after)})
+            for g in groups
+        ],
+    )
+
+
+def _distributions(feature: FeatureEvidence, keys: dict[str, Key]) -> Iterator[Rows | Plot]:
+    found = _pooled(feature, keys)
+    groups = {keys[describe_group(group.group)]: group for group in found.groups}
+    reach = (0, max((share for g in found.groups for share in g.before + g.after), default=1))
     for when in ("before", "after"):
         shares: dict[Key, list[float]] = {key: getattr(g, when) for key, g in groups.items()}
         title = f"{feature.column}, {when}"

@@ -1,4 +1,4 @@
-"""How numbers are written. Rounding never turns something into nothing, or crosses a threshold."""
+"""How numbers are written. Rounding makes neither a few into none nor 0.799 into four fifths."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -57,7 +57,7 @@ def _minus(text: str) -> str:
 def _fixed(value: float, digits: int, *, sign: str = "") -> str:
     if abs(value) < 1e-9:
         return f"{0:.{digits}f}"
-    if round(value, digits) == 0 and abs(value) >= 1e-5:
+    if round(value, digits) == 0 and abs(value) >= 1e-4:
         return _minus(f"{value:{sign}.1g}")
     return _minus(f"{value:{sign}z,.{digits}f}")
 
@@ -76,7 +76,8 @@ def _ratio(value: float) -> str:
 
 
 def _amount(value: float) -> str:
-    return _minus(f"{value:z,.0f}" if 1_000 <= abs(value) < 1e12 else f"{value:z.4g}")
+    whole = value % 1 == 0 or abs(value) >= 999.95
+    return _minus(f"{value:z,.0f}" if whole and abs(value) < 1e12 else f"{value:#.4g}")
 
 
 def _tick(value: float) -> str:

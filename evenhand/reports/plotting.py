@@ -60,8 +60,8 @@ def draw(plot: Plot, *, wide: bool, name: str) -> str:
         axes = figure.add_axes((0, 0, 1, 1))
         for series in plot.series:
             _draw_series(axes, series)
-        _set_axis(axes, "x", plot.x, ticks=8 if wide else 4)
-        _set_axis(axes, "y", plot.y, ticks=5)
+        _set_axis(axes, "x", plot.x, ticks=8 if wide else 5)
+        _set_axis(axes, "y", plot.y, ticks=6)
         longest = max(len(plot.y.style.tick(tick)) for tick in axes.get_yticks())
         left = max(LEFT, 12 + DIGIT_WIDTH * longest)
         inner = (width - left - RIGHT) / width, (height - BOTTOM - TOP) / height
@@ -76,11 +76,8 @@ def draw(plot: Plot, *, wide: bool, name: str) -> str:
 def _draw_series(axes: Axes, series: Series) -> None:
     colour, shape = series.key.colour, series.key.shape
     y = np.array(series.y, dtype=np.float64)
-    if series.form == "steps":
-        if shape == "band":
-            axes.stairs(y, series.x, fill=True, color=colour, linewidth=0)
-        else:
-            axes.stairs(y, series.x, color=colour, linewidth=1.6, baseline=None)
+    if series.form == "bars":
+        axes.stairs(y, series.x, fill=True, color=colour, linewidth=0)
         return
     look = {
         "color": colour,

@@ -7,33 +7,37 @@ from typing import NamedTuple
 from evenhand.reports.charts import Rows
 from evenhand.reports.numbers import Style, amount
 
-STEPS = (1, 2, 2.5, 5, 10)
+STEPS = (1, 2, 2.5, 5, 10, 20)
+MARGIN = 0.04
 
 
 class Scale(NamedTuple):
+    start: float
+    end: float
     ticks: list[float]
     style: Style
 
     @classmethod
-    def of(cls, panels: Sequence[Rows], *, most_steps: int) -> "Scale":
-        """Round ticks that reach past everything in the panels."""
+    def of(cls, panels: Sequence[Rows], *, most_ticks: int) -> "Scale":
+        """An axis that reaches everything in the panels, with round ticks."""
         values = [value for panel in panels for value in _values(panel)] or [0]
         low, high = min(values), max(values)
         if high - low <= 1e-9 * max(abs(high), 1e-3):
             high = low + (abs(low) / 10 if abs(low) > 1e-9 else 1)
-        power = 10.0 ** math.floor(math.log10((high - low) / most_steps))
-        for step in (power * factor * size for factor in (1, 10) for size in STEPS):
-            first, last = math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9)
-            if last - first <= most_steps:
+        start, end = low - MARGIN * (high - low), high + MARGIN * (high - low)
+        power = 10.0 ** math.floor(math.log10((end - start) / most_ticks))
+        for step in (power * size for size in STEPS):
+            places = range(math.ceil(start / step), math.floor(end / step) + 1)
+            if len(places) <= most_ticks:
                 break
         styles = (mark.number.style for panel in panels for row in panel.rows for mark in row.marks)
-        return cls([step * place for place in range(first, last + 1)], next(styles, amount))
+        return cls(start, end, [step * place for place in places], next(styles, amount))
 
     def at(self, value: float) -> str:
-        return self.width(self.ticks[0], value)
+        return self.width(self.start, value)
 
     def width(self, start: float, end: float) -> str:
-        return f"{100 * (end - start) / (self.ticks[-1] - self.ticks[0]):z.2f}%"
+        return f"{100 * (end - start) / (self.end - self.start):z.2f}%"
 
 
 def _values(panel: Rows) -> Iterator[float]:

@@ -43,9 +43,10 @@ class Table:
 
     @property
     def numeric(self) -> list[bool]:
-        """For each column, whether it is aligned as numbers are."""
+        """For each column, whether it is aligned as numbers are. The first names the rows."""
         shown = self.rows[: self.most]
-        return [not any(isinstance(row[name], str) for row in shown) for name in self.headings]
+        kinds = [{type(row[name]) for row in shown} - {type(None)} for name in self.headings[1:]]
+        return [False, *(not kind <= {str, Status} for kind in kinds)]
 
     @property
     def left_out(self) -> int:

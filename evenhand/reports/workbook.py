@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from textwrap import wrap
 
 import polars as pl
 
@@ -10,6 +11,7 @@ from evenhand.reports.numbers import Number
 from evenhand.reports.tables import Cell, Table
 from evenhand.resources import Job
 
+CELL_LENGTH = 30_000
 UNITS = "Rates and their gaps are shares of 1, not percentages. An undefined figure is empty."
 
 
@@ -25,8 +27,9 @@ def sheets(job: Job, content: Content) -> dict[str, pl.DataFrame]:
         *((f"Sheet {name}", table.caption) for name, table in tables.items()),
         *content.provenance,
         *(
-            (f"Spec: {name}", json.dumps(value, ensure_ascii=False))
-            for name, value in job.spec.items()
+            (f"Spec: {name}", piece)
+            for name, value in sorted(job.spec.items())
+            for piece in wrap(json.dumps(value, ensure_ascii=False, sort_keys=True), CELL_LENGTH)
         ),
     ]
     summary = pl.DataFrame(about, schema=["Item", "Text"], orient="row")

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from evenhand.analyses import KINDS
@@ -61,3 +62,31 @@ def example_on(name, change=lambda frame: frame, **fields):
 
 
 example = cache(example_on)
+
+AWKWARD = [
+    "<script>alert(1)</script>",
+    "$x^2$",
+    "=1+1",
+    "_x",
+    "汉族",
+    'a "quoted" & {{ braced }} name',
+    "Native Hawaiian or Other Pacific Islander (Not Hispanic or Latino)",
+    "W" * 70,
+]
+
+
+def with_groups(names):
+    """Deals the rows out among the names, in the column `group`. The first names get the most."""
+
+    def change(frame):
+        weights = np.linspace(2, 1, len(names))
+        dealt = np.random.default_rng(7).choice(names, frame.height, p=weights / weights.sum())
+        return frame.with_columns(group=dealt)
+
+    return change
+
+
+def example_by(name, names, **fields):
+    """A kind's example, with these groups as its sensitive attribute."""
+    sensitive = [{"column": "group", "reference": names[0]}]
+    return example_on(name, with_groups(names), **{"sensitive": sensitive, **fields})

@@ -34,7 +34,10 @@ def _finding(spec: AmputeSpec, result: AmputeResult) -> Iterator[str]:
     }[spec.mechanism]
     if spec.mechanism != "mcar" and any(pattern.weights for pattern in spec.patterns or ()):
         risk = "follow the spec’s patterns and their weights"
-    yield f"The aim was {level(spec.proportion)}, and the risk of a hole was to {risk} ({spec.mechanism.upper()})."
+    yield (
+        f"The aim was {level(spec.proportion)}, and the risk of a hole was to {risk} "
+        f"({spec.mechanism.upper()})."
+    )
     ordered = sorted(result.groups, key=lambda group: group.rate)
     low, high = ordered[0], ordered[-1]
     if low.rate < high.rate:
@@ -86,7 +89,8 @@ def _tables(result: AmputeResult) -> Iterator[Table]:
     yield Table(
         "By pattern",
         [{"Columns": ", ".join(each.columns), **_achieved(each)} for each in result.patterns],
-        "Each row was given one pattern, and if it got a hole it lost all of that pattern’s columns.",
+        "Each row was given one pattern, and if it got a hole it lost all of that pattern’s "
+        "columns.",
     )
     yield Table(
         "By group and column",

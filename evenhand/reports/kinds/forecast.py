@@ -10,6 +10,7 @@ from evenhand.analyses.forecast.spec import ForecastSpec
 from evenhand.reports.charts import (
     GREY,
     INK,
+    MOST_ROWS,
     MOST_SERIES,
     Axis,
     Chart,
@@ -35,10 +36,14 @@ OBJECTIVES = {
 
 def report(spec: ForecastSpec, result: ForecastResult) -> Report:
     last = result.forecast[-1]
+    what = "forecast" if last.ahead else "fitted value"
     return Report(
         title="Fair forecast",
-        subject=f"One forecast of {spec.value} for all groups by {columns_of(spec.sensitive)}, fitted {OBJECTIVES[result.objective]}.",
-        headline=f"The {'forecast' if last.ahead else 'fit'} for {spec.period} {last.period} is {amount(last.value)}",
+        subject=(
+            f"One forecast of {spec.value} for all groups by {columns_of(spec.sensitive)}, fitted "
+            f"{OBJECTIVES[result.objective]}."
+        ),
+        headline=f"The {what} for {spec.period} {last.period} is {amount(last.value)}",
         finding=list(_finding(spec, result)),
         charts=list(_charts(spec, result)),
         tables=list(_tables(result)),
@@ -49,7 +54,8 @@ def _finding(spec: ForecastSpec, result: ForecastResult) -> Iterator[str]:
     if spec.horizon:
         latest = [point for point in result.forecast if not point.ahead][-1]
         yield (
-            f"That is {counted(spec.horizon, 'period')} past the data, which end at {latest.period} "
+            f"That is {counted(spec.horizon, 'period')} past the data, which end at "
+            f"{latest.period} "
             f"with a fitted value of {amount(latest.value)}. It continues the pattern of the past, "
             "and has no interval."
         )
@@ -98,7 +104,7 @@ def _charts(spec: ForecastSpec, result: ForecastResult) -> Iterator[Chart]:
         "Each thin line is one trajectory, drawn straight across its gaps.",
         [Plot("", Axis("", unbroken, scale="dates" if dated else "linear"), Axis(""), lines)],
     )
-    drawn = foremost(result.losses, lambda group: group.loss)
+    drawn = sorted(result.losses, key=lambda group: -group.loss)[:MOST_ROWS]
     yield Chart(
         "Each group’s typical error",
         f"The root mean square error, in the units of {spec.value}."

@@ -50,7 +50,10 @@ def report(spec: ImputeSpec, result: ImputeResult) -> Report:
 
 
 def _finding(spec: ImputeSpec, result: ImputeResult) -> Iterator[str]:
-    text = f"Each hole gets {METHODS[result.method].format(k=spec.k)}. Values that are there never change."
+    text = (
+        f"Each hole gets {METHODS[result.method].format(k=spec.k)}. Values that are there never "
+        "change."
+    )
     if spec.sensitive and result.method in ("regression", "knn"):
         text += f" The plan also reads {columns_of(spec.sensitive)}, so batches must have that."
     yield text
@@ -60,6 +63,8 @@ def _finding(spec: ImputeSpec, result: ImputeResult) -> Iterator[str]:
         total = counted(sum(column.missing for column in result.columns), "hole")
         share = percent(most.missing / result.rows.used)
         holes = f"had {total}; {most.column} had the most, in {share} of rows"
-    yield f"The training rows {holes}. How near the filled values come to the truth was not measured."
+    yield (
+        f"The training rows {holes}. How near the filled values come to the truth was not measured."
+    )
     if result.holds_rows:
         yield "The plan holds training rows. Guard it, and any export of it, as you would the data."

@@ -14,7 +14,6 @@ from evenhand.reports.wording import (
     favorable,
     left_to_tables,
     level,
-    moved,
     quoted,
 )
 from evenhand.tables import describe_group
@@ -38,7 +37,10 @@ def report(spec: MissingnessAuditSpec, result: MissingnessAuditResult) -> Report
     outcome = f" The outcome is favorable where {favorable(spec.outcome)}." if spec.outcome else ""
     return Report(
         title="Audit of missing values",
-        subject=f"Groups are by {columns_of(spec.sensitive)}, against {quoted(result.reference)}.{outcome}",
+        subject=(
+            f"Groups are by {columns_of(spec.sensitive)}, against "
+            f"{quoted(result.reference)}.{outcome}"
+        ),
         headline=headline if holed else "No value is missing",
         tone="adverse" if uneven else "inconclusive" if holed else "clear",
         finding=list(_finding(result, uneven))
@@ -59,29 +61,44 @@ def _finding(
     result: MissingnessAuditResult, uneven: list[tuple[str, Missing, GroupMissing]]
 ) -> Iterator[str]:
     incomplete = result.incomplete
-    text = f"Values are missing in {counted(incomplete.missing, 'row')}, or {percent(incomplete.rate)}."
+    text = (
+        f"Values are missing in {counted(incomplete.missing, 'row')}, or "
+        f"{percent(incomplete.rate)}."
+    )
     if uneven:
         name, found, group = min(uneven, key=lambda each: each[2].p_value or 0)
         base = next(each for each in found.groups if each.group == result.reference)
         text += (
-            f" The clearest difference is that {percent(group.rate.value)} of {quoted(group.group)} "
+            f" The clearest difference is that {percent(group.rate.value)} of "
+            f"{quoted(group.group)} "
             f"lack {'some value' if found is incomplete else name}, against "
             f"{percent(base.rate.value)} of {quoted(base.group)}: more than chance explains."
         )
     else:
-        text += " No group’s rate differs from the reference’s by more than chance could explain, which does not show that they are equal."
+        text += (
+            " No group’s rate differs from the reference’s by more than chance could explain, "
+            "which does not show that they are equal."
+        )
     yield text
     loser = min(result.shares, key=lambda share: (share.after or 0) - share.before)
     if loser.after is None:
         yield "No row is complete, so dropping the rows with holes would leave nothing."
-    elif loser.after < loser.before:
-        course = moved(percent(loser.before).text, percent(loser.after).text, rose=False)
-        yield f"If those rows are dropped, {quoted(loser.group)} loses most: its share of the data {course}."
+    elif percent(loser.after).text != percent(loser.before).text:
+        yield (
+            f"Dropping those rows cuts the share of {quoted(loser.group)} most: from "
+            f"{percent(loser.before)} of the data to {percent(loser.after)}."
+        )
     yield from _outcome(result)
     if result.little.rejected:
-        yield "Little’s test finds that the holes are not completely at random, so dropping their rows can bias an analysis."
+        yield (
+            "Little’s test finds that the holes are not completely at random, so dropping their "
+            "rows can bias an analysis."
+        )
     elif result.little.rejected is not None:
-        yield "Little’s test does not rule out that the holes are completely at random. It cannot prove that they are."
+        yield (
+            "Little’s test does not rule out that the holes are completely at random. It cannot "
+            "prove that they are."
+        )
 
 
 def _outcome(result: MissingnessAuditResult) -> Iterator[str]:
@@ -96,8 +113,9 @@ def _outcome(result: MissingnessAuditResult) -> Iterator[str]:
         group, before, after = max(pairs, key=lambda pair: pair[0].count)
         yield (
             f"The rate of favorable outcomes of {quoted(group.group)} minus that of "
-            f"{quoted(result.reference)} is {change(before)} (percentage points) in all rows, and "
-            f"{change(after)} in the complete ones."
+            f"{quoted(result.reference)} is {change.write(before)} percentage points in all rows, "
+            "and "
+            f"{change.write(after)} in the complete ones."
         )
 
 
@@ -115,7 +133,7 @@ def _charts(spec: MissingnessAuditSpec, result: MissingnessAuditResult) -> Itera
         if group.group == result.reference:
             return Key("Reference")
         return (
-            Key("Differs from it beyond chance", RED, "diamond")
+            Key("Differs from the reference", RED, "diamond")
             if group.significant
             else Key("No clear difference", GREY, "ring")
         )
@@ -182,7 +200,10 @@ def _tables(spec: MissingnessAuditSpec, result: MissingnessAuditResult) -> Itera
             "Beyond chance": yes_or_no(group.significant),
         }
 
-    against = f"Differences are from {quoted(result.reference)}. Under each figure is its {level(spec.confidence)} interval."
+    against = (
+        f"Differences are from {quoted(result.reference)}. Under each figure is its "
+        f"{level(spec.confidence)} interval."
+    )
     yield Table(
         "Missing values by group",
         [
@@ -202,7 +223,10 @@ def _tables(spec: MissingnessAuditSpec, result: MissingnessAuditResult) -> Itera
     little = result.little
     test = f"Little’s test is undefined. {little.reason}"
     if little.p_value is not None:
-        test = f"Little’s test gives χ² = {little.statistic:,.1f} on {little.degrees_of_freedom} degrees of freedom, with a p-value of {p_value(little.p_value)}."
+        test = (
+            f"Little’s test gives χ² = {little.statistic:,.1f} on {little.degrees_of_freedom} "
+            f"degrees of freedom, with a p-value of {p_value(little.p_value)}."
+        )
     yield Table(
         "Patterns",
         [
@@ -238,7 +262,7 @@ def _tables(spec: MissingnessAuditSpec, result: MissingnessAuditResult) -> Itera
                 "Among": SUBSETS[each.subset].lower(),
                 "Rows": group.count,
                 "Rate": percent(group.rate),
-                "Difference": group.difference and change(group.difference),
+                "Difference": change(group.difference) if group.difference else None,
             }
             for each in result.outcome
             for group in each.groups

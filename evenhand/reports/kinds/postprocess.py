@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from evenhand.analyses.postprocess.result import Decisions, FittedGroup, HeldOut, PostprocessResult
 from evenhand.analyses.postprocess.spec import PostprocessFields, PostprocessSpec
 from evenhand.analyses.result import Estimate
-from evenhand.reports.charts import AFTER, BEFORE, INK, Chart, Key, Row, Rows, foremost
+from evenhand.reports.charts import AFTER, BEFORE, ORANGE, Chart, Key, Row, Rows, foremost
 from evenhand.reports.numbers import Style, amount, change, decimal, percent, points
 from evenhand.reports.report import Report
 from evenhand.reports.tables import Cell, Table
@@ -74,7 +74,8 @@ def report(spec: PostprocessSpec, result: PostprocessResult) -> Report:
     return Report(
         title="Post-processor",
         subject=f"New decisions by the method {quoted(result.method)}. {setting(spec)}",
-        headline=f"The {AIMS[gap]} {_course(before, after, points)}",
+        headline=f"The {AIMS[gap]} {_course(before, after, points)}"
+        + ", but that is uncertain" * _overlap(before, after),
         finding=list(_finding(spec, held_out, before, after)),
         charts=list(_charts(spec, held_out)),
         tables=list(_tables(result)),
@@ -88,16 +89,25 @@ def _course(before: Estimate, after: Estimate, style: Style) -> str:
     return moved(style(before).text, style(after).text, rose=after.value > before.value)
 
 
+def _overlap(before: Estimate, after: Estimate) -> bool:
+    if before.low is None or before.high is None or after.low is None or after.high is None:
+        return False
+    return after.low <= before.high and before.low <= after.high
+
+
 def _finding(
     spec: PostprocessSpec, held_out: HeldOut, before: Estimate, after: Estimate
 ) -> Iterator[str]:
-    text = f"That sets the new decisions against {BASELINES[held_out.before.source]}, on rows that the fit had not seen."
-    if points(after).interval:
-        text += f" The new gap’s {level(spec.confidence)} interval is {points(after).interval} percentage points (pts)."
-        if (after.low or 0) <= (before.high or 0) and (before.low or 0) <= (after.high or 0):
-            text += " It overlaps the old gap’s, so read the change with caution."
-    yield text
-    yield f"Accuracy {_course(held_out.before.accuracy, held_out.after.accuracy, percent)}."
+    text = (
+        f"That sets the new decisions against {BASELINES[held_out.before.source]}, on rows that "
+        "the fit had not seen."
+    )
+    if interval := points(after).interval:
+        text += (
+            f" The new gap’s {level(spec.confidence)} interval is {interval} percentage points "
+            f"(pts){', which overlaps the old gap’s' * _overlap(before, after)}."
+        )
+    yield f"{text} Accuracy {_course(held_out.before.accuracy, held_out.after.accuracy, percent)}."
     groups = held_out.after.groups
     gaining = sorted((g for g in groups if g.gained > g.lost), key=lambda g: g.lost - g.gained)
     losing = sorted((g for g in groups if g.gained < g.lost), key=lambda g: g.gained - g.lost)
@@ -107,15 +117,18 @@ def _finding(
         for verb, found in (("rises", gaining), ("falls", losing))
         if found
     ]
-    text = f"The share with a favorable decision {', and '.join(clauses) or 'stays as it was in every group'}."
+    course = ", and ".join(clauses) or "stays as it was in every group"
+    text = f"The share with a favorable decision {course}."
     if losing and not gaining:
         text += " No group gains, so whatever evening out there is comes from levelling down."
     gained, lost = sum(g.gained for g in groups), sum(g.lost for g in groups)
-    yield f"{text} In all, the decision turns favorable for {gained:,} and unfavorable for {lost:,}."
+    yield (
+        f"{text} In all, the decision turns favorable for {gained:,} and unfavorable for {lost:,}."
+    )
 
 
 def _charts(spec: PostprocessSpec, held_out: HeldOut) -> Iterator[Chart]:
-    chosen, other = Key("The stored plan", AFTER.colour), Key("Other rules", INK, "square")
+    chosen, other = Key("The stored plan", AFTER.colour), Key("Other rules", ORANGE, "square")
 
     def side_by_side(measure: str) -> Rows:
         title, style = MEASURES[measure]
@@ -132,8 +145,8 @@ def _charts(spec: PostprocessSpec, held_out: HeldOut) -> Iterator[Chart]:
 
     yield Chart(
         "The rules side by side",
-        "The same scores under every rule. Lower is better in each panel, and no rule is best in "
-        f"all of them unless the groups are alike. Lines are {level(spec.confidence)} intervals.",
+        "The same scores under every rule. Lower is better in each panel, and narrowing one gap "
+        f"often widens another. Lines are {level(spec.confidence)} intervals.",
         [side_by_side(measure) for measure in DRAWN],
     )
     pairs = list(zip(held_out.before.groups, held_out.after.groups, strict=True))
@@ -223,11 +236,11 @@ def _tables(result: PostprocessResult) -> Iterator[Table]:
             for each in result.coefficients
             for term, value in (
                 ("(intercept)", each.intercept),
-                *each.numbers.items(),
+                *sorted(each.numbers.items()),
                 *(
                     (f"{column}: {category}", effect)
-                    for column, effects in each.categories.items()
-                    for category, effect in effects.items()
+                    for column, effects in sorted(each.categories.items())
+                    for category, effect in sorted(effects.items())
                 ),
             )
         ],

@@ -26,8 +26,10 @@ def report(spec: PostprocessStudySpec, result: PostprocessStudyResult) -> Report
     methods = list({cell.method: cell for cell in reversed(largest) if cell.method}.values())[::-1]
     return Report(
         title="Study of post-processors",
-        subject=f"{counted(result.repetitions, 'random split')} at each training size. {setting(spec)}",
-        headline=_headline(result, methods),
+        subject=(
+            f"{counted(result.repetitions, 'random split')} at each training size. {setting(spec)}"
+        ),
+        headline=f"{_headline(result, methods)}, at {most:,} training rows",
         finding=list(_finding(result, next(cell for cell in largest if not cell.method), methods)),
         charts=list(_charts(spec, result)),
         tables=list(_tables(spec, result)),
@@ -59,13 +61,16 @@ def _finding(
         )
 
     yield (
-        f"At the largest size, {baseline.train_rows:,} training rows, the baseline is "
-        f"{BASELINES[result.baseline]}: {figures(baseline)}. Gaps are in percentage points (pts)."
+        f"That is the largest size. With the baseline, {BASELINES[result.baseline]}, "
+        f"{figures(baseline)}. Gaps are in percentage points (pts)."
     )
     for cell in methods:
         summary = cell.metrics[gap]
         if summary.mean is None:
-            yield f"With {quoted(cell.method or '')} the gap is undefined at that size. {summary.reason}"
+            yield (
+                f"With {quoted(cell.method or '')} the gap is undefined at that size. "
+                f"{summary.reason}"
+            )
             continue
         sure = "is more than" if excludes_zero(summary.shift) else "may be no more than"
         yield (
@@ -154,14 +159,15 @@ def _tables(spec: PostprocessStudySpec, result: PostprocessStudyResult) -> Itera
             }
             for cell in result.cells
         ],
-        f"The change is from the baseline on the same splits, with its {level(spec.confidence)} interval.",
+        f"The change is from the baseline on the same splits, with its {level(spec.confidence)} "
+        "interval.",
     )
     yield Table(
         "Runs with no sound fit",
         [
             named(cell) | {"Runs": count, "Why": why}
             for cell in result.cells
-            for why, count in cell.failures.items()
+            for why, count in sorted(cell.failures.items())
         ],
     )
     yield Table(
@@ -169,7 +175,7 @@ def _tables(spec: PostprocessStudySpec, result: PostprocessStudyResult) -> Itera
         [
             named(cell) | {"Metric": metric} | summaries.in_full(summary)
             for cell in result.cells
-            for metric, summary in cell.metrics.items()
+            for metric, summary in sorted(cell.metrics.items())
         ],
         most=0,
     )

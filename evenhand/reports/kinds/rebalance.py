@@ -21,7 +21,10 @@ def report(spec: RebalanceSpec, result: RebalanceResult) -> Report:
     ]
     return Report(
         title="Rebalanced training set",
-        subject=f"Groups are by {columns_of(spec.sensitive)}, and the label is favorable where {favorable(spec.outcome)}.",
+        subject=(
+            f"Groups are by {columns_of(spec.sensitive)}, and the label is favorable where "
+            f"{favorable(spec.outcome)}."
+        ),
         headline="The gap in favorable labels "
         + moved(points(before).text, points(after).text, rose=after > before),
         finding=list(_finding(spec, result)),

@@ -42,7 +42,10 @@ def report(spec: RepairStudySpec, result: RepairStudyResult) -> Report:
     size = result.smallest_helpful_size
     return Report(
         title="Study of repairs",
-        subject=f"{counted(result.repetitions, 'random split')} at each size, of plans that move {aim(spec)}",
+        subject=(
+            f"{counted(result.repetitions, 'random split')} at each size, of plans that move "
+            f"{aim(spec)}"
+        ),
         headline=f"The repair helps from {size:,} research rows"
         if size
         else "No research size was shown to be enough",
@@ -71,7 +74,10 @@ def _finding(result: RepairStudyResult, best: dict[int, RepairCell]) -> Iterator
         course = moved(decimal(before).text, decimal(after).text, rose=after.value > before.value)
         yield f"{text} it {course} on average{'' if cell.helps else ', which shows no clear gain'}."
     if result.smallest_helpful_size:
-        yield "Only the listed sizes were tried. To help is to lower recoverability beyond the luck of the splits, not to remove it."
+        yield (
+            "Only the listed sizes were tried. To help is to lower recoverability beyond the "
+            "luck of the splits, not to remove it."
+        )
     elif result.reason:
         yield result.reason
 
@@ -230,7 +236,8 @@ def _tables(spec: RepairStudySpec, result: RepairStudyResult) -> Iterator[Table]
                 for cell in result.cells
                 for each in getattr(cell, which).features
             ],
-            "Damage is the root mean square move in standard deviations or, for a category, the share of rows changed.",
+            "Damage is the root mean square move in standard deviations or, for a category, the "
+            "share of rows changed.",
             most=most,
         )
     yield Table(

@@ -87,7 +87,7 @@ def _rates(attribute: AttributeAudit, rate: str) -> Rows:
     groups, partial = _drawn(attribute, rate)
     top = next(group for group in groups if group.group == attribute.highest).metrics[rate].value
     label = "Four fifths of the highest rate"
-    if any(group.impact.excluded for group in attribute.groups):
+    if groups[0].impact.excluded:
         partial += f", against {quoted(attribute.highest)}: the smallest groups do not set the line"
     return Rows(
         capital(by(attribute)) + partial,

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from evenhand.analyses.audit.result import AttributeAudit, AuditResult, GroupAudit
 from evenhand.analyses.audit.spec import AuditSpec
 from evenhand.reports.kinds.audit.names import by
-from evenhand.reports.numbers import FOUR_FIFTHS, decimal, percent, points, ratio
-from evenhand.reports.wording import capital, counted, favorable, quoted, series
+from evenhand.reports.numbers import FOUR_FIFTHS, change, percent, ratio
+from evenhand.reports.wording import capital, counted, excludes_zero, favorable, quoted, series
 
 MOST_ATTRIBUTES = 4
 WORST_FIRST = ("adverse", "inconclusive", "clear")
@@ -31,12 +31,13 @@ def headline(result: AuditResult) -> str:
 
 def finding(spec: AuditSpec, result: AuditResult) -> Iterator[str]:
     ordered = sorted(result.attributes, key=lambda each: WORST_FIRST.index(_verdict(each)))
-    for attribute in ordered[:MOST_ATTRIBUTES]:
-        yield f"{capital(by(attribute))}, {_impact(spec, result, attribute)}"
+    for place, attribute in enumerate(ordered[:MOST_ATTRIBUTES]):
+        again = place > 0 and _verdict(ordered[place - 1]) == _verdict(attribute)
+        yield f"{capital(by(attribute))}, {_impact(spec, result, attribute, again=again)}"
     if rest := [_verdict(attribute) for attribute in ordered[MOST_ATTRIBUTES:]]:
         tallies = [f"{rest.count(verdict)} {verdict}" for verdict in WORST_FIRST if verdict in rest]
         yield f"The tables have {counted(len(rest), 'more comparison')}: {series(tallies)}."
-    alone = [attribute for attribute in result.attributes if len(attribute.columns) == 1]
+    alone = [attribute for attribute in ordered if len(attribute.columns) == 1]
     for sentences in (
         _unknown(alone),
         _scores(result),
@@ -52,7 +53,8 @@ def _verdict(attribute: AttributeAudit) -> str:
     return min((group.impact.verdict for group in attribute.groups), key=WORST_FIRST.index)
 
 
-def _impact(spec: AuditSpec, result: AuditResult, attribute: AttributeAudit) -> str:
+def _impact(spec: AuditSpec, result: AuditResult, attribute: AttributeAudit, *, again: bool) -> str:
+    """`again` says that the sentence before has the same verdict, and has explained it."""
     gets = "score on the favorable side of the median"
     if spec.prediction or spec.outcome:
         gets = "get the favorable decision" if spec.prediction else "have the favorable outcome"
@@ -81,10 +83,12 @@ def _impact(spec: AuditSpec, result: AuditResult, attribute: AttributeAudit) -> 
         key=lambda group: (group.impact.p_adjusted, group.impact.z or 0),
     )
     if adverse := [group for group in below if group.impact.verdict == "adverse"]:
-        text = f"{against(adverse[0])}. That is under four fifths, and the gap is more than chance explains."
-        if others := [quoted(group.group) for group in adverse[1:]]:
-            text += f" The verdict is also adverse for {series(others, most=3)}."
-        return text
+        others = series((quoted(group.group) for group in adverse[1:]), most=3)
+        text = f"{against(adverse[0])}. "
+        if again:
+            return text + f"That too is adverse{others and f', as is the verdict for {others}'}."
+        text += "That is under four fifths, and the gap is more than chance explains."
+        return text + (others and f" The verdict is also adverse for {others}.")
     if below:
         return (
             f"{against(below[0])}. That is under four fifths, but chance could explain the gap: "
@@ -127,46 +131,51 @@ def _scores(result: AuditResult) -> Iterator[str]:
 
 
 def _errors(attributes: list[AttributeAudit]) -> Iterator[str]:
-    """For each kind of mistake, the attribute whose gap is surest to be large."""
-    for gap, metric, whose in (
-        ("equal_opportunity", "tpr", "a favorable"),
-        ("predictive_equality", "fpr", "an unfavorable"),
-    ):
-        sure = [(each.gaps[gap].low or 0, each) for each in attributes if gap in each.gaps]
-        least, attribute = max(sure, key=lambda pair: pair[0], default=(0, None))
-        if attribute is None or least <= 0:
-            continue
-        rated = [group for group in attribute.groups if group.metrics[metric].value is not None]
-        low = min(rated, key=lambda group: group.metrics[metric].high or 0)
-        high = max(rated, key=lambda group: group.metrics[metric].low or 0)
-        if (low.metrics[metric].high or 0) < (high.metrics[metric].low or 0):
-            yield (
-                f"Among those with {whose} outcome, {percent(low.metrics[metric].value)} of "
-                f"{quoted(low.group)} get the favorable decision, against "
-                f"{percent(high.metrics[metric].value)} of {quoted(high.group)}."
-            )
+    """The group that most surely misses out more, or less, often than the reference."""
+    found = [
+        (abs(metric.difference.value or 0) / (high - low), attribute, group)
+        for attribute in attributes
+        if "equal_opportunity" in attribute.gaps
+        and excludes_zero(attribute.gaps["equal_opportunity"])
+        for group in attribute.groups
+        if excludes_zero((metric := group.metrics["fnr"]).difference)
+        if (high := metric.difference.high or 0) > (low := metric.difference.low or 0)
+    ]
+    if found:
+        _, attribute, group = max(found, key=lambda each: each[0])
+        reference = next(each for each in attribute.groups if each.group == attribute.reference)
+        yield (
+            "Mistakes fall unevenly. Among those whose outcome was favorable, the decision went "
+            f"against {percent(group.metrics['fnr'].value)} of {quoted(group.group)} and "
+            f"{percent(reference.metrics['fnr'].value)} of {quoted(reference.group)}."
+        )
 
 
 def _strata(attributes: list[AttributeAudit]) -> Iterator[str]:
-    for attribute in attributes[:2]:
-        parity = attribute.conditional_parity
-        if parity and parity.gap.value is not None:
-            gap = points(parity.gap)
-            yield (
-                f"Among people alike in {series(parity.columns)}, the widest gap {by(attribute)} "
-                f"is {gap.text}{f' (interval {gap.interval})' if gap.interval else ''}; overall it "
-                f"is {points(attribute.gaps['demographic_parity']).text}."
-            )
+    """For the first attribute, the group that most surely differs from the reference."""
+    parity = attributes[0].conditional_parity
+    if parity is None:
+        return
+    others = [g for g in parity.groups if g.group != attributes[0].reference]
+    tested = [group for group in others if group.p_value is not None]
+    if group := min(tested, key=lambda group: group.p_value or 0, default=None):
+        yield (
+            f"The rate of {quoted(group.group)} minus that of {quoted(attributes[0].reference)} is "
+            f"{change.write(group.overall.value or 0)} percentage points overall, and "
+            f"{change.write(group.within.value or 0)} among people alike in "
+            f"{series(parity.columns)}"
+            f"{'' if excludes_zero(group.within) else ', which chance could explain'}."
+        )
 
 
 def _proxies(attributes: list[AttributeAudit]) -> Iterator[str]:
     revealed = [
-        f"{attribute.columns[0]} (AUC {decimal(attribute.proxies.recoverability).text})"
+        f"{attribute.columns[0]} (scoring {ratio(attribute.proxies.recoverability).text})"
         for attribute in attributes
         if attribute.proxies and (attribute.proxies.recoverability.low or 0) > 0.5
     ]
     if revealed:
         yield (
-            f"The features carry information about {series(revealed)}, where 0.5 would be none "
-            "and 1 would give the group away."
+            f"A model can guess {series(revealed)} from the features better than by chance, "
+            "which scores 0.5; certainty scores 1."
         )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from evenhand.analyses.audit.result import AttributeAudit, AuditResult, GroupAudit, Impact
+from evenhand.analyses.audit.result import AttributeAudit, AuditResult, GroupAudit
 from evenhand.analyses.audit.spec import AuditSpec
 from evenhand.reports.kinds.audit.finding import WORST_FIRST
 from evenhand.reports.kinds.audit.names import GAPS, METRICS, by
@@ -12,6 +12,7 @@ from evenhand.reports.wording import capital, counted, level, quoted, series
 from evenhand.tables import describe_group
 
 ERROR_RATES = ("base_rate", "tpr", "fpr", "ppv", "npv", "accuracy")
+AGAINST = ("Under four fifths of", "Ratio to it", "Adjusted p")
 SCORE_METRICS = ("mean_score", "smd", "auc", "calibration_error")
 
 
@@ -68,39 +69,47 @@ def _local_law(spec: AuditSpec, result: AuditResult, attribute: AttributeAudit, 
         f"Impact ratios are against the category with the highest rate. {_unknown_rows(attribute)}"
     )
     if "Left out" in rows[0]:
-        caption += " A category that is left out does not set that rate, and shows the ratio that it would have had."
+        caption += (
+            " A category that is left out does not set that rate, and shows the ratio that it "
+            "would have had."
+        )
     title = f"Local Law 144: {METRICS[rate][0].lower()}s {by(attribute)}"
     return Table(title, rows, caption, most=len(rows))
 
 
 def _impact(spec: AuditSpec, attribute: AttributeAudit, rate: str) -> Table:
+    rates = {tuple(group.group): group.metrics[rate].value or 0 for group in attribute.groups}
+
+    def against(group: GroupAudit) -> dict[str, Cell]:
+        if (other := group.impact.against) is None:
+            return dict.fromkeys(AGAINST)
+        over = ratio(rates[tuple(group.group)] / rates[tuple(other)])
+        cells = describe_group(other), over, p_value(group.impact.p_adjusted)
+        return dict(zip(AGAINST, cells, strict=True))
+
+    any_below = any(group.impact.against for group in attribute.groups)
     rows: list[dict[str, Cell]] = [
         {
             "Group": describe_group(group.group),
+            "Verdict": Status(group.impact.verdict),
             "Rows": group.count,
             METRICS[rate][0]: percent(group.metrics[rate]),
             "Impact ratio": ratio(group.impact.ratio),
             "Shortfall": people(group.impact.shortfall, group.impact.ratio.reason),
-            "Verdict": Status(group.impact.verdict),
-            **_against(group.impact),
+            **(against(group) if any_below else {}),
         }
         for group in _ordered(attribute)
     ]
     caption = (
         f"The impact ratio is a group’s rate over that of {quoted(attribute.highest)}, and the "
         "shortfall is how many more of its people that rate would favor. Under each figure is its "
-        f"{level(spec.confidence)} interval. The p-value allows for comparing every pair."
+        f"{level(spec.confidence)} interval."
     )
+    if any_below:
+        caption += " The verdict looks at every pair, and the last columns give the surest one."
     if attribute.unknown:
         caption += f" {_unknown_rows(attribute)}"
     return Table(f"Impact {by(attribute)}", rows, caption)
-
-
-def _against(impact: Impact) -> dict[str, Cell]:
-    return {
-        "Under four fifths of": impact.against and describe_group(impact.against),
-        "Adjusted p": p_value(impact.p_adjusted) if impact.against else None,
-    }
 
 
 def _gaps(spec: AuditSpec, result: AuditResult) -> Table:
@@ -113,7 +122,8 @@ def _gaps(spec: AuditSpec, result: AuditResult) -> Table:
     ]
     caption = (
         "A gap is the highest group’s figure minus the lowest’s, in percentage points (pts). If "
-        f"its {level(spec.confidence)} interval starts at 0, chance could explain it."
+        f"its {level(spec.confidence)} interval starts at 0, chance could explain it. A group "
+        "whose rate is undefined is left out of that gap."
     )
     return Table("Gaps between groups", rows, caption)
 
@@ -146,7 +156,7 @@ def _unknown(attribute: AttributeAudit) -> Iterator[Table]:
             for group in _ordered(attribute)
             if (bounds := group.impact.bounds)
         ],
-        f"The ratio’s range over every way to assign the {counted(attribute.unknown, 'row')} in no group.",
+        f"The range over every way to assign the {counted(attribute.unknown, 'row')} in no group.",
     )
 
 
@@ -224,7 +234,7 @@ def _details(result: AuditResult) -> Iterator[Table]:
                 "Ratio": decimal(metric.ratio),
             }
             for named, attribute, group in groups
-            for name, metric in group.metrics.items()
+            for name, metric in sorted(group.metrics.items())
         ],
         "A difference is group minus reference, and a ratio group over reference.",
         most=0,

@@ -54,8 +54,11 @@ def charts(
     compared = f"{quoted(group)} minus {quoted(result.reference)}, in percentage points."
     scope = f"Holes are in {level(proportion)} of rows."
     if len(own) < len(result.cells) or len(spec.proportions) > 1:
-        scope += " The tables have the other groups and proportions, where there are any."
-    boxes = "A box joins the quartiles over the repetitions, with the median marked and written; its line spans them all."
+        scope += " The tables have the other groups and proportions."
+    boxes = (
+        "A box joins the quartiles over the repetitions, with the median marked and written; its "
+        "line spans them all."
+    )
     for metric, caption in (
         (PARITY, f"{compared} {boxes} {scope}"),
         (OPPORTUNITY, compared),
@@ -67,31 +70,31 @@ def charts(
             [_boxes(name, found, metric) for name, found in by_model.items()],
             shared=True,
         )
-    keys = {
+    keys: dict[str, Key] = {
         name: Key.numbered(at, capital(TREATMENTS[name])) for at, name in enumerate(spec.treatments)
     }
     yield Chart(
         "Fairness against accuracy",
-        f"Each point is the mean for one kind of holes, one treatment and one test set. The difference in selection rates is {compared}",
+        "Each point is the mean for one kind of holes, one treatment and one test set. The "
+        f"difference in selection rates is {compared}",
         [_scatter(name, found, keys) for name, found in by_model.items()],
     )
     if len(spec.proportions) > 1:
         yield Chart(
             "As more rows get holes",
-            f"The mean difference in selection rates for {MODELS[spec.models[0]]}, on imputed test rows unless rows are dropped. Upright lines join the quartiles.",
+            f"The mean difference in selection rates for {MODELS[spec.models[0]]}, on imputed "
+            "test rows unless rows are dropped. Upright lines join the quartiles.",
             [_by_proportion(spec, own, mechanism, keys) for mechanism in spec.mechanisms],
         )
     columns = foremost(result.distributions, lambda each: each.repetitions, MOST_COLUMNS)
-    yield Chart(
-        "The holed columns, before and after treatment",
-        "Shares of the training rows."
-        + " The workbook has the other columns." * (len(columns) < len(result.distributions)),
-        [
-            _distribution(column, mechanism, proportion, keys)
-            for mechanism in spec.mechanisms
-            for column in columns
-        ],
-    )
+    others = " The workbook has the other columns." * (len(columns) < len(result.distributions))
+    for column in columns:
+        yield Chart(
+            f"The values of {column.column}, before and after treatment",
+            f"Shares of the training rows.{others}",
+            [_distribution(column, mechanism, proportion, keys) for mechanism in spec.mechanisms],
+            shared=True,
+        )
 
 
 def _boxes(title: str, cells: list[Cell], metric: str) -> Rows:
@@ -156,14 +159,14 @@ def _by_proportion(
 def _distribution(
     column: Distribution, mechanism: str, proportion: float, keys: dict[str, Key]
 ) -> Rows | Plot:
-    title = f"{column.column}, holes {MECHANISMS[mechanism]}"
+    title = f"Holes {MECHANISMS[mechanism]}"
     treated = {
         keys[each.treatment or ""]: each.shares
         for each in column.after
         if (each.mechanism, each.proportion) == (mechanism, proportion) and each.shares
     }
     if column.edges:
-        lines = [Series(Key("No holes", PALE, "band"), column.edges, column.before, "steps")]
+        lines = [Series(Key("No holes", PALE, "band"), column.edges, column.before, "bars")]
         centres = [(low + high) / 2 for low, high in pairwise(column.edges)]
         lines += [Series(key, centres, shares) for key, shares in treated.items()]
         return Plot(title, Axis(""), Axis("", percent), lines)

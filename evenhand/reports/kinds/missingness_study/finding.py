@@ -42,22 +42,26 @@ def finding(result: MissingnessStudyResult, group: Group) -> Iterator[str]:
             f"{quoted(result.reference)}. Gaps are in percentage points (pts)."
         )
     parity = [shift for shift in result.shifts if shift.metric == PARITY]
-    for verb, sign in (("widens", 1), ("narrows", -1)):
+    for noun, sign in (("widening", 1), ("narrowing", -1)):
         found = max(parity, key=lambda shift: sign * _widening(shift), default=None)
         if found and sign * _widening(found) > 0:
             yield (
-                f"The gap {verb} most for {_condition(found)}: {quoted(found.group or [])} goes "
-                f"from being selected {_lead(found.baseline)} to {_lead(_after(found))}."
+                f"The largest clear {noun} of the gap is for {_condition(found)}: "
+                f"{quoted(found.group or [])} goes from being selected {_lead(found.baseline)} to "
+                f"{_lead(_after(found))}."
             )
     losses = [s for s in result.shifts if s.metric == "accuracy" and _after(s) < s.baseline]
     if worst := min(losses, key=lambda shift: shift.shift.value or 0, default=None):
         yield (
-            f"Accuracy falls most for {_condition(worst)}: from {percent(worst.baseline)} to "
-            f"{percent(_after(worst))}."
+            f"The largest clear loss of accuracy is for {_condition(worst)}: from "
+            f"{percent(worst.baseline)} to {percent(_after(worst))}."
         )
     if result.shifts:
-        text = f"In all, {len(result.shifts):,} of {result.comparisons:,} comparisons moved by more than chance explains"
-        yield f"{text}{'' if parity else ', none of them the gap in selection rates'}. They hold for this dataset only."
+        yield (
+            f"In all, {len(result.shifts):,} of {result.comparisons:,} comparisons moved by more "
+            f"than chance explains{'' if parity else ', none of them the gap in selection rates'}. "
+            "These findings hold for this dataset only."
+        )
     else:
         yield (
             f"With {counted(result.repetitions, 'repetition')}, no change from that baseline is "

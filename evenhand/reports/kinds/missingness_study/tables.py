@@ -57,7 +57,8 @@ def tables(
             names | {METRICS[m][0]: summaries.mean(cell.metrics[m], METRICS[m][1]) for m in SHOWN}
             for names, cell in zip(named, cells, strict=True)
         ],
-        f"A difference is the figure of {'the group' if several else quoted(group)} minus that of {quoted(result.reference)}. "
+        f"A difference is the figure of {'the group' if several else quoted(group)} minus that of "
+        f"{quoted(result.reference)}. "
         "The treatment “listwise” drops the rows with holes, and “knn” fills them from neighbours.",
         most=100,
     )
@@ -87,7 +88,8 @@ def tables(
             }
             for each in result.imputation_errors
         ],
-        "The mean squared error of the filled values: in standard deviations for a number, and 0 or 1 for a category.",
+        "The mean squared error of the filled values: in standard deviations for a number, and 0 "
+        "or 1 for a category.",
         most=30,
     )
     yield Table(
@@ -103,7 +105,7 @@ def tables(
         [
             names | {"Metric": metric} | summaries.in_full(summary)
             for names, cell in zip(named, cells, strict=True)
-            for metric, summary in cell.metrics.items()
+            for metric, summary in sorted(cell.metrics.items())
         ],
         most=0,
     )
