@@ -3,7 +3,8 @@
 Rows (n,) come with group codes in range(groups) and optional weights. Undefined is NaN.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -34,66 +35,79 @@ class Moments(NamedTuple):
 
 
 class Distribution(NamedTuple):
-    """Distinct scores in rising order, with the sums of their weights and squared weights."""
+    """Scores in rising order, with their weights."""
 
     values: Floats
-    weights: Floats
-    squares: Floats
+    weights: Floats | None
 
     @classmethod
     def of(cls, score: Floats, weight: Floats | None) -> "Distribution":
         if weight is None:
-            values, counts = np.unique(score, return_counts=True)
-            rows = counts.astype(np.float64)
-            return cls(values, rows, rows)
+            return cls(np.sort(score), None)
         order = np.argsort(score)
-        score, weight = score[order], weight[order]
-        starts = np.flatnonzero(np.diff(score, prepend=-np.inf))
-        return cls(score[starts], *(np.add.reduceat(w, starts) for w in (weight, weight**2)))
+        return cls(score[order], weight[order])
 
-    @property
-    def rows(self) -> float:
-        return float(effective_size(self.weights.sum(), self.squares.sum()))
-
-    def share_below(self, values: Floats) -> Floats:
-        """The share of the weight below each value, counting ties as half."""
-        below = np.zeros(len(self.weights) + 1)
-        np.cumsum(self.weights, out=below[1:])
-        shares = np.empty_like(values)
-        for start in range(0, len(values), PIECE):
-            piece = values[start : start + PIECE]
-            index = np.searchsorted(self.values, piece)
-            tied = self.values.take(index, mode="clip") == piece
-            shares[start : start + PIECE] = (below[index] + below[index + tied]) / (2 * below[-1])
+    def cumulative(self) -> Floats:
+        """(n + 1,) the share of the weight that lies before each score, and then 1."""
+        if self.weights is None:
+            return np.linspace(0, 1, len(self.values) + 1)
+        shares = np.zeros(len(self.values) + 1)
+        np.cumsum(self.weights, out=shares[1:])
+        shares /= shares[-1]
         return shares
+
+    def placement(self, others: "Distribution") -> tuple[float, float, float]:
+        """The mean share of `others` below these scores, its variance, and the effective size.
+
+        A tie counts as half.
+        """
+        cumulative = others.cumulative()
+
+        def share_below(values: Floats) -> Floats:
+            first = np.searchsorted(others.values, values)
+            tied = others.values.take(first, mode="clip") == values
+            beyond = first.copy()
+            beyond[tied] = np.searchsorted(others.values, values[tied], side="right")
+            return np.asarray(cumulative[first] + cumulative[beyond]) / 2
+
+        # As in `moments`, measuring from one of the shares keeps a variance of 0 exact.
+        heaviest = 0 if self.weights is None else int(self.weights.argmax())
+        origin = share_below(self.values[[heaviest]])[0]
+        sums = np.zeros(5)
+        for piece, w in _pieces(len(self.values), self.weights):
+            offset = w * (share_below(self.values[piece]) - origin)
+            sums += w.sum(), w @ w, offset.sum(), w @ offset, offset @ offset
+        total, squares, first, cross, second = sums
+        shift, size = first / total, total**2 / squares
+        spread = max(second - 2 * shift * cross + shift**2 * squares, 0) / total**2
+        return origin + shift, spread * size / (size - 1) if size > ONE_ROW else np.nan, size
 
 
 def median(score: Floats, weight: Floats | None) -> float:
     """The median; whole weights give what repeating the rows would."""
     if weight is None:
         return float(np.median(score))
-    values, weights, _ = Distribution.of(score, weight)
-    cumulative = np.cumsum(weights)
+    ordered = Distribution.of(score, weight)
     # The margin lets a sum of fractional weights that should be exactly half count as half.
-    middle = np.searchsorted(cumulative, cumulative[-1] * np.array([0.5 - 1e-10, 0.5 + 1e-10]))
-    return float(values[middle].mean())
+    middle = np.searchsorted(ordered.cumulative()[1:], [0.5 - 1e-10, 0.5 + 1e-10])
+    return float(ordered.values[middle].mean())
+
+
+def _pieces(rows: int, weight: Floats | None) -> Iterator[tuple[slice, Floats]]:
+    """The rows and their weights, in pieces that fit in the processor's cache."""
+    for start in range(0, rows, PIECE):
+        piece = slice(start, min(start + PIECE, rows))
+        yield piece, np.ones(piece.stop - start) if weight is None else weight[piece]
 
 
 def _sums(
     terms: Callable[[slice, Floats], Terms], rows: int, weight: Floats | None, cells: int
 ) -> Floats:
-    """Sums (terms, cells), taken over pieces of the rows that fit in the processor's cache.
-
-    `terms` turns a piece and its weights into each row's cell and the values to add up.
-    """
-    sums = []
-    for start in range(0, rows, PIECE):
-        piece = slice(start, min(start + PIECE, rows))
-        cell, values = terms(
-            piece, np.ones(piece.stop - start) if weight is None else weight[piece]
-        )
-        sums.append([np.bincount(cell, value, cells) for value in values])
-    return np.asarray(np.sum(sums, axis=0))
+    """Sums (terms, cells). `terms` gives each row of a piece its cell and the values to add."""
+    sums = np.zeros(())
+    for cell, values in starmap(terms, _pieces(rows, weight)):
+        sums = sums + np.array([np.bincount(cell, value, cells) for value in values])
+    return sums
 
 
 def moments(group: Codes, score: Floats, *, groups: int, weight: Floats | None) -> Moments:
@@ -186,17 +200,9 @@ def auc(
 
 def _delong(low: Distribution, high: Distribution) -> tuple[float, float, float]:
     """The area, its variance, and the effective rows of the smaller side."""
-    beaten = low.share_below(high.values)
-    area = min(float(high.weights @ beaten / high.weights.sum()), 1)
-    fewer = min(low.rows, high.rows)
-    variance = 0.0
-    if fewer > ONE_ROW:
-        for side, errors in (
-            (high, beaten - area),
-            (low, 1 - area - high.share_below(low.values)),
-        ):
-            variance += side.squares @ errors**2 / side.weights.sum() ** 2 / (1 - 1 / side.rows)
-    return area, variance, fewer
+    area, from_high, high_rows = high.placement(low)
+    _, from_low, low_rows = low.placement(high)
+    return min(max(area, 0), 1), from_high + from_low, min(high_rows, low_rows)
 
 
 def calibration_error(
