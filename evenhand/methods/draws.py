@@ -9,6 +9,8 @@ With mix the output function of SplitMix64, G = 0x9E3779B97F4A7C15 and all sums 
 `use` names what the draw is for, such as a feature. Stored plans depend on these formulas.
 """
 
+from functools import lru_cache
+
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
@@ -43,6 +45,7 @@ def hash_texts(utf8: NDArray[np.uint8], ends: NDArray[np.int64]) -> NDArray[np.u
     return hashes
 
 
+@lru_cache(maxsize=4_096)
 def hash_text(text: str) -> np.uint64:
     utf8 = np.frombuffer(text.encode(), dtype=np.uint8)
     return np.uint64(hash_texts(utf8, np.array([len(utf8)]))[0])

@@ -17,7 +17,7 @@ from evenhand.methods.transport.form import (
 )
 
 # Few enough rows that a step's arrays stay in the processor's cache.
-CHUNK_ROWS = 8_192
+CHUNK_ROWS = 16_384
 
 
 class Chain:
@@ -30,13 +30,11 @@ class Chain:
         self.groups, self.strata, self.keys, self.width = groups, strata, keys, width
         self.cells = strata * np.int32(width) + groups
         self.context = np.empty((steps, len(keys)), np.uint8)
-        self.scores = np.empty((steps, len(keys)))
+        self.scores = np.zeros((steps, len(keys)))
         self.position = 0
 
     def leaves(self, trees: Trees) -> Codes:
-        return kernels.route(
-            trees.roots, trees.steps, trees.masks, trees.links, self.strata, self.context
-        )
+        return kernels.route(trees.starts, trees.steps, trees.masks, self.strata, self.context)
 
     def own_ranks(self, step: NumberStep, values: Floats, name: str) -> Floats:
         """Each value's rank in its cell, after the step's copula."""
@@ -47,11 +45,8 @@ class Chain:
         ranks = kernels.follow(
             step.sources.lookup, curves, values, uniforms(self.keys, f"tie:{name}")
         )
-        if copula := step.copula:
-            slopes = copula.slopes.reshape(len(copula.scales), len(copula.parents))
-            ranks = kernels.shear(
-                ranks, self.cells, copula.scales, slopes, copula.parents, self.scores
-            )
+        if step.copula:
+            return kernels.shear(ranks, self.cells, step.copula, self.scores)
         return ranks
 
     def move_numbers(
@@ -63,7 +58,7 @@ class Chain:
         if step.warp:
             leaves = self.leaves(step.warp.trees)
             curves = leaves * np.int32(self.width) + self.groups
-            ranks = kernels.follow(step.warp.to_uniform.lookup, curves, ranks, draws)
+            ranks = kernels.stretch(ranks, step.warp.to_uniform, curves)
             ranks = kernels.blur(ranks, self.cells, step.noise, draws)
             ranks = kernels.follow(step.warp.from_uniform.lookup, leaves, ranks, draws)
         else:

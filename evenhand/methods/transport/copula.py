@@ -33,7 +33,7 @@ def fit_copula(
     """
     parents = _most_related(own, scores, candidates, blocks)
     width = len(parents)
-    table = np.column_stack([scores[parents].T, own])
+    table = np.nan_to_num(np.column_stack([scores[parents].T, own]))
     scales, slopes = np.ones((len(blocks), len(blocks[0]))), []
     for stratum, groups in enumerate(blocks):
         grams = np.array([[table[r].T @ table[r] for r in folds] for folds in groups]) / copies
@@ -65,7 +65,9 @@ def _most_related(own: Floats, scores: Floats, candidates: list[int], blocks: Bl
     for folds in (folds for groups in blocks for folds in groups):
         # One fold is enough to choose by, and leaves the others untouched by the choice.
         rows = folds[0]
-        relation += (scores[: len(relation), rows] @ own[rows]) ** 2 / max(len(rows), 1)
+        relation += (np.nan_to_num(scores[: len(relation), rows]) @ own[rows]) ** 2 / max(
+            len(rows), 1
+        )
     return sorted(candidates, key=lambda step: -relation[step])[:MAX_PARENTS]
 
 

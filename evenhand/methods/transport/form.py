@@ -25,30 +25,31 @@ from evenhand.methods.transport.arrays import (
 
 CONTEXT_BINS = 31
 NO_CONTEXT = CONTEXT_BINS - 1
+MAX_LEAVES = 31
 RANK_BINS = 16
 MAX_SLOPE = 1e3
 
 
 class Trees(ArrayModel):
-    """A tree for each stratum. A link is a node's number, or -1 - n for leaf n."""
+    """A tree for each stratum, held so that finding a leaf needs no branch.
 
-    roots: CodeArray  # (strata,) links
-    steps: CodeArray  # (nodes,) the earlier step whose context a node reads
-    masks: CodeArray  # (nodes,) bit b is set if bin b takes the second link
-    links: CodeArray  # (nodes, 2)
+    For each step that a tree reads, and each bin of its context, a mask has a bit for every leaf
+    that a row in that bin can reach. A row's masks have one bit in common: its leaf.
+    """
+
+    starts: CodeArray  # (strata + 1,) each tree's first leaf
+    steps: CodeArray  # (strata, reads)
+    masks: CodeArray  # (strata, reads, CONTEXT_BINS)
 
     @property
     def leaves(self) -> int:
-        return len(self.roots) + len(self.steps)
+        return int(self.starts[-1])
 
     def check(self, *, strata: int, position: int) -> None:
-        nodes = len(self.steps)
-        require_array("roots", self.roots, strata, -self.leaves, nodes - 1)
-        require_array("steps", self.steps, nodes, 0, position - 1)
-        require_array("masks", self.masks, nodes, 0, 2**CONTEXT_BINS - 1)
-        require_array("links", self.links, 2 * nodes, -self.leaves, nodes - 1)
-        forward = self.links > np.arange(2 * nodes) // 2
-        require((forward | (self.links < 0)).all(), "a tree has a loop")
+        require_array("starts", self.starts, strata + 1, 0, strata * MAX_LEAVES)
+        require(self.starts[0] == 0 and (np.diff(self.starts) > 0).all(), "a tree has no leaf")
+        require_array("steps", self.steps, len(self.steps) // strata * strata, 0, position - 1)
+        require_array("masks", self.masks, len(self.steps) * CONTEXT_BINS, 1, 2**MAX_LEAVES - 1)
 
 
 class Copula(ArrayModel):
@@ -67,9 +68,9 @@ class Warp(ArrayModel):
     targets: FloatArray  # (leaves, RANK_BINS) shares
 
     @cached_property
-    def to_uniform(self) -> Curves:
-        edges = np.linspace(0, 1, RANK_BINS + 1)
-        return Curves.stack(edges, cumulative(self.sources.reshape(-1, RANK_BINS)))
+    def to_uniform(self) -> Floats:
+        """(leaves * groups, RANK_BINS + 1)"""
+        return cumulative(self.sources.reshape(-1, RANK_BINS))
 
     @cached_property
     def from_uniform(self) -> Curves:

@@ -106,7 +106,8 @@ class Rehearsal:
             ordered_outcomes=ordered,
         )
         strata = split_by(known, self.chain.strata[known], self.shape[0])
-        trees, masses, homes = grow(observed, strata, _shares(counts))
+        trees, masses = grow(observed, strata, _shares(counts))
+        homes = np.repeat(np.arange(len(strata)), np.diff(trees.starts))
         mixture = (masses * samples.shares[homes, :, None]).sum(axis=1, keepdims=True)
         return Leaves(
             trees, _shares(masses), _shares(mixture), masses * samples.sizes[homes, :, None]

@@ -7,7 +7,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from evenhand.methods.transport.arrays import BUCKETS_PER_POINT, Codes, Floats, Lookup
-from evenhand.methods.transport.form import NO_CONTEXT
+from evenhand.methods.transport.form import CONTEXT_BINS, MAX_LEAVES, NO_CONTEXT, Copula
 
 Bins = NDArray[np.uint8]
 
@@ -15,30 +15,33 @@ Bins = NDArray[np.uint8]
 # part at each end is cut short at 4.2 standard deviations.
 _CELLS = 8192
 _REACH = 4.2
-_NORMAL = NormalDist()
-_SCORES = np.array([-_REACH, *(_NORMAL.inv_cdf(i / _CELLS) for i in range(1, _CELLS)), _REACH])
-_RANKS = np.interp(np.linspace(-_REACH, _REACH, _CELLS + 1), _SCORES, np.linspace(0, 1, _CELLS + 1))
+_EVEN = np.linspace(0, 1, _CELLS + 1)
+_SCORES = np.array([[-_REACH, *map(NormalDist().inv_cdf, _EVEN[1:-1].tolist()), _REACH]])
+_RANKS = np.interp((2 * _EVEN[None] - 1) * _REACH, _SCORES[0], _EVEN)
+_BELOW_ONE = 1 - 2**-53
+
+# The powers of two leave different remainders by 37, so a remainder says which bit is set.
+_BIT_PLACES = np.zeros(37, np.int32)
+_BIT_PLACES[2 ** np.arange(MAX_LEAVES) % 37] = np.arange(MAX_LEAVES)
 
 kernel = njit(cache=True, nogil=True, error_model="numpy")
-inlined = njit(cache=True, nogil=True, error_model="numpy", inline="always")
 
 
-@inlined
-def _tabulated(table: Floats, share: float) -> float:
-    place = min(max(share, 0.0), 1 - 1e-16) * _CELLS
-    cell = np.uint32(place)
-    low = table[cell]
-    return float(low + (place - cell) * (table[cell + np.uint32(1)] - low))
-
-
-@inlined
-def _score(rank: float) -> float:
-    return _tabulated(_SCORES, rank)
-
-
-@inlined
-def _rank(score: float) -> float:
-    return _tabulated(_RANKS, score * (0.5 / _REACH) + 0.5)
+@kernel
+def stretch(shares: Floats, tables: Floats, choices: Codes | None) -> Floats:
+    """Each share's height in its row of `tables`, whose columns run evenly from 0 to 1."""
+    columns, flat = tables.shape[1], tables.ravel()
+    cells, heights = np.empty(len(shares), np.int32), np.empty(len(shares))
+    # Apart from the look-ups, this loop runs on vectors.
+    for row in range(len(shares)):
+        share = shares[row] if shares[row] > 0 else 0.0
+        place = (share if share < _BELOW_ONE else _BELOW_ONE) * (columns - 1)
+        heights[row] = place - np.int32(place) + 0 * shares[row]
+        cells[row] = np.int32(place) + (0 if choices is None else choices[row] * columns)
+    for row in range(len(shares)):
+        cell = np.uint32(cells[row])
+        heights[row] = flat[cell] + heights[row] * (flat[cell + np.uint32(1)] - flat[cell])
+    return heights
 
 
 @kernel
@@ -47,23 +50,26 @@ def _locate(
 ) -> NDArray[np.uint32]:
     """The last point at or below each value, or else the curve's first point."""
     points = np.empty(len(values), np.uint32)
+    # Two short loops let the processor overlap more rows than one long one.
     for row in range(len(values)):
         curve = np.uint32(curves[row])
         first, last = np.uint32(starts[curve]), np.uint32(starts[curve + np.uint32(1)] - 1)
-        value = values[row]
-        if not value >= x[first]:
-            points[row] = first
-            continue
-        offset = (min(value, x[last]) - x[first]) * scales[curve]
-        bucket = np.uint32(np.int64(offset) + BUCKETS_PER_POINT * np.int64(first))
+        value = values[row] if values[row] > x[first] else x[first]
+        offset = ((value if value < x[last] else x[last]) - x[first]) * scales[curve]
+        points[row] = np.int64(offset) + BUCKETS_PER_POINT * np.int64(first)
+    for row in range(len(values)):
+        curve, bucket, value = np.uint32(curves[row]), points[row], values[row]
         low, high = np.int64(guide[bucket]), np.int64(guide[bucket + np.uint32(1)])
-        while low < high:
+        while high - low > 2:
             middle = (low + high) >> 1
             if x[np.uint64(middle)] <= value:
                 low = middle + 1
             else:
                 high = middle
-        points[row] = low - 1
+        # Two steps with no branch finish nearly every bucket.
+        end = starts[curve + np.uint32(1)] - 1
+        low += (x[np.uint64(min(low, end))] <= value) + (x[np.uint64(min(low + 1, end))] <= value)
+        points[row] = max(min(low - 1, end), starts[curve])
     return points
 
 
@@ -112,58 +118,61 @@ def snap(lookup: Lookup, curves: Codes, values: Floats, draws: Floats) -> Floats
     return np.where(np.isnan(values), np.nan, snapped)
 
 
-@kernel
 def normal_scores(ranks: Floats) -> Floats:
-    """A missing rank scores 0."""
-    scores = np.empty(len(ranks))
-    for row in range(len(ranks)):
-        scores[row] = 0.0 if np.isnan(ranks[row]) else _score(ranks[row])
+    return stretch(ranks, _SCORES, None)
+
+
+def _normal_ranks(scores: Floats) -> Floats:
+    return stretch(scores * (0.5 / _REACH) + 0.5, _RANKS, None)
+
+
+@kernel
+def _mix(scores: Floats, cells: Codes, noise: Floats, normals: Floats) -> Floats:
+    kept = np.sqrt(1 - noise * noise)
+    for row in range(len(scores)):
+        cell = np.uint32(cells[row])
+        scores[row] = kept[cell] * scores[row] + noise[cell] * normals[row]
     return scores
 
 
-@kernel
 def blur(ranks: Floats, cells: Codes, noise: Floats, draws: Floats) -> Floats:
     """z' = sqrt(1 - h^2) z + h e on the normal score, with h = `noise[cell]`."""
-    blurred = np.empty(len(ranks))
-    kept = np.sqrt(1 - noise * noise)
-    for row in range(len(ranks)):
-        cell, rank = np.uint32(cells[row]), ranks[row]
-        if noise[cell] > 0 and not np.isnan(rank):
-            rank = _rank(kept[cell] * _score(rank) + noise[cell] * _score(draws[row]))
-        blurred[row] = rank
-    return blurred
+    if not noise.any():
+        return ranks
+    return _normal_ranks(_mix(normal_scores(ranks), cells, noise, normal_scores(draws)))
 
 
 @kernel
-def shear(
-    ranks: Floats, cells: Codes, scales: Floats, slopes: Floats, parents: Codes, scores: Floats
+def _combine(
+    own: Floats, cells: Codes, scales: Floats, slopes: Floats, parents: Codes, scores: Floats
 ) -> Floats:
-    """The ranks after a `Copula`. `scores` is (steps, rows), and `slopes` (cells, parents)."""
-    sheared = np.empty(len(ranks))
-    for row in range(len(ranks)):
-        cell, rank = np.uint32(cells[row]), ranks[row]
-        if not np.isnan(rank):
-            score = scales[cell] * _score(rank)
-            for place in range(len(parents)):
-                score += slopes[cell, place] * scores[np.uint32(parents[place]), row]
-            rank = _rank(score)
-        sheared[row] = rank
-    return sheared
+    for row in range(len(own)):
+        own[row] *= scales[np.uint32(cells[row])]
+    for place, parent in enumerate(parents):
+        for row in range(len(own)):
+            score = scores[parent, row]
+            own[row] += slopes[np.uint32(cells[row]), place] * (0.0 if np.isnan(score) else score)
+    return own
+
+
+def shear(ranks: Floats, cells: Codes, copula: Copula, scores: Floats) -> Floats:
+    """The ranks after a copula. `scores` is (steps, rows), where a missing one counts as 0."""
+    slopes = copula.slopes.reshape(len(copula.scales), len(copula.parents))
+    own = normal_scores(ranks)
+    return _normal_ranks(_combine(own, cells, copula.scales, slopes, copula.parents, scores))
 
 
 @kernel
-def route(
-    roots: Codes, steps: Codes, masks: Codes, links: Codes, strata: Codes, context: Bins
-) -> Codes:
+def route(starts: Codes, steps: Codes, masks: Codes, strata: Codes, context: Bins) -> Codes:
     """Each row's leaf in `Trees`. `context` is (steps, rows)."""
     leaves = np.empty(len(strata), np.int32)
+    reads = len(steps) // (len(starts) - 1)
     for row in range(len(strata)):
-        link = roots[np.uint32(strata[row])]
-        while link >= 0:
-            node = np.uint32(link)
-            side = (masks[node] >> context[np.uint32(steps[node]), row]) & 1
-            link = links[np.uint32(2 * link + side)]
-        leaves[row] = -1 - link
+        stratum, reachable = strata[row], np.uint32(2**MAX_LEAVES - 1)
+        for read in range(stratum * reads, (stratum + 1) * reads):
+            reachable &= masks[read * CONTEXT_BINS + context[steps[read], row]]
+        leaf = starts[stratum] + _BIT_PLACES[np.uint32(reachable) % np.uint32(37)]
+        leaves[row] = min(leaf, starts[stratum + 1] - 1)
     return leaves
 
 

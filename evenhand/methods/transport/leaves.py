@@ -6,19 +6,17 @@ logit = a[g] + b[k], under which the groups differ in both halves just as they d
 split. So a leaf repairs only those differences that held-out rows confirm.
 """
 
-import heapq
 from dataclasses import dataclass
-from itertools import count
+from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
 
 from evenhand.methods.transport.arrays import Codes, Floats
-from evenhand.methods.transport.form import CONTEXT_BINS, Trees
+from evenhand.methods.transport.form import CONTEXT_BINS, MAX_LEAVES, Trees
 from evenhand.methods.transport.kernels import Bins, kernel
 
 FOLDS = 4
-MAX_LEAVES = 32
 MIN_LEAF_ROWS = 50
 # With many groups and categories the trees get fewer leaves, to keep the plan small.
 TABLE_ENTRIES = 300_000
@@ -29,6 +27,7 @@ PRIOR_ROWS = np.array([1.0, 4, 16, 64, 256, 1024, 1e9])
 BANDWIDTHS = (0.5, 1.0, 2.0)  # in bins of ranks
 
 Rows = NDArray[np.intp]
+_ALL_BINS = np.ones(CONTEXT_BINS, np.bool_)
 
 
 @dataclass(frozen=True)
@@ -53,56 +52,45 @@ class Split:
     chances: Floats  # (groups, outcomes) of the second side
 
 
-def grow(observed: Observed, strata: list[Rows], masses: Floats) -> tuple[Trees, Floats, Rows]:
-    """Split `masses` (strata, groups, outcomes) into (leaves, groups, outcomes), best split first.
-
-    Also returns the stratum of each leaf.
-    """
-    roots = np.zeros(len(strata), np.int32)
-    steps: list[int] = []
-    masks: list[int] = []
-    links: list[int] = []
-    leaves: list[Floats] = []
-    homes: list[int] = []
-    for stratum, all_rows in enumerate(strata):
-        spare = min(MAX_LEAVES, max(1, TABLE_ENTRIES // masses.size)) - 1
-        parents = _strongest_parents(observed, all_rows) if spare else []
-        arrival = count()
-        # Each entry ends with its rows, its masses and the place in `links` that leads to it.
-        waiting = [_entry(observed, parents, next(arrival), all_rows, masses[stratum], -1)]
-        while waiting:
-            _, _, split, rows, mass, place = heapq.heappop(waiting)
-            if split and spare:
-                spare -= 1
-                link = len(steps)
-                steps.append(split.step)
-                masks.append(sum(1 << int(bin) for bin in np.flatnonzero(split.sides)))
-                second = split.sides[observed.context[split.step, rows]]
-                halves = (rows[~second], 1 - split.chances), (rows[second], split.chances)
-                for half, chances in halves:
-                    usable = parents if spare else []
-                    entry = _entry(
-                        observed, usable, next(arrival), half, mass * chances, len(links)
-                    )
-                    heapq.heappush(waiting, entry)
-                    links.append(0)
-            else:
-                leaves.append(mass)
-                homes.append(stratum)
-                link = -len(leaves)
-            if place < 0:
-                roots[stratum] = link
-            else:
-                links[place] = link
-    trees = Trees(roots=roots, steps=np.array(steps), masks=np.array(masks), links=np.array(links))
-    return trees, np.array(leaves), np.array(homes)
+@dataclass(frozen=True)
+class Leaf:
+    rows: Rows
+    masses: Floats  # (groups, outcomes)
+    bins: dict[int, NDArray[np.bool_]]  # for each step on its path, the bins that lead here
+    split: Split | None  # the best way to split it
 
 
-def _entry(
-    observed: Observed, parents: list[int], arrival: int, rows: Rows, mass: Floats, place: int
-) -> tuple[float, int, Split | None, Rows, Floats, int]:
-    split = _best_split(observed, parents, rows)
-    return -split.gain if split else 0.0, arrival, split, rows, mass, place
+def grow(observed: Observed, strata: list[Rows], masses: Floats) -> tuple[Trees, Floats]:
+    """Split `masses` (strata, groups, outcomes) into (leaves, groups, outcomes)."""
+    most = min(MAX_LEAVES, TABLE_ENTRIES // masses.size)
+    trees = [_grow_one(observed, *root, most) for root in zip(strata, masses, strict=True)]
+    read = [sorted({step for leaf in tree for step in leaf.bins}) for tree in trees]
+    steps = np.zeros((len(trees), max(map(len, read))), np.int32)
+    masks = np.zeros((*steps.shape, CONTEXT_BINS), np.int32)
+    for stratum, tree in enumerate(trees):
+        steps[stratum, : len(read[stratum])] = read[stratum]
+        for (place, step), (bit, leaf) in product(enumerate(steps[stratum]), enumerate(tree)):
+            masks[stratum, place] |= leaf.bins.get(step, _ALL_BINS) * np.int32(1 << bit)
+    stored = Trees(starts=np.cumsum([0, *map(len, trees)]), steps=steps, masks=masks)
+    return stored, np.array([leaf.masses for tree in trees for leaf in tree])
+
+
+def _grow_one(observed: Observed, rows: Rows, masses: Floats, most: int) -> list[Leaf]:
+    """The best split first, until none helps or there are `most` leaves."""
+    parents = _strongest_parents(observed, rows) if most > 1 else []
+    leaves = [Leaf(rows, masses, {}, _best_split(observed, parents, rows))]
+    while len(leaves) < most:
+        leaves.sort(key=lambda leaf: leaf.split.gain if leaf.split else 0)
+        if (split := leaves[-1].split) is None:
+            break
+        leaf = leaves.pop()
+        for sides, chances in (~split.sides, 1 - split.chances), (split.sides, split.chances):
+            half = leaf.rows[sides[observed.context[split.step, leaf.rows]]]
+            bins = leaf.bins | {split.step: leaf.bins.get(split.step, _ALL_BINS) & sides}
+            leaves.append(
+                Leaf(half, leaf.masses * chances, bins, _best_split(observed, parents, half))
+            )
+    return leaves
 
 
 def _strongest_parents(observed: Observed, rows: Rows) -> list[int]:
