@@ -110,7 +110,9 @@ def _coverage() -> Iterator[Figure]:
         (share, f"`{name}`, groups: {design}, truth: {truth}")
         for design, sizes in designs.items()
         for truth in simulation.TRUTHS
-        for name, share in simulation.label_coverage(sizes, truth, audits=4000).items()
+        for name, share in simulation.label_coverage(
+            sizes, truth, audits=20_000 // len(sizes)
+        ).items()
     ]
     lowest, where = min(coverage)
     name = f"Coverage of 95% intervals, lowest of {len(coverage):,} cases"

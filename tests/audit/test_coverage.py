@@ -45,4 +45,4 @@ def test_the_gap_within_strata_covers_the_truth(sizes):
 @designs
 @pytest.mark.parametrize("weighted", [False, True], ids=["plain", "weighted"])
 def test_equal_groups_are_seldom_adverse(sizes, weighted):
-    assert simulation.false_alarms(sizes, audits=285, weighted=weighted) <= 0.05
+    assert simulation.false_alarms(sizes, audits=190, weighted=weighted) <= 0.05

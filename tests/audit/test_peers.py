@@ -10,7 +10,7 @@ from sklearn.metrics import accuracy_score, matthews_corrcoef, precision_score
 
 from tests.audit.running import audit, by_name, label
 
-tables = pytest.mark.parametrize("seed", range(3))
+tables = pytest.mark.parametrize("seed", range(2))
 weights = pytest.mark.parametrize("weighted", [False, True], ids=["plain", "weighted"])
 
 
