@@ -37,8 +37,8 @@ def read_batch(body: bytes, *, content_type: str | None, options: ReadOptions) -
         return _read_delimited(body, options)
     if format in ("json", "jsonl"):
         return _read_records(body, options, lines=format == "jsonl")
-    with open_source(body, format, options) as source:
-        table = _table(_whole(source, options), options)
+    with open_source(body, format, options, "max_transform_bytes") as source:
+        table = _table(_whole(source, options), options, stated=source.notation)
     if format == "parquet":
         return Batch(table, PARQUET, _write_parquet)
     return Batch(table, XLSX, lambda frame: write_workbook({"data": frame}))
@@ -53,10 +53,15 @@ def _whole(source: Source, options: ReadOptions) -> pl.DataFrame:
     return frame
 
 
-def _table(frame: pl.DataFrame, options: ReadOptions, separator: str | None = None) -> Table:
+def _table(
+    frame: pl.DataFrame,
+    options: ReadOptions,
+    separator: str | None = None,
+    stated: Notation | None = None,
+) -> Table:
     marks = Marks()
     marks.observe(frame)
-    return Table(frame, marks.notation(options, separator))
+    return Table(frame, marks.notation(options, separator, stated))
 
 
 def _read_delimited(body: bytes, options: ReadOptions) -> Batch:

@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from evenhand.errors import InvalidInput
 from evenhand.limits import enforce
 from evenhand.tables import records
 from evenhand.tables.values import EITHER_WAY, Notation, key_order, spelling, value_key
@@ -196,7 +197,10 @@ def write_numbers(
 ) -> pl.Series:
     dtype = cells.dtype
     is_new = ~np.isnan(numbers)
-    if whole and not dtype.is_float():
+    has_decimals = dtype.is_float() or dtype.is_decimal()
+    if whole and not has_decimals:
+        if (np.abs(numbers) >= 2.0**63).any():
+            raise InvalidInput(f"Column {cells.name!r} has whole numbers too large to write.")
         new = pl.Series(cells.name, np.where(is_new, np.rint(numbers), 0).astype(np.int64))
     else:
         new = pl.Series(cells.name, numbers)
@@ -229,7 +233,8 @@ def write_categories(
         new = choices.gather(positions)
     else:
         new = pl.Series(cells.name, [choices[at] for at in positions.tolist()], choices.dtype)
-    return _where(codes >= 0, new, cells)
+    new = _where(codes >= 0, new, cells)
+    return new.cast(dtype) if dtype == pl.Categorical else new
 
 
 def _where(is_new: NDArray[np.bool_], new: pl.Series, cells: pl.Series) -> pl.Series:
@@ -284,4 +289,5 @@ def read_missing(cells: pl.Series, notation: Notation) -> NDArray[np.bool_]:
     if len(cells) > FEW_CELLS and cells.head(2_000).n_unique() > 1_000:
         return read_ids(cells, notation).is_null().to_numpy(writable=True)
     positions, values = factorize(cells)
-    return np.array([notation.key(v) in notation.missing_keys for v in values], np.bool_)[positions]
+    is_missing = [notation.key(value) in notation.missing_keys for value in values]
+    return np.array(is_missing, np.bool_).take(positions)

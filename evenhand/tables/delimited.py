@@ -12,16 +12,17 @@ from typing import IO
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from evenhand.errors import InvalidInput, listing
 from evenhand.limits import enforce
 from evenhand.tables.dialect import LONGEST_ROW, find_dialect
-from evenhand.tables.formats import wrong_encoding
+from evenhand.tables.formats import NUL_FAULT, wrong_encoding
 from evenhand.tables.header import SAMPLE_ROWS, counted, filled, find_header, usual_width
 from evenhand.tables.options import SEPARATORS, ReadOptions
 from evenhand.tables.source import Source, blank_rows, skipped_note
 
-BLOCK_CHARACTERS = 1 << 24
+BLOCK_CHARACTERS = 1 << 23
 BLOCK_CELLS = 500_000
 HEAD_CHARACTERS = 1 << 16
 # Below this, Python is done before Polars has started.
@@ -50,7 +51,7 @@ class _Reader:
         if len(head) >= HEAD_CHARACTERS and head.count("\n") < SAMPLE_ROWS:
             head += self._read(16 * HEAD_CHARACTERS)
         self.dialect = find_dialect(head, options)
-        rows = self.dialect.first_rows(head, (options.skip_rows or 0) + SAMPLE_ROWS)
+        rows = self.dialect.first_rows(head, options)
         enforce("max_columns", max(map(len, rows), default=0) - 1, what="Columns in the file")
         self.header = find_header(rows, options)
         self.schema = dict.fromkeys(self.header.names, pl.String())
@@ -103,7 +104,7 @@ class _Reader:
         if len(rest) == LONGEST_ROW:
             raise InvalidInput(f"A line is over the limit of {LONGEST_ROW:,} characters.")
         if "\0" in chunk or "\0" in rest:
-            raise wrong_encoding(self.options.encoding, "it holds NUL characters")
+            raise wrong_encoding(self.options.encoding, NUL_FAULT)
         return chunk + rest
 
     def _parse_regular(self, chunk: str) -> pl.DataFrame | None:
@@ -115,6 +116,9 @@ class _Reader:
             return None
         cell_counts = _count_cells(data, ord(separator))
         if cell_counts is None or cell_counts.max() > self.row_width:
+            return None
+        # Polars would fill out each of a million empty lines to the full width.
+        if len(cell_counts) * self.row_width > 2 * len(data):
             return None
         block = pl.read_csv(
             data,
@@ -181,7 +185,7 @@ class _Reader:
         )
 
 
-def _count_cells(data: bytes, separator: int) -> np.ndarray | None:
+def _count_cells(data: bytes, separator: int) -> NDArray[np.intp] | None:
     """(rows,) the cells in each row, or None if a quote or a line end is out of the ordinary."""
     octets = np.frombuffer(data, np.uint8)
     if b"\r" in data and (octets[np.flatnonzero(octets == _RETURN) + 1] != _LINE_FEED).any():

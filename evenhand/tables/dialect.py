@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from _csv import Reader
 
 LONGEST_ROW = 1 << 24
-csv.field_size_limit(LONGEST_ROW)
+csv.field_size_limit(4 * LONGEST_ROW)
 
 # The rarer a character is within cells, the more it means where it fits.
 _CANDIDATES = "\t;|,"
@@ -34,20 +34,36 @@ class Dialect:
             lines, delimiter=self.separator, skipinitialspace=self.padded, strict=strict
         )
 
-    def first_rows(self, head: str, count: int = SAMPLE_ROWS) -> list[list[str]]:
-        return list(islice(self.reader(io.StringIO(head, newline=""), strict=False), count))
+    def first_rows(self, head: str, options: ReadOptions) -> list[list[str]]:
+        """Enough of them to find the header, with the empty ones among them."""
+        reader = self.reader(io.StringIO(head, newline=""), strict=False)
+        rows, wanted = list(islice(reader, options.skip_rows or 0)), SAMPLE_ROWS
+        for row in reader:
+            rows.append(row)
+            wanted -= any(map(str.strip, row))
+            if not wanted:
+                break
+        return rows
 
 
 def find_dialect(head: str, options: ReadOptions) -> Dialect:
     """`head` is whole lines from the start of the file."""
     hint = _EXCEL_HINT.match(head)
     separator = options.separator or (hint[1] if hint else _separator(head, options))
-    lines = [line for line in head.split("\n", 12)[:12] if separator in line.rstrip()]
-    unquoted = [re.sub(r'"[^"]*"', '""', line).rstrip().rstrip(separator) for line in lines]
-    padded = sum(
-        0 < line.count(separator) == line.count(separator + " ") for line in unquoted
-    ) > len(lines) * 0.7 or any(f'{separator} "' in line for line in unquoted)
-    return Dialect(separator, padded=padded or separator == " ")
+    return Dialect(separator, padded=separator == " " or _is_padded(head, separator))
+
+
+def _is_padded(head: str, separator: str) -> bool:
+    """Whether a space follows every separator of the table, or one that a quote follows."""
+    if separator + " " not in head:
+        return False
+    lines = re.sub(r'"[^"]*"', '""', head).splitlines()[:SAMPLE_ROWS]
+    lines = [line.rstrip(separator + " ") for line in lines]
+    most = max(line.count(separator) for line in lines)
+    return most > 0 and (
+        all(line.count(separator + " ") == most for line in lines if line.count(separator) == most)
+        or any(separator + ' "' in line for line in lines)
+    )
 
 
 def _separator(head: str, options: ReadOptions) -> str:
@@ -83,6 +99,5 @@ def _is_spaced(head: str, options: ReadOptions) -> bool:
 
 
 def _table_rows(head: str, separator: str, options: ReadOptions) -> list[list[str]]:
-    skipped = options.skip_rows or 0
-    rows = Dialect(separator, padded=True).first_rows(head, skipped + SAMPLE_ROWS)[skipped:]
+    rows = Dialect(separator, padded=True).first_rows(head, options)[options.skip_rows :]
     return [row for row in rows if filled(row)]

@@ -15,6 +15,8 @@ Content = Path | bytes
 XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 PARQUET = "application/vnd.apache.parquet"
 
+NUL_FAULT = "it holds a NUL character, which no cell may"
+
 _UNREADABLE = {
     b"\x1f\x8b": "The file is packed with gzip. Unpack it first.",
     b"\x28\xb5\x2f\xfd": "The file is packed with Zstandard. Unpack it first.",
@@ -60,7 +62,8 @@ def tell_format(
     """By the first bytes. Text that they leave open is CSV, unless its type or name says JSON."""
     with open_bytes(content) as file:
         start = file.read(8)
-    if start.startswith(b"PAR1") and not start[4:].decode("latin-1").isprintable():
+    # A header may begin with the name PAR1 too.
+    if re.match(rb"PAR1[^\t\r\n -~]", start):
         return "parquet"
     if start.startswith(b"PK\x03\x04"):
         return "xlsx"
@@ -72,7 +75,7 @@ def tell_format(
     if not head:
         raise InvalidInput("The file is empty.")
     if "\0" in head:
-        raise wrong_encoding(encoding, "it holds NUL characters")
+        raise wrong_encoding(encoding, NUL_FAULT)
     if _JSON_ARRAY.match(head):
         return "json"
     if _JSON_OBJECT.match(head):
@@ -80,7 +83,8 @@ def tell_format(
     if head.lstrip()[:9].lower().startswith(("<?xml", "<!doctype", "<html")):
         raise InvalidInput("This is HTML or XML. Send the table as CSV, XLSX, Parquet or JSON.")
     claims = f"{content_type} {PurePosixPath(name or '').suffix}".lower()
-    # Programs label anything as JSON, so the label counts only where the text could be JSON.
-    if "json" in claims and head.lstrip().startswith(("[", "{")):
-        return "json" if head.lstrip().startswith("[") else "jsonl"
-    return "csv"
+    if "parquet" in (content_type or ""):
+        raise InvalidInput(
+            "The file is labelled as Parquet, but it does not begin as Parquet does."
+        )
+    return "json" if "json" in claims else "csv"

@@ -234,21 +234,24 @@ def _intersect(
     codes = np.zeros(table.height, dtype=np.int32)
     labels: list[Group] = [[]]
     counts = np.array([table.height], dtype=np.int64)
+    what = f"Groups made by {listing(a.column for a in attributes)}"
     for attribute in attributes:
         level_codes, names = attribute.levels(table)
         levels: list[str | None] = [*names, None]
-        # The remainder puts MISSING last.
-        codes = codes * len(levels) + level_codes % len(levels)
+        codes *= len(levels)
+        codes += level_codes
+        # This puts MISSING last.
+        codes[level_codes < 0] += len(levels)
         counts = np.bincount(codes)
-        present = np.flatnonzero(counts)
+        present = counts.nonzero()[0].tolist()
         enforce(
             "max_groups",
             len(present),
-            what=f"Groups made by {listing(a.column for a in attributes)}",
+            what=what,
             advice="Merge values with `cuts` or `rest`, or name fewer attributes.",
         )
         labels = [[*labels[code // len(levels)], levels[code % len(levels)]] for code in present]
         if len(present) < len(counts):
-            codes = (np.cumsum(counts > 0, dtype=np.int32) - 1)[codes]
+            codes = ((counts > 0).cumsum(dtype=np.int32) - 1)[codes]
         counts = counts[present]
     return codes, labels, counts

@@ -66,6 +66,9 @@ def require_usable(names: Sequence[str]) -> None:
     for place, name in enumerate(names, 1):
         if printable(name) != name:
             raise InvalidInput(f"The name of column {place} holds a NUL character. Remove it.")
+        # Polars takes such a name for a pattern, and would pick other columns by it.
+        if name == "*" or (name.startswith("^") and name.endswith("$")):
+            raise InvalidInput(f"A column cannot be named {name[:80]!r}. Rename column {place}.")
         if (first := places.setdefault(fold(name), place)) != place:
             raise InvalidInput(
                 f"Duplicate column name {names[first - 1][:80]!r}: columns {first} and {place} "
@@ -100,7 +103,7 @@ def _count_titles(table: Sequence[Row]) -> int:
         # pandas leaves the name of its index empty.
         lacks_corner = not row[0].strip() and fills[at] == used - 1
         is_sparse = 2 * fills[at] <= used and not lacks_corner
-        if not (is_comment or is_sparse or _is_names(table[at + 1], table[at + 2 :])):
+        if not (is_comment or is_sparse or is_names(table[at + 1], table[at + 2 :])):
             return at
     return len(table) - 1
 
@@ -110,7 +113,7 @@ def _number_columns(body: Sequence[Row], width: int) -> list[int]:
     return [at for at, cells in enumerate(columns) if 2 * sum(map(is_numeral, cells)) > len(cells)]
 
 
-def _is_names(row: Row, body: Sequence[Row]) -> bool:
+def is_names(row: Row, body: Sequence[Row]) -> bool:
     """Whether the row has a word wherever the rows below it have numbers."""
     above_numbers = [row[at] for at in _number_columns(body, len(row))]
     return bool(above_numbers) and not any(
@@ -133,7 +136,7 @@ def _require_names(top: Row, body: Sequence[Row]) -> None:
 
 
 def _require_values(top: Row, body: Sequence[Row], options: ReadOptions) -> None:
-    if options.skip_rows is None and _is_names(top, body):
+    if options.skip_rows is None and is_names(top, body):
         raise InvalidInput(
             f"`columns` is for a file with no header, but the first row looks like one: "
             f"{listing(top, most=6)}. Leave `columns` out, or pass over that row with `skip_rows`."

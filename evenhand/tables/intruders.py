@@ -1,15 +1,16 @@
-"""Rows that are not data: a total, or the header over again."""
+"""Rows that are not data: a total, a row of units, or the header over again."""
 
 import math
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import polars as pl
 
 from evenhand.errors import InvalidInput, listing
-from evenhand.tables.header import is_numeral
+from evenhand.tables.header import is_names, is_numeral
 from evenhand.tables.values import Notation, fold
 
 _FEW_ROWS = 64
@@ -30,6 +31,8 @@ class Intruders:
     last: pl.DataFrame = field(default_factory=pl.DataFrame)
 
     def observe(self, block: pl.DataFrame) -> None:
+        if self.rows == 0 and block.height > 3:
+            _refuse_second_header(block)
         if block.height > 1 or self.rows:
             names = [fold(name) for name in block.columns]
             for place in _suspects(block):
@@ -43,18 +46,33 @@ class Intruders:
         self.rows += block.height
         self.last = block
 
-    def finish(self) -> None:
-        """The last row is under more suspicion, since that is where a total stands."""
+    def finish(self) -> list[str]:
+        """The last row is under more suspicion, since a total stands there. Returns any notes."""
         if self.keep_totals or self.last.height < 3:
-            return
+            return []
         row, above = self.last.row(-1), self.last[:-1]
         words = [(at, cell) for at, cell in enumerate(row) if _is_word(cell)]
         if any(_TOTAL.match(cell) and cell not in above.to_series(at) for at, cell in words):
-            is_total = not all(row) or _has_sum(row, above) or above.height >= _FEW_ROWS
+            is_total = (
+                not all(row) or _has_sum(row, above, in_part=False) or above.height >= _FEW_ROWS
+            )
         else:
-            is_total = not words and _lacks_words(row, above) and _has_sum(row, above)
+            is_unlabelled = not words and above.height > 2 and _lacks_words(row, above)
+            is_total = is_unlabelled and _has_sum(row, above, in_part=self.rows > self.last.height)
         if is_total:
             raise _total(self.rows, row)
+        if len(row) > 2 and words and not any(row[1:]) and all(above.row(0)[:3]):
+            return [f"Row {self.rows:,} has only {row[0][:80]!r}. If it is a footnote, delete it."]
+        return []
+
+
+def _refuse_second_header(block: pl.DataFrame) -> None:
+    first, *rest = ([cell or "" for cell in row] for row in block.head(21).rows())
+    if not any(map(is_numeral, first)) and is_names(first, rest) and _lacks_words(first, block):
+        raise InvalidInput(
+            f"Row 1 looks like units or a second header, not like data: {listing(first, most=6)}. "
+            "Delete that row."
+        )
 
 
 def _total(number: int, row: tuple[Any, ...]) -> InvalidInput:
@@ -81,20 +99,22 @@ def _is_subtotal(row: tuple[Any, ...], block: pl.DataFrame) -> bool:
     return not any(map(_is_word, row[1:])) and _lacks_words(row, block)
 
 
-def _lacks_words(row: tuple[Any, ...], others: pl.DataFrame) -> bool:
+def _lacks_words(row: Sequence[Any], others: pl.DataFrame) -> bool:
     """Whether the row is empty in a column where nearly all others have a word."""
     sample = others.head(_FEW_ROWS).rows()
     words = Counter(at for other in sample for at, cell in enumerate(other) if _is_word(cell))
     return any(not row[at] and count >= 0.9 * len(sample) - 1 for at, count in words.items())
 
 
-def _has_sum(row: tuple[Any, ...], above: pl.DataFrame) -> bool:
-    """Whether a number in the row is at least the sum of several above it, which may be a part."""
+def _has_sum(row: tuple[Any, ...], above: pl.DataFrame, *, in_part: bool) -> bool:
+    """Whether a number in the row sums those above it. `in_part` if earlier blocks hold more."""
     for cell, cells in zip(row, above, strict=True):
         for notation in _NOTATIONS if cell and is_numeral(cell) else []:
             pointed = cells.str.strip_chars().str.replace(notation.decimal_mark, ".", literal=True)
             numbers = pointed.cast(pl.Float64, strict=False)
             total, number = float(numbers.sum()), notation.number(cell) or 0
-            if (numbers > 0).sum() > 1 and (math.isclose(number, total) or number > total > 0):
+            if in_part and len(numbers) >= _FEW_ROWS and number > total > 0:
+                return True
+            if (numbers > 0).sum() > 1 and math.isclose(number, total):
                 return True
     return False

@@ -24,8 +24,7 @@ _SHAPES = {
         "grouped comma": GROUPED[","],
     }.items()
 }
-_MARKED = re.compile(r"[.,][0-9]")
-_WORD = re.compile(r"[A-Za-z]{2}")
+_WORD = re.compile(r"[A-Za-z]")
 _NO_VALUE = {marker.lower() for marker in DEFAULT_MISSING}
 
 
@@ -35,15 +34,20 @@ class Marks:
 
     shapes: set[str] = field(default_factory=set)
 
+    @property
+    def has_point(self) -> bool:
+        """Once true, more numbers with a plain decimal point change nothing."""
+        return "point" in self.shapes
+
     def observe(self, block: pl.DataFrame) -> None:
         if block.height <= _FEW_CELLS:
             for values in zip(*block.rows(), strict=True):
-                if marked := [v for v in values if isinstance(v, str) and _MARKED.search(v)]:
+                if marked := [v for v in values if isinstance(v, str) and ("." in v or "," in v)]:
                     self._admit([_shape(cell) for cell in marked])
             return
         for cells in block:
             if cells.dtype == pl.String and not _is_prose(cells):
-                self._observe_many(cells.filter(cells.str.contains(_MARKED.pattern)))
+                self._observe_many(cells.filter(cells.str.contains("[.,]")))
 
     def _admit(self, shapes: list[str | None]) -> None:
         if shapes.count(None) <= len(shapes) / 10:
@@ -59,16 +63,21 @@ class Marks:
         if len(rest) <= len(marked) / 10:
             self.shapes |= found
 
-    def notation(self, options: ReadOptions, separator: str | None) -> Notation:
-        mark, doubtful = (options.decimal, "") if options.decimal else self._settle(separator)
-        return Notation.model_validate(
-            {
-                "missing": DEFAULT_MISSING if options.missing is None else options.missing,
-                "decimal_mark": mark,
-                "doubtful_marks": doubtful,
-                "date_order": options.date_order,
-            }
+    def notation(
+        self, options: ReadOptions, separator: str | None, stated: Notation | None
+    ) -> Notation:
+        """What the user says comes first, then what the file states, then what its cells show."""
+        mark, doubtful = self._settle(separator)
+        fields = (
+            stated.model_dump() if stated else {"decimal_mark": mark, "doubtful_marks": doubtful}
         )
+        if options.decimal:
+            fields |= {"decimal_mark": options.decimal, "doubtful_marks": ""}
+        if options.missing is not None:
+            fields["missing"] = options.missing
+        if options.date_order:
+            fields["date_order"] = options.date_order
+        return Notation(**fields)
 
     def _settle(self, separator: str | None) -> tuple[str, str]:
         """The decimal mark, and the marks that stay in doubt."""
@@ -78,7 +87,7 @@ class Marks:
         # Semicolons are what a spreadsheet falls back on where the comma is the decimal mark.
         if separator == ";":
             if comma:
-                return ",", unsure_point + "," if point else ""
+                return ",", ".," if point else ""
             return ".", "" if point else unsure_point + ","
         if comma and not point:
             return ",", "" if "grouped comma" in self.shapes else unsure_point
@@ -101,6 +110,6 @@ def _shape(cell: str) -> str | None:
 
 
 def _is_prose(cells: pl.Series) -> bool:
-    sample = cells.gather_every(len(cells) // _SAMPLE_CELLS).drop_nulls().to_list()
-    words = sum(bool(_WORD.search(c)) and c.strip().lower() not in _NO_VALUE for c in sample)
+    sample = [cells[len(cells) * at // _SAMPLE_CELLS] for at in range(_SAMPLE_CELLS)]
+    words = sum(bool(_WORD.search(c)) and c.strip().lower() not in _NO_VALUE for c in sample if c)
     return words >= 0.9 * _SAMPLE_CELLS

@@ -1,8 +1,10 @@
 """What a user should know about how a file's cells were read."""
 
+import re
+
 from evenhand.errors import listing
 from evenhand.tables.header import counted
-from evenhand.tables.profile import Profile
+from evenhand.tables.profile import ColumnProfile, Profile
 
 _MOST_NOTES = 40
 
@@ -18,9 +20,23 @@ def profile_notes(profile: Profile) -> list[str]:
             )
         if column.stray:
             notes.append(column.stray.note(column.name))
+        if twins := _twins(column):
+            notes.append(
+                f"Column {column.name!r} has {listing(twins)}, which differ only in punctuation "
+                "and count as different values."
+            )
         if column.doubt:
             notes.append(column.doubt)
     if len(notes) > _MOST_NOTES:
         more = len(notes) - _MOST_NOTES
         return [*notes[:_MOST_NOTES], f"The columns' profiles hold {more:,} more such notes."]
     return notes
+
+
+def _twins(column: ColumnProfile) -> list[str]:
+    seen: dict[str, str] = {}
+    for entry in column.values or [] if column.type == "text" else []:
+        bare = re.sub(r"(?<=[a-z])[ _-](?=[a-z])|\.$", "", entry.value.lower())
+        if seen.setdefault(bare, entry.value) != entry.value:
+            return [seen[bare], entry.value]
+    return []

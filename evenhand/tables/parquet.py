@@ -9,7 +9,8 @@ import polars as pl
 
 from evenhand.errors import InvalidInput
 from evenhand.limits import enforce
-from evenhand.tables.formats import Content
+from evenhand.tables.footer import unpacked_bytes
+from evenhand.tables.formats import Content, open_bytes
 from evenhand.tables.header import require_usable
 from evenhand.tables.profiling import profile_frame
 from evenhand.tables.source import Source
@@ -18,6 +19,9 @@ from evenhand.tables.values import Notation
 
 BLOCK_CELLS = 4_000_000
 ROW_GROUP_ROWS = 250_000
+
+# Kept in the file, so that its hash covers how it is read and a download reads back the same.
+_NOTATION = "evenhand.notation"
 
 
 def save_frames(frames: Iterable[pl.DataFrame], path: Path, notation: Notation) -> Table:
@@ -36,33 +40,50 @@ def spool(frame: pl.DataFrame, path: Path) -> pl.LazyFrame:
 def save(rows: pl.LazyFrame, path: Path, notation: Notation) -> Table:
     """Row groups of a fixed size make the bytes depend on the rows alone."""
     group_rows = min(ROW_GROUP_ROWS, max(4 * BLOCK_CELLS // len(rows.collect_schema()), 1))
-    rows.sink_parquet(path, row_group_size=group_rows, statistics=False)
+    rows.sink_parquet(
+        path,
+        row_group_size=group_rows,
+        statistics=False,
+        metadata={_NOTATION: notation.model_dump_json()},
+    )
     return Table.open(path, profile_frame(pl.scan_parquet(path, glob=False), notation))
 
 
-def read_parquet(content: Content) -> Source:
-    return Source(_blocks(content), untyped=False)
-
-
-def _blocks(content: Content) -> Iterator[pl.DataFrame]:
-    with _refusing_damage():
+def read_parquet(content: Content, size_limit: str) -> Source:
+    """`size_limit` names the limit on its bytes once unpacked."""
+    with _refusing_damage(), open_bytes(content) as file:
+        packed_size = unpacked_bytes(file)
+        enforce(size_limit, packed_size, what="Bytes once unpacked")
         rows = pl.scan_parquet(content, glob=False, hive_partitioning=False)
         names = rows.collect_schema().names()
         require_usable(names)
         height = rows.select(pl.len()).collect().item()
-        enforce("max_unpacked_bytes", 8 * height * len(names), what="Bytes once unpacked")
-        step, size = BLOCK_CELLS // max(len(names), 1) + 1, 0
-        for start in range(0, height, step):
-            block = rows.slice(start, step).collect()
-            size += block.estimated_size()
-            enforce("max_unpacked_bytes", size, what="Bytes once unpacked")
-            yield block
+        # A repeated value takes no room in the file, and eight bytes a row outside it.
+        size = max(packed_size, 8 * height * len(names))
+        enforce(size_limit, size, what="Bytes once unpacked")
+        stored = pl.read_parquet_metadata(content).get(_NOTATION)
+        notation = None if stored is None else Notation.model_validate_json(stored)
+    step = 8 * BLOCK_CELLS * height // max(size, 1) + 1
+    pieces = (rows.slice(start, step) for start in range(0, height, step))
+    return Source(_blocks(pieces, size_limit), untyped=False, notation=notation)
+
+
+def _blocks(pieces: Iterable[pl.LazyFrame], size_limit: str) -> Iterator[pl.DataFrame]:
+    size = 0
+    for piece in pieces:
+        with _refusing_damage():
+            block = piece.collect()
+        size += int(block.estimated_size())
+        enforce(size_limit, size, what="Bytes once unpacked")
+        yield block
 
 
 @contextmanager
 def _refusing_damage() -> Iterator[None]:
     try:
         yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+    except InvalidInput:
+        raise
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, ValueError) as error:
         cause = str(error).partition("\n")[0][:200]
         raise InvalidInput(f"The Parquet file is damaged or cut short ({cause}).") from None

@@ -2,16 +2,24 @@
 
 import math
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from evenhand.tables.columns import merge_spellings, own_notation, plain, read_ids, read_numbers
+from evenhand.tables.columns import (
+    as_text,
+    merge_spellings,
+    own_notation,
+    plain,
+    read_ids,
+    read_numbers,
+)
 from evenhand.tables.dates import DateFault, parse_dates
 from evenhand.tables.profile import ColumnProfile, Profile, Stray, ValueCount
-from evenhand.tables.values import Notation, could_be_thousands, spelling
+from evenhand.tables.values import Notation, spelling
 
 LISTED_VALUES = 200
 SLICE_ROWS = 250_000
@@ -21,6 +29,10 @@ EXACT_DISTINCT = 1_000_000
 # Up to here each distinct cell is kept and counted. It leaves room for several spellings of each
 # listed value, and for years of daily dates.
 _COUNTED_CELLS = 5_000
+# Such as $1,200 or 12% or (3.5): a column of these must not pass for one of categories.
+_NEARLY_NUMBER = (
+    r"^[\s\p{Sc}(+-]*(?:[0-9]*|[0-9]{1,3}(?:[.,\s][0-9]{3})+)[.,]?[0-9]+[\s\p{Sc}%)-]*$|^-?inf$"
+)
 
 
 def profile_frame(frame: pl.LazyFrame, notation: Notation) -> Profile:
@@ -32,9 +44,9 @@ def profile_frame(frame: pl.LazyFrame, notation: Notation) -> Profile:
         places = range(first, min(first + step, len(schema)))
         some = frame.select(pl.nth(places))
         tallies = [_Tally(cells, notation) for cells in pl.DataFrame(schema=some.collect_schema())]
-        for start in range(0, rows, SLICE_ROWS):
-            for tally, cells in zip(tallies, some.slice(start, SLICE_ROWS).collect(), strict=True):
-                tally.add(cells)
+        with ThreadPoolExecutor(pl.thread_pool_size()) as threads:
+            for start in range(0, rows, SLICE_ROWS):
+                list(threads.map(_Tally.add, tallies, some.slice(start, SLICE_ROWS).collect()))
         columns += [tally.profile() for tally in tallies]
     return Profile(rows=rows, columns=columns, notation=notation)
 
@@ -75,12 +87,12 @@ class _Tally:
         self.name, self.dtype = cells.name, cells.dtype
         self.notation = own_notation(cells, notation)
         self.rows = 0
-        # While cells are few: how often each occurs, and its first row. Both in order of arrival.
+        # While cells are few: how often each occurs, and its first row.
         self.counts: Counter[Any] = Counter()
-        self.first_rows: dict[Any, int] = {}
+        self.first_rows: dict[Any, int] = {}  # in order of arrival
         self.is_counting = True
         self.distinct = _Distinct()
-        self.missing = self.numbers = self.strays = self.doubtful = 0
+        self.missing = self.numbers = self.strays = self.nearly = 0
         self.markers: Counter[str] = Counter()
         self.low, self.high, self.mean, self.is_whole = math.inf, -math.inf, 0.0, True
         self.stray: Stray | None = None
@@ -98,34 +110,29 @@ class _Tally:
 
     def _count(self, cells: pl.Series) -> None:
         # A look at the start spares counting a column of ids.
-        is_varied = len(cells) > 4 * _COUNTED_CELLS and (
-            cells.head(4 * _COUNTED_CELLS).n_unique() > _COUNTED_CELLS
-        )
-        found = (
-            (cells.head(_COUNTED_CELLS) if is_varied else cells)
-            .to_frame("cell")
-            .lazy()
-            .with_row_index("row")
-            .group_by("cell")
-            .agg(pl.len(), pl.col("row").min())
-            .sort("row")
-            .collect()
-        )
-        for cell, _, row in found.head(_COUNTED_CELLS).rows():
-            self.first_rows.setdefault(cell, self.rows + row)
-        if is_varied or found.height > _COUNTED_CELLS or len(self.first_rows) > _COUNTED_CELLS:
+        start = cells.head(2 * _COUNTED_CELLS)
+        if len(start) > _COUNTED_CELLS and start.n_unique() > _COUNTED_CELLS:
+            cells = start
+        found = cells.alias("cell").value_counts()
+        counts = dict(found.head(_COUNTED_CELLS + 1).rows())
+        if not counts.keys() <= self.first_rows.keys():
+            rows = cells.arg_unique().head(_COUNTED_CELLS + 1)
+            for cell, row in zip(cells.gather(rows).to_list(), rows.to_list(), strict=True):
+                self.first_rows.setdefault(cell, self.rows + row)
+        if len(self.first_rows) > _COUNTED_CELLS:
             self.is_counting = False
             self._measure_counted()
         else:
-            self.counts.update(dict(zip(found["cell"], found["len"], strict=True)))
+            self.counts.update(counts)
 
     def _measure_counted(self) -> None:
         if self.counts:
             dtype = plain(pl.Series(dtype=self.dtype)).dtype
+            cells = [cell for cell in self.first_rows if cell in self.counts]
             self._measure(
-                pl.Series(list(self.counts), dtype=dtype),
-                np.array(list(self.counts.values())),
-                np.array([self.first_rows[cell] for cell in self.counts]),
+                pl.Series(cells, dtype=dtype),
+                np.array([self.counts[cell] for cell in cells]),
+                np.array([self.first_rows[cell] for cell in cells]),
             )
 
     def _measure(
@@ -144,15 +151,18 @@ class _Tally:
                 self.markers[spelling(cell)] += count
         if cells.dtype == pl.String:
             # Cells with a word in them need no closer look.
-            is_word = cells.str.contains(r"\p{L}{2}|^[A-Za-z]").fill_null(False).to_numpy()
+            is_word = (
+                cells.str.contains(r"[A-DF-Za-df-z]|[eE].*[eE]|^[eE]").fill_null(False).to_numpy()
+            )
             words = np.flatnonzero(is_word & ~is_missing)
             self._add_strays(cells, counts, rows, words)
             if is_word.any():
                 cells, counts, rows = cells.filter(~is_word), counts[~is_word], rows[~is_word]
         numbers, strays = read_numbers(cells, self.notation)
         self._add_strays(cells, counts, rows, strays)
-        if len(strays) and could_be_thousands(str(cells[int(strays[0])])):
-            self.doubtful += int(counts[strays].sum())
+        if len(strays):
+            is_nearly = as_text(cells.gather(strays)).str.contains(_NEARLY_NUMBER).to_numpy()
+            self.nearly += int(counts[strays[is_nearly]].sum())
         known = ~np.isnan(numbers)
         if known.any():
             self._add_numbers(numbers[known], counts[known])
@@ -195,7 +205,7 @@ class _Tally:
             profile.type = "empty"
         elif profile.values and {v.value.lower() for v in profile.values} <= {"true", "false"}:
             profile.type = "boolean"
-        elif self.numbers + self.doubtful > self.strays - self.doubtful:
+        elif self.numbers + self.nearly > self.strays - self.nearly:
             profile.type = "mixed" if self.strays else "integer" if self.is_whole else "number"
             profile.stray = self.stray
             if self.numbers:

@@ -1,10 +1,13 @@
 """From an uploaded file to a stored table."""
 
+import re
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import polars as pl
 
@@ -23,6 +26,10 @@ from evenhand.tables.table import Table
 from evenhand.tables.values import Notation
 
 __all__ = ["ReadFile", "ReadOptions", "read_file"]
+
+_SAMPLE_CELLS = 20
+_INTEGER = re.compile(r"0|-?[1-9][0-9]*")
+_FLOAT = re.compile(r"-?[0-9]+(\.[0-9]+|(\.[0-9]+)?e[+-][0-9]+)")
 
 
 @dataclass(frozen=True)
@@ -44,16 +51,17 @@ def read_file(
     format = tell_format(source, name=name, content_type=content_type, encoding=options.encoding)
     marks, pieces = Marks(), _Pieces()
     with (
-        open_source(source, format, options) as opened,
+        open_source(source, format, options, "max_unpacked_bytes") as opened,
         TemporaryDirectory(dir=destination.parent) as folder,
+        ThreadPoolExecutor(pl.thread_pool_size()) as threads,
     ):
         for number, block in enumerate(checked_blocks(opened, options)):
-            stored = (
-                pl.DataFrame({c.name: _narrowed(c) for c in block}) if opened.untyped else block
-            )
-            marks.observe(block.select(_maybe_marked(stored)))
+            stored = block
+            if opened.untyped:
+                stored = pl.DataFrame({c.name: c for c in threads.map(_narrowed, block)})
+            marks.observe(block.select(_maybe_marked(stored, floats=not marks.has_point)))
             pieces.add(stored, Path(folder, str(number)))
-        notation = marks.notation(options, opened.separator)
+        notation = marks.notation(options, opened.separator, opened.notation)
         unused = [name for name in opened.unnamed if name not in pieces.types]
         rows = pieces.joined(notation, untyped=opened.untyped, without=unused)
         table = save(rows, destination, notation)
@@ -62,16 +70,19 @@ def read_file(
 
 
 @contextmanager
-def open_source(content: Content, format: InputFormat, options: ReadOptions) -> Iterator[Source]:
+def open_source(
+    content: Content, format: InputFormat, options: ReadOptions, size_limit: str
+) -> Iterator[Source]:
+    """`size_limit` names the limit on a packed file's bytes once unpacked."""
     if options.columns and format not in ("csv", "xlsx"):
         raise InvalidInput("`columns` is for CSV and XLSX. This file names its own columns.")
     if format == "parquet":
-        yield read_parquet(content)
+        yield read_parquet(content, size_limit)
     elif format == "xlsx":
         # Most processes never meet a workbook, and should not pay for the import.
         from evenhand.tables.workbook import read_workbook
 
-        yield read_workbook(content, options)
+        yield read_workbook(content, options, size_limit)
     else:
         with open_text(content, options.encoding) as text:
             if format == "csv":
@@ -90,7 +101,7 @@ def checked_blocks(source: Source, options: ReadOptions) -> Iterator[pl.DataFram
             if source.untyped:
                 intruders.observe(block)
             yield block
-    intruders.finish()
+    source.notes += intruders.finish()
     if not has_rows:
         raise no_rows()
 
@@ -110,6 +121,7 @@ class _Pieces:
 
     def add(self, block: pl.DataFrame, path: Path) -> None:
         self.cells += block.height * block.width
+        # JSON rows that leave out most names would otherwise grow without bound.
         enforce("max_unpacked_bytes", self.cells, what="Cells in the file, at a byte each")
         for cells in block:
             if cells.null_count() < len(cells):
@@ -137,7 +149,7 @@ class _Pieces:
             return next(iter(types))
         if types == {pl.Int64(), pl.Float64()} and name not in self.has_large_integers:
             return pl.Float64()
-        return pl.Int128() if types == {pl.Int64(), pl.Int128()} else pl.String()
+        return pl.String()
 
 
 def _conformed(frame: pl.LazyFrame, schema: pl.Schema) -> pl.LazyFrame:
@@ -145,33 +157,38 @@ def _conformed(frame: pl.LazyFrame, schema: pl.Schema) -> pl.LazyFrame:
     if own == schema:
         return frame
     frame = frame.with_columns(pl.lit(None).alias(name) for name in schema if name not in own)
-    places = {name: at for at, name in enumerate(frame.collect_schema())}
-    # By position, since Polars takes a name such as * or ^a$ for a pattern.
-    return frame.select(pl.nth(places[name]).cast(dtype) for name, dtype in schema.items())
+    return frame.select(pl.col(name).cast(dtype) for name, dtype in schema.items())
 
 
 def _narrowed(text: pl.Series) -> pl.Series:
     """The column with a real type, if that type writes every cell back as it came."""
-    sample = text.drop_nulls().head(1).to_list()
-    if sample in (["true"], ["false"]):
+    sample = text.drop_nulls()[:_SAMPLE_CELLS].to_list()
+    if not sample:
+        return text
+    if {*sample} <= {"true", "false"}:
         typed = text == "true"
-    else:
-        dtype = pl.Int64 if sample and sample[0].lstrip("-").isdecimal() else pl.Float64
-        if pl.Series(sample, dtype=pl.String).cast(dtype, strict=False).has_nulls():
-            return text
-        typed = text.cast(dtype, strict=False)
+    elif all(map(_INTEGER.fullmatch, sample)):
+        typed = text.cast(pl.Int64, strict=False)
         # Most programs would round a longer integer, so a long id stays text.
-        if not sample or not (_is_exact(typed) if dtype == pl.Int64 else typed.is_finite().all()):
+        if not _is_exact(typed):
             return text
+    elif all(map(_FLOAT.fullmatch, sample)):
+        typed = text.cast(pl.Float64, strict=False)
+        if not typed.is_finite().all():
+            return text
+    else:
+        return text
     return typed if typed.cast(pl.String).equals(text) else text
 
 
 def _is_exact(integers: pl.Series) -> bool:
-    return all(abs(end or 0) <= EXACT_INTEGERS for end in (integers.min(), integers.max()))  # type: ignore[arg-type]
+    ends: list[Any] = [integers.min(), integers.max()]
+    return all(abs(end or 0) <= EXACT_INTEGERS for end in ends)
 
 
-def _maybe_marked(stored: pl.DataFrame) -> list[pl.Expr]:
-    return [pl.nth(at) for at, dtype in enumerate(stored.dtypes) if not dtype.is_integer()]
+def _maybe_marked(stored: pl.DataFrame, *, floats: bool) -> list[pl.Expr]:
+    telling = (pl.String, pl.Float64) if floats else (pl.String,)
+    return [pl.nth(at) for at, dtype in enumerate(stored.dtypes) if dtype in telling]
 
 
 def _unnamed_notes(unnamed: Sequence[str], unused: Sequence[str]) -> Iterator[str]:

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain
-from typing import IO, Any
+from typing import IO, Any, cast
 
 import polars as pl
 
@@ -66,9 +66,8 @@ class _Scanner:
             raise InvalidInput(f"Row {number:,} is not an object. {_SHAPE}")
         while True:
             try:
-                record: Record
                 record, self.at = _DECODER.raw_decode(self.buffer, self.at)
-                return record
+                return cast(Record, record)
             except json.JSONDecodeError as error:
                 # The row may only be cut off by the end of the buffer.
                 near = self.buffer[max(error.pos - 20, self.at) : error.pos + 20]
@@ -93,10 +92,13 @@ def parse_records(text: IO[str], *, lines: bool) -> Iterator[Record]:
                 _refuse_wrapper(record)
             yield record
         return
-    scanner.take("[")
+    if not scanner.take("["):
+        raise InvalidInput(f"The file is named or labelled as JSON, but it is not. {_SHAPE}")
     while not scanner.take("]"):
         if count and not scanner.take(","):
             raise _invalid(count, "no comma or closing bracket follows it")
+        if count and scanner.peek() in ("]", ""):
+            raise _invalid(count, "a comma follows it, and then no row")
         count += 1
         yield scanner.record(count)
     if scanner.peek():
@@ -153,8 +155,8 @@ def _column(values: list[Any]) -> pl.Series:
         return pl.Series(values, dtype=pl.String if str in types else pl.Boolean)
     if types <= {int, float}:
         largest = max((abs(value) for value in values if type(value) is int), default=0)
-        if float not in types and largest < 1 << 127:
-            return pl.Series(values, dtype=pl.Int64 if largest < 1 << 63 else pl.Int128)
+        if float not in types and largest < 1 << 63:
+            return pl.Series(values, dtype=pl.Int64)
         if largest <= EXACT_INTEGERS:
             return pl.Series(values, dtype=pl.Float64)
     return pl.Series([as_text(value) for value in values], dtype=pl.String)

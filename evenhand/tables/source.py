@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from evenhand.tables.header import counted
+from evenhand.tables.values import Notation
 
 
 @dataclass
@@ -18,6 +19,8 @@ class Source:
     notes: list[str] = field(default_factory=list)
     unnamed: Sequence[str] = ()
     separator: str | None = None
+    notation: Notation | None = None
+    """Where the file states its own."""
 
 
 def blank_rows(block: pl.DataFrame) -> pl.Series:

@@ -126,7 +126,7 @@ class Table:
         except DateFault as fault:
             row = self._first_row + int(first_rows[values.index(fault.text)]) + 1
             raise InvalidInput(fault.describe(cells.name, row)) from None
-        return dates[positions[kept]]
+        return dates.take(positions[kept])
 
     def categories(self, column: str) -> Categories:
         """Only the values that occur in this view."""
@@ -144,7 +144,8 @@ class Table:
 
     def ids(self, column: str) -> pl.Series:
         """(n,) text that is the same for one id in any spelling or file format."""
-        ids = columns.read_ids(self.cells(column), self.notation)
+        ids, *more = (columns.read_ids(cells, self.notation) for cells in self._pieces(column))
+        ids = pl.concat([ids, *more]) if more else ids
         if ids.has_nulls():
             row = self.row_numbers[ids.is_null().arg_true()[0]] + 1
             raise InvalidInput(f"Column {ids.name!r} identifies rows, but row {row:,} has no id.")

@@ -1,6 +1,5 @@
 """One sheet of an XLSX workbook, with every cell as text."""
 
-import re
 import zipfile
 import zlib
 from collections import Counter
@@ -23,12 +22,11 @@ _MARKS = {
     b' t="e"': "The workbook has {} with an error such as #DIV/0!, read as missing.",
     b"<mergeCell ": "The workbook has {} merged with others; all but the first are read as empty.",
 }
-_ESCAPE = re.compile(r"_x(00[01][0-9A-Fa-f]|005[Ff])_")
 
 
-def read_workbook(content: Content, options: ReadOptions) -> Source:
+def read_workbook(content: Content, options: ReadOptions, size_limit: str) -> Source:
     try:
-        notes = _inspect(content)
+        notes = _inspect(content, size_limit)
         # The parser trusts a path's suffix, and an upload has none.
         book = fastexcel.read_excel(content.read_bytes() if isinstance(content, Path) else content)
         name, cells = _choose_sheet(book, options.sheet)
@@ -57,11 +55,11 @@ def read_workbook(content: Content, options: ReadOptions) -> Source:
     cells.columns = header.names
     rows = cells.filter(~blank_rows(cells))
     notes += [*header.notes, *skipped_note(cells.height - rows.height)]
-    block = pl.DataFrame({column.name: _plain_times(_unescaped(column)) for column in rows})
+    block = pl.DataFrame({column.name: _as_shown(column) for column in rows})
     return Source(iter([block]), untyped=True, notes=notes, unnamed=header.unnamed)
 
 
-def _inspect(content: Content) -> list[str]:
+def _inspect(content: Content, size_limit: str) -> list[str]:
     """Refuse a workbook that would unpack past the limits, and note what its cells cannot show."""
     marks: Counter[bytes] = Counter()
     with open_bytes(content) as file, zipfile.ZipFile(file) as archive:
@@ -70,7 +68,7 @@ def _inspect(content: Content) -> list[str]:
             raise InvalidInput(
                 "The file is a ZIP archive but no XLSX workbook. Unpack it, or save it as XLSX."
             )
-        enforce("max_unpacked_bytes", sum(p.file_size for p in parts), what="Bytes once unpacked")
+        enforce(size_limit, sum(p.file_size for p in parts), what="Bytes once unpacked")
         for part in parts:
             if "worksheets/" not in part.filename:
                 continue
@@ -83,7 +81,7 @@ def _inspect(content: Content) -> list[str]:
                     advice = "Delete any stray cells far from the table."
                     enforce("max_columns", columns, what="Columns in a sheet", advice=advice)
                     size = rows * columns * _CELL_BYTES
-                    enforce("max_unpacked_bytes", size, what="Bytes once unpacked", advice=advice)
+                    enforce(size_limit, size, what="Bytes once unpacked", advice=advice)
     return [note.format(counted(marks[m], "cell")) for m, note in _MARKS.items() if marks[m]]
 
 
@@ -127,15 +125,11 @@ def _with_exact_numbers(text: pl.DataFrame, numbers: pl.DataFrame) -> pl.DataFra
     return pl.DataFrame(exact).select(pl.all().replace("", None))
 
 
-def _plain_times(cells: pl.Series) -> pl.Series:
-    """The parser gives a date a time of midnight, and a time of day a date in 1899."""
+def _as_shown(cells: pl.Series) -> pl.Series:
+    """The parser writes 2.0 as 2, gives a date a time, and gives a time a date in 1899."""
+    floats = cells.cast(pl.Float64, strict=False).cast(pl.String)
+    if cells.str.contains(".", literal=True).any() and floats.str.strip_suffix(".0").equals(cells):
+        return floats
     if cells.str.contains(r"^\d{4}-\d\d-\d\d 00:00:00$").all():
         return cells.str.head(10)
     return cells.str.strip_prefix("1899-12-31 ")
-
-
-def _unescaped(cells: pl.Series) -> pl.Series:
-    """XLSX writes a control character, such as a carriage return, as _x000D_."""
-    places = cells.str.contains("_x00", literal=True).arg_true()
-    plain = [_ESCAPE.sub(lambda code: chr(int(code[1], 16)), cell) for cell in cells.gather(places)]
-    return cells.scatter(places, plain) if plain else cells

@@ -1,0 +1,187 @@
+import csv
+import io
+import json
+from contextlib import contextmanager, suppress
+from unittest.mock import patch
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from evenhand.errors import InvalidInput, TooLarge
+from evenhand.tables import Notation, Table, delimited, profiling, records
+from evenhand.tables.batch import read_batch
+from evenhand.tables.reading import ReadOptions
+from evenhand.tables.writing import MEDIA_TYPES, write_table
+from tests.tables.untidy import CLEAN, UNTIDY, as_csv
+
+AWKWARD = [
+    *["00123", "1234567890123456789", "NA", "01/02/2024", "a\nb", "a\r\nb", 'say "hi"', "=1+1"],
+    *["12", "12.0", "12.50", "-0", "+1", "1e5", "1E+05", "1e-7", "true", "TRUE", "nan", "inf", ""],
+    *["1,234", "1.234", "1,5", "1.234,5", "1 234", " 7 ", "\u22125", "\uff11\uff12", "0.1", "-999"],
+    *["Stra\xdfe", "STRASSE", "e\u0301", "\xc9", "a  b", "a\u00a0b", "<r>x</r>", "_x000D_", "000"],
+]
+cells = st.sampled_from(AWKWARD) | st.text('ab1 0.,;"\n\t\xe9-', max_size=6)
+tables = st.lists(st.lists(cells, min_size=3, max_size=3), min_size=1, max_size=12).map(
+    lambda rows: [[f"r{number}", *row] for number, row in enumerate(rows)]
+)
+NAMES = ["id", "a", "b", "c"]
+
+
+@contextmanager
+def blocks_of(characters):
+    """Makes a small file take the paths of a large one."""
+    with (
+        patch.multiple(delimited, BLOCK_CHARACTERS=characters, SMALL_CHARACTERS=0),
+        patch.multiple(records, READ_CHARACTERS=characters, BLOCK_CELLS=characters),
+        patch.object(profiling, "SLICE_ROWS", characters),
+    ):
+        yield
+
+
+def text_rows(table):
+    return [list(row) for row in table.frame().cast(pl.String).fill_null("").rows()]
+
+
+@given(tables, st.sampled_from(",;\t|"), st.sampled_from(["\n", "\r\n"]), st.booleans())
+def test_every_cell_comes_back_as_it_went_in(read, rows, separator, end, quote_all):
+    text = as_csv(rows, NAMES, separator, end, quoting=int(quote_all))
+    assert text_rows(read(text).table) == rows
+    with blocks_of(20):
+        assert text_rows(read(text).table) == rows
+    batch = read_batch(text.encode(), content_type=None, options=ReadOptions())
+    answer = io.StringIO(batch.write(batch.table.frame()).decode(), newline="")
+    assert list(csv.reader(answer, delimiter=separator)) == [NAMES, *rows]
+
+
+@settings(max_examples=15)
+@given(tables)
+@pytest.mark.parametrize("format", MEDIA_TYPES)
+def test_a_download_reads_back_the_same(read, format, rows):
+    table = read(as_csv(rows, NAMES, end="\r\n")).table
+    download = table.source.with_suffix(".download")
+    write_table(table, format, download, composed=False)
+    again = read(download.read_bytes()).table
+    if format == "xlsx":
+        # A sheet does not tell 12 from 12.0.
+        keys = lambda t: [[t.notation.key(c) for c in row] for row in t.frame().rows()]  # noqa: E731
+        assert keys(again) == keys(table)
+    else:
+        assert text_rows(again) == rows
+
+
+@settings(max_examples=400)
+@given(st.lists(st.sampled_from([*'a1,,""\n\r ', "\r\n", "x,y\n", '"q",z\n']), max_size=10))
+def test_the_fast_parser_agrees_with_the_plain_one_on_any_text(pieces):
+    def outcome():
+        text = io.StringIO("a,b\nx,y\nx,y\n" + "".join(pieces), newline="")
+        try:
+            source = delimited.read_delimited(text, ReadOptions(separator=",", skip_rows=0))
+            return [row for block in source.blocks for row in block.rows()], source.notes
+        except InvalidInput as error:
+            return str(error)
+
+    plain = outcome()
+    with blocks_of(1000):
+        assert outcome() == plain
+
+
+@settings(max_examples=40)
+@given(st.lists(st.tuples(st.floats(0, 1), st.binary(max_size=3)), min_size=1, max_size=3))
+@pytest.mark.parametrize("form", ["decimal commas", "json", "parquet", "xlsx"])
+def test_a_damaged_file_is_read_or_refused_and_never_crashes(read, form, damage):
+    content = bytearray(UNTIDY[form].encode() if isinstance(UNTIDY[form], str) else UNTIDY[form])
+    for share, junk in damage:
+        at = int(share * len(content))
+        content[at : at + max(len(junk), 1)] = junk
+    with suppress(InvalidInput, TooLarge):
+        table = read(bytes(content)).table
+        assert table.frame().height == table.profile.rows > 0
+
+
+json_values = st.none() | st.booleans() | st.integers() | st.floats(-1e300, 1e300) | cells
+json_rows = st.lists(
+    st.fixed_dictionaries(
+        {"id": st.integers(0, 9)}, optional={"a": json_values, "b": json_values | st.lists(cells)}
+    ),
+    min_size=1,
+    max_size=8,
+)
+
+
+@given(json_rows)
+def test_json_values_keep_their_types_in_a_batch_and_their_values_in_a_file(read, rows):
+    body = json.dumps(rows).encode()
+    batch = read_batch(body, content_type=None, options=ReadOptions())
+    assert repr(json.loads(batch.write(batch.table.frame()))) == repr(rows)
+    with blocks_of(3):
+        table = read(body).table
+    for name in {"a"} & {*table.names}:
+        key = Notation().key
+        assert [*map(key, table.cells(name))] == [key(row.get(name)) for row in rows]
+
+
+notations = st.builds(
+    Notation,
+    missing=st.sampled_from([("NA", "nan"), (), ("-999", "a")]),
+    decimal_mark=st.sampled_from(".,"),
+    doubtful_marks=st.sampled_from(["", ".", ",", ".,"]),
+)
+columns = st.one_of(
+    st.lists(kind | st.none(), min_size=1, max_size=8).map(
+        lambda v, dtype=dtype: pl.Series("x", v, dtype)
+    )
+    for kind, dtype in [
+        (cells, pl.String),
+        (cells, pl.String),
+        (cells, pl.Categorical),
+        (st.floats(), pl.Float64),
+        (st.floats(width=32), pl.Float32),
+        (st.integers(-1000, 2**63 - 1), pl.Int64),
+        (st.booleans(), pl.Boolean),
+    ]
+)
+
+
+def readings(column, notation):
+    table = Table(column.to_frame(), notation)
+    categories = table.categories("x")
+    found = [categories.names, categories.codes[:8].tolist(), table.is_missing("x")[:8].tolist()]
+    for reading in (table.numbers, table.ids):
+        try:
+            found.append([str(value) for value in reading("x")[:8]])
+        except InvalidInput as error:
+            found.append(str(error))
+    return found
+
+
+@settings(max_examples=300)
+@given(columns, notations)
+def test_a_cell_means_the_same_in_a_short_column_as_in_a_long_one(column, notation):
+    short, long = (column.gather(np.arange(len(column) * n) % len(column)) for n in (8, 160))
+    assert readings(short, notation) == readings(long, notation)
+
+
+@given(columns, notations)
+def test_a_profile_is_the_same_whether_cells_are_counted_or_streamed(column, notation):
+    counted = Table(column.to_frame(), notation).profile.columns[0]
+    with blocks_of(3), patch.object(profiling, "_COUNTED_CELLS", 2):
+        streamed = Table(column.to_frame(), notation).profile.columns[0]
+    table = Table(column.to_frame(), notation)
+    assert counted.missing == streamed.missing == table.is_missing("x").sum()
+    assert counted.distinct == streamed.distinct == len(table.categories("x").keys)
+    if counted.type != "boolean":
+        assert (counted.min, counted.max, counted.stray) == (
+            streamed.min,
+            streamed.max,
+            streamed.stray,
+        )
+
+
+def test_the_same_file_gives_the_same_bytes_however_it_is_cut(read):
+    whole = read(CLEAN).table.source.read_bytes()
+    with blocks_of(500), patch.object(delimited, "HEAD_CHARACTERS", 100):
+        assert read(CLEAN).table.source.read_bytes() == whole
+    assert read(CLEAN, missing="x").table.source.read_bytes() != whole
