@@ -67,7 +67,7 @@ def finding(evidence: Evidence) -> Iterator[str]:
         yield text
     costs = []
     for kind in ("number", "category"):
-        measured = [f for f in evidence.features if f.type == kind and f.damage is not None]
+        measured = [f for f in evidence.features if f.type == kind and f.damage]
         if most := max(measured, key=lambda feature: feature.damage or 0, default=None):
             cost = f"moves by a typical {ratio(most.damage)} standard deviations"
             if kind == "category":
@@ -104,7 +104,7 @@ def distribution_chart(evidence: Evidence) -> Chart:
     sizes = {describe_group(g.group): g.rows for f in features for g in f.distribution.groups}
     names = foremost(list(sizes), sizes.__getitem__, MOST_SERIES)
     keys = {name: Key.numbered(place, name) for place, name in enumerate(names)}
-    caption = "After a full repair the groups coincide, apart from chance."
+    caption = "The better the repair, the more closely the groups coincide."
     if len(names) < len(sizes):
         caption += f" The {len(names)} largest groups are drawn."
     if len(features) < len(measured):

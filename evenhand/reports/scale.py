@@ -33,6 +33,14 @@ class Scale(NamedTuple):
         styles = (mark.number.style for panel in panels for row in panel.rows for mark in row.marks)
         return cls(start, end, [step * place for place in places], next(styles, amount))
 
+    @property
+    def crowded(self) -> bool:
+        """Whether a narrow panel has room for only every second label."""
+        return (
+            len(self.ticks) > 2
+            and len(self.ticks) * max(len(self.style.tick(tick)) for tick in self.ticks) > 18
+        )
+
     def at(self, value: float) -> str:
         return self.width(self.start, value)
 

@@ -46,7 +46,7 @@ class Table:
         """For each column, whether it is aligned as numbers are. The first names the rows."""
         shown = self.rows[: self.most]
         kinds = [{type(row[name]) for row in shown} - {type(None)} for name in self.headings[1:]]
-        return [False, *(not kind <= {str, Status} for kind in kinds)]
+        return [False, *(bool(kind) and not kind & {str, Status} for kind in kinds)]
 
     @property
     def left_out(self) -> int:

@@ -132,3 +132,10 @@ def test_propublicas_figures(public_data):
     }
     job = audit(pl.read_csv(public_data / "data/compas.csv", infer_schema_length=None), **spec)
     assert "went against 44.8% of “African-American” and 23.5% of “Caucasian”" in said(job)
+
+
+def test_an_adverse_score_is_in_the_headline_when_the_decisions_are_clear():
+    frame = decisions(a=(500, 1000), b=(500, 1000)).with_row_index("score")
+    job = audit(frame, score={"column": "score", "favorable": "high"})
+    assert said(job).startswith("No adverse impact under the four-fifths rule, but the score")
+    assert "It is adverse for “a” (group)." in said(job)

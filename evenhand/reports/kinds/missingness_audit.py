@@ -33,6 +33,8 @@ def report(spec: MissingnessAuditSpec, result: MissingnessAuditResult) -> Report
     headline = "No clear difference between groups in their missing values"
     if uneven:
         headline = "Missing values fall unevenly across groups"
+    elif len(result.shares) == 1:
+        headline = "There is only one group, so nothing can be compared"
     holed = result.incomplete.missing > 0
     outcome = f" The outcome is favorable where {favorable(spec.outcome)}." if spec.outcome else ""
     return Report(
@@ -74,7 +76,7 @@ def _finding(
             f"lack {'some value' if found is incomplete else name}, against "
             f"{percent(base.rate.value)} of {quoted(base.group)}: more than chance explains."
         )
-    else:
+    elif len(result.shares) > 1:
         text += (
             " No group’s rate differs from the reference’s by more than chance could explain, "
             "which does not show that they are equal."

@@ -54,8 +54,8 @@ def _finding(spec: RebalanceSpec, result: RebalanceResult) -> Iterator[str]:
     )
     if result.method == "reweigh":
         yield (
-            f"No label was changed. The new column {spec.weight_column} weighs each row, and works "
-            f"only if training uses it. So weighted, the {result.rows.used:,} rows carry the "
+            f"No label was changed. The new column {quoted(spec.weight_column)} works only "
+            f"if training uses it. So weighted, the {result.rows.used:,} rows carry the "
             f"evidence of about {result.effective_rows:,.0f}."
         )
     else:

@@ -24,9 +24,10 @@ def subject(spec: AuditSpec) -> str:
 def headline(result: AuditResult) -> str:
     if result.verdict == "adverse":
         return "Adverse impact found"
+    text = "Inconclusive: adverse impact is neither shown nor ruled out"
     if result.verdict == "clear":
-        return "No adverse impact under the four-fifths rule"
-    return "Inconclusive: adverse impact is neither shown nor ruled out"
+        text = "No adverse impact under the four-fifths rule"
+    return text + ", but the score, judged apart, is adverse" * any(_scores(result))
 
 
 def finding(spec: AuditSpec, result: AuditResult) -> Iterator[str]:
@@ -145,8 +146,9 @@ def _errors(attributes: list[AttributeAudit]) -> Iterator[str]:
         _, attribute, group = max(found, key=lambda each: each[0])
         reference = next(each for each in attribute.groups if each.group == attribute.reference)
         yield (
-            "Mistakes fall unevenly. Among those whose outcome was favorable, the decision went "
-            f"against {percent(group.metrics['fnr'].value)} of {quoted(group.group)} and "
+            f"Mistakes fall unevenly {by(attribute)}. Among those whose outcome was favorable, the "
+            f"decision went against {percent(group.metrics['fnr'].value)} of "
+            f"{quoted(group.group)} and "
             f"{percent(reference.metrics['fnr'].value)} of {quoted(reference.group)}."
         )
 
@@ -160,7 +162,8 @@ def _strata(attributes: list[AttributeAudit]) -> Iterator[str]:
     tested = [group for group in others if group.p_value is not None]
     if group := min(tested, key=lambda group: group.p_value or 0, default=None):
         yield (
-            f"The rate of {quoted(group.group)} minus that of {quoted(attributes[0].reference)} is "
+            f"{capital(by(attributes[0]))}, the rate of {quoted(group.group)} minus that of "
+            f"{quoted(attributes[0].reference)} is "
             f"{change.write(group.overall.value or 0)} percentage points overall, and "
             f"{change.write(group.within.value or 0)} among people alike in "
             f"{series(parity.columns)}"

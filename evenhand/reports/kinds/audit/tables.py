@@ -123,7 +123,8 @@ def _gaps(spec: AuditSpec, result: AuditResult) -> Table:
     caption = (
         "A gap is the highest group’s figure minus the lowest’s, in percentage points (pts). If "
         f"its {level(spec.confidence)} interval starts at 0, chance could explain it. A group "
-        "whose rate is undefined is left out of that gap."
+        "whose rate is undefined is left out of that gap. Disparate impact is a ratio, so there "
+        "1 means no difference."
     )
     return Table("Gaps between groups", rows, caption)
 
