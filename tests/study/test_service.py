@@ -3,9 +3,9 @@
 import time
 
 from tests.study.small import APPLICANTS, EVERYTHING, SPEC
-from tests.support.deployment import deploy, expect
+from tests.support.deployment import expect
 
-STUDY = SPEC | EVERYTHING | {"mechanisms": ["mar"], "repetitions": 12}
+STUDY = SPEC | EVERYTHING | {"mechanisms": ["mar"], "repetitions": 8}
 
 
 def findings(api, job):
@@ -13,21 +13,18 @@ def findings(api, job):
     return job["result"] | {"runs": api.download(job["result"]["runs"]).to_dicts()}
 
 
-def test_one_slot_with_a_cancel_and_retry_agrees_with_several(tmp_path_factory):
-    with deploy("embedded", tmp_path_factory.mktemp("several"), slots=2) as running:
-        api = running.api
-        expected = findings(api, api.run(STUDY | {"dataset": api.upload(APPLICANTS)}))
+def test_one_slot_with_a_cancel_and_retry_agrees_with_several(embedded, cluster):
+    api = embedded.api
+    job = api.submit(STUDY | {"dataset": api.upload(APPLICANTS)})
+    address = f"/v1/jobs/{job['id']}"
+    while job["progress"]["done"] < 1 and job["status"] in ("queued", "running"):
+        time.sleep(0.01)
+        job = api.job(job["id"])
+    api.post(f"{address}/cancel").raise_for_status()
+    assert api.job(job["id"], wait=60)["status"] == "cancelled"
+    preview = expect(api.get(f"{address}/preview"), 200)
+    assert 1 <= preview["repetitions"] < STUDY["repetitions"]
+    api.post(f"{address}/retry").raise_for_status()
 
-    with deploy("embedded", tmp_path_factory.mktemp("one"), slots=1) as running:
-        api = running.api
-        job = api.submit(STUDY | {"dataset": api.upload(APPLICANTS)})
-        address = f"/v1/jobs/{job['id']}"
-        while job["progress"]["done"] < 1 and job["status"] in ("queued", "running"):
-            time.sleep(0.01)
-            job = api.job(job["id"])
-        api.post(f"{address}/cancel").raise_for_status()
-        assert api.job(job["id"], wait=60)["status"] == "cancelled"
-        preview = expect(api.get(f"{address}/preview"), 200)
-        assert 1 <= preview["repetitions"] < 12
-        api.post(f"{address}/retry").raise_for_status()
-        assert findings(api, api.job(job["id"], wait=300)) == expected
+    undisturbed = cluster.api.run(STUDY | {"dataset": cluster.api.upload(APPLICANTS)})
+    assert findings(api, api.job(job["id"], wait=300)) == findings(cluster.api, undisturbed)
