@@ -1,0 +1,101 @@
+"""Pages for datasets. The list, with its upload form, is the console's front page."""
+
+from fastapi import APIRouter, Request, Response
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import FormData
+
+from evenhand.analyses import KINDS
+from evenhand.errors import EvenhandError, NotFound, listing
+from evenhand.resources import Dataset
+from evenhand.samples import SAMPLES
+from evenhand.store import datasets as stored
+from evenhand.store.keys import Caller
+from evenhand.tables.reading import ReadOptions
+from evenhand.tables.writing import Format
+from evenhand_service.actions import datasets as actions
+from evenhand_service.api.bodies import DownloadResponse, read_form, save_form_file
+from evenhand_service.api.dependencies import TheService
+from evenhand_service.console.access import Editor, Visitor
+from evenhand_service.console.forms.entries import entries_beside_file
+from evenhand_service.console.forms.form import Form, read_options, upload_form
+from evenhand_service.console.pages import PAGE_SIZE, PageRoute, go_to, page
+from evenhand_service.service import Service
+
+router = APIRouter(route_class=PageRoute)
+
+
+def sample_name(sample: str) -> str:
+    return f"made-up-{sample}.csv"
+
+
+async def store_file(service: Service, caller: Caller, sent: FormData, form: Form) -> Dataset:
+    options = read_options(form)
+    with service.disk.scratch() as folder:
+        upload = await save_form_file(sent, folder)
+        return await run_in_threadpool(actions.create_dataset, service, caller, upload, options)
+
+
+@router.get("/")
+def get_datasets_page(
+    request: Request, service: TheService, caller: Visitor, cursor: str | None = None
+) -> Response:
+    return _front_page(request, service, caller, upload_form(), cursor=cursor)
+
+
+@router.post("/")
+async def upload_from_page(request: Request, service: TheService, caller: Editor) -> Response:
+    form = upload_form()
+    try:
+        async with read_form(request) as sent:
+            form = form.holding(entries_beside_file(sent))
+            dataset = await store_file(service, caller, sent, form)
+    except EvenhandError as error:
+        return await run_in_threadpool(_front_page, request, service, caller, form, error=error)
+    return go_to(f"/datasets/{dataset.id}")
+
+
+@router.post("/datasets/samples/{sample}")
+def add_sample(service: TheService, caller: Editor, sample: str) -> Response:
+    if sample not in SAMPLES:
+        raise NotFound(f"The samples are {listing(SAMPLES)}.")
+    with service.disk.scratch() as folder:
+        upload = actions.Upload(folder / "upload", sample_name(sample), "text/csv")
+        SAMPLES[sample]().write_csv(upload.path)
+        dataset = actions.create_dataset(service, caller, upload, ReadOptions())
+    return go_to(f"/datasets/{dataset.id}")
+
+
+@router.get("/datasets/{id}")
+def get_dataset_page(request: Request, service: TheService, caller: Visitor, id: str) -> Response:
+    with service.database.read() as session:
+        dataset = stored.get_dataset(session, caller.workspace, id)
+    return page(request, "dataset.html", dataset=dataset, kinds=KINDS)
+
+
+@router.get("/datasets/{id}/content")
+def download_from_page(
+    service: TheService, caller: Visitor, id: str, format: Format = "xlsx"
+) -> Response:
+    return DownloadResponse(actions.download_dataset(service, caller, id, format))
+
+
+@router.post("/datasets/{id}/delete")
+def delete_dataset_from_page(service: TheService, caller: Editor, id: str) -> Response:
+    actions.delete_dataset(service, caller, id)
+    return go_to("/")
+
+
+def _front_page(
+    request: Request,
+    service: Service,
+    caller: Caller,
+    form: Form,
+    *,
+    cursor: str | None = None,
+    error: EvenhandError | None = None,
+) -> Response:
+    with service.database.read() as session:
+        datasets = stored.list_datasets(session, caller.workspace, cursor=cursor, limit=PAGE_SIZE)
+    return page(
+        request, "datasets.html", error=error, datasets=datasets, form=form, samples=SAMPLES
+    )

@@ -1,0 +1,24 @@
+"""What a browser sends of a form: for each input's name, its texts."""
+
+from urllib.parse import parse_qs
+
+from fastapi import Request
+from starlette.datastructures import FormData
+
+from evenhand_service.api.bodies import read_body
+
+Entries = dict[str, list[str]]
+"""A name is the path to a field, such as `sensitive.0.reference`."""
+
+
+def first(entries: Entries, name: str) -> str:
+    return next(iter(entries.get(name, [])), "")
+
+
+async def read_entries(request: Request) -> Entries:
+    body = await read_body(request, "max_spec_bytes")
+    return parse_qs(body.decode(errors="replace"))
+
+
+def entries_beside_file(form: FormData) -> Entries:
+    return {name: [text for text in form.getlist(name) if isinstance(text, str)] for name in form}

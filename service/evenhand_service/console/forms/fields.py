@@ -1,0 +1,227 @@
+"""The sorts of field. Each turns entries into a JSON value, None for none, and a value back."""
+
+import re
+from abc import ABC, abstractmethod
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from evenhand.errors import InvalidInput
+from evenhand.tables import ColumnProfile
+from evenhand.tables.values import value_key
+from evenhand_service.console.forms.entries import Entries, first
+
+
+@dataclass(frozen=True, kw_only=True)
+class Field(ABC):
+    widget: ClassVar[str]
+    """The macro in fields.html that draws it."""
+
+    key: str
+    description: str = ""
+    required: bool = False
+    default: Any = None
+
+    @abstractmethod
+    def read(self, entries: Entries, name: str) -> Any: ...
+
+    @abstractmethod
+    def write(self, value: Any, name: str) -> Entries: ...
+
+    def suits(self, column: ColumnProfile) -> bool:
+        """Whether it has any use beside this column."""
+        return True
+
+
+@dataclass(frozen=True, kw_only=True)
+class Text(Field):
+    widget = "text"
+
+    numeric: bool = False
+    several: bool = False
+
+    def read(self, entries: Entries, name: str) -> Any:
+        if not (text := first(entries, name).strip()):
+            return None
+        if not self.several:
+            return self._parse(text)
+        # A bare comma does not part numbers, or 1,500 would pass as 1 and 500.
+        parts = re.split(r"[,;]?\s+|;" if self.numeric else ",", text)
+        return [self._parse(part.strip()) for part in parts]
+
+    def write(self, value: Any, name: str) -> Entries:
+        return {} if value in (None, self.default) else {name: [self.show(value)]}
+
+    def show(self, value: Any) -> str:
+        texts = map(str, _listed(value))
+        return ", ".join(text.removesuffix(".0") if self.numeric else text for text in texts)
+
+    def suits(self, column: ColumnProfile) -> bool:
+        return column.is_numeric or not self.numeric
+
+    def _parse(self, text: str) -> str | float:
+        """What is no number stays text, for the model to take or refuse."""
+        for number in (int, float) if self.numeric else ():
+            with suppress(ValueError):
+                return number(text)
+        return text
+
+
+@dataclass(frozen=True, kw_only=True)
+class Choice(Field):
+    widget = "choice"
+
+    options: dict[str, Any]
+    """The value for each text shown."""
+    columns: bool = False
+
+    def read(self, entries: Entries, name: str) -> Any:
+        text = first(entries, name)
+        return self.options.get(text, text or None)
+
+    def write(self, value: Any, name: str) -> Entries:
+        wanted = _listed(self.default if value is None else value)
+        return {name: [text for text, option in self.options.items() if option in wanted]}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Choices(Choice):
+    widget = "choices"
+
+    def read(self, entries: Entries, name: str) -> Any:
+        chosen = [self.options.get(text, text) for text in entries.get(name, [])]
+        # Unticking all of a default must not bring the default back.
+        return chosen if chosen or self.default else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Values(Field):
+    """Of the column chosen beside it: picked where the profile lists them, and else typed."""
+
+    widget = "values"
+
+    several: bool
+
+    def read(self, entries: Entries, name: str) -> Any:
+        if not (texts := self.texts(entries, name)):
+            return None
+        return texts if len(texts) > 1 else texts[0]
+
+    def write(self, value: Any, name: str) -> Entries:
+        return {name: [str(entry) for entry in _listed(value)]}
+
+    def texts(self, entries: Entries, name: str) -> list[str]:
+        typed = first(entries, f"{name}:typed").splitlines()
+        return [text for text in (*entries.get(name, []), *typed) if text.strip()]
+
+    def offered(
+        self, column: ColumnProfile, entries: Entries, name: str
+    ) -> list[tuple[str, int, bool]]:
+        """Each value of the column, its number of rows, and whether it is picked."""
+        picked = {value_key(text) for text in self.texts(entries, name)}
+        values = column.values or []
+        if column.is_numeric:
+            values = sorted(values, key=lambda entry: _rank(entry.value))
+        return [(entry.value, entry.count, value_key(entry.value) in picked) for entry in values]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Group(Field):
+    widget = "group"
+
+    fields: list[Field]
+
+    @property
+    def about_a_column(self) -> bool:
+        """If so its other fields wait for the column, and count for nothing without it."""
+        return self.fields[0].key == "column"
+
+    def read(self, entries: Entries, name: str) -> Any:
+        if self.about_a_column and not first(entries, path(name, "column")):
+            return None
+        values = ((field, field.read(entries, path(name, field.key))) for field in self.fields)
+        return {f.key: value for f, value in values if value not in (None, f.default)} or None
+
+    def write(self, value: Any, name: str) -> Entries:
+        values = {"column": value} if isinstance(value, str) else value or {}
+        entries: Entries = {}
+        for field in self.fields:
+            entries |= field.write(values.get(field.key), path(name, field.key))
+        return entries
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rows(Field):
+    """A list of groups. The form always ends it with an empty one."""
+
+    widget = "rows"
+
+    row: Group
+
+    def read(self, entries: Entries, name: str) -> Any:
+        return list(self.filled(entries, name).values()) or None
+
+    def write(self, value: Any, name: str) -> Entries:
+        entries: Entries = {}
+        for number, row in enumerate(value or []):
+            entries |= self.row.write(row, f"{name}.{number}")
+        return entries
+
+    def filled(self, entries: Entries, name: str) -> dict[int, Any]:
+        numbered = re.compile(rf"{re.escape(name)}\.([0-9]{{1,3}})\.")
+        numbers = sorted({int(match[1]) for key in entries if (match := numbered.match(key))})
+        rows = {number: self.row.read(entries, f"{name}.{number}") for number in numbers}
+        return {number: row for number, row in rows.items() if row}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ByColumn(Rows):
+    """An object whose keys are columns, as rows of a column and its value."""
+
+    def read(self, entries: Entries, name: str) -> Any:
+        key, values = self.row.fields[1].key, {}
+        for row in self.filled(entries, name).values():
+            if row["column"] in values:
+                raise InvalidInput(f"{name}: column {row['column']!r} is named more than once.")
+            if key not in row:
+                raise InvalidInput(f"{name}: give the {key} for column {row['column']!r}.")
+            values[row["column"]] = row[key]
+        return values or None
+
+    def write(self, value: Any, name: str) -> Entries:
+        key = self.row.fields[1].key
+        return super().write([{"column": c, key: v} for c, v in (value or {}).items()], name)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Either(Field):
+    """A plain field, or a group in its place."""
+
+    widget = "either"
+
+    plain: Field
+    group: Group
+
+    def read(self, entries: Entries, name: str) -> Any:
+        plain, group = self.plain.read(entries, name), self.group.read(entries, name)
+        if plain is not None and group is not None:
+            raise InvalidInput(f"{name}: fill in one of its two parts, not both.")
+        return plain if group is None else group
+
+    def write(self, value: Any, name: str) -> Entries:
+        return (self.group if isinstance(value, dict) else self.plain).write(value, name)
+
+
+def path(name: str, key: str) -> str:
+    return f"{name}.{key}" if name else key
+
+
+def _listed(value: Any) -> list[Any]:
+    return [] if value is None else value if isinstance(value, list) else [value]
+
+
+def _rank(text: str) -> tuple[float, str]:
+    try:
+        return float(text), text
+    except ValueError:
+        return float("inf"), text

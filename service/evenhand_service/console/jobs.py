@@ -1,0 +1,120 @@
+"""Pages for jobs: their progress, their reports and what they made."""
+
+import json
+from collections.abc import Iterable
+from contextlib import suppress
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import HTMLResponse
+from sqlalchemy.orm import Session
+
+from evenhand.analyses import KINDS
+from evenhand.errors import EvenhandError, NotFound
+from evenhand.reports.render import CONTENT_SECURITY_POLICY, render_report
+from evenhand.store import jobs as stored
+from evenhand.store.keys import Caller
+from evenhand.store.lookup import Row, find
+from evenhand.store.tables import DatasetRow, PlanRow
+from evenhand.tables.writing import MEDIA_TYPES
+from evenhand_service.actions import jobs as actions
+from evenhand_service.api.bodies import attachment
+from evenhand_service.api.dependencies import TheService
+from evenhand_service.console.access import Editor, Visitor
+from evenhand_service.console.pages import PAGE_SIZE, PageRoute, go_to, page
+from evenhand_service.service import Service
+
+router = APIRouter(prefix="/jobs", route_class=PageRoute)
+
+# A job that ends this soon opens straight on its report.
+QUICK_SECONDS = 1
+
+
+async def go_to_job(service: Service, caller: Caller, job_id: str) -> Response:
+    async for _ in actions.watch_job(service, caller, job_id, seconds=QUICK_SECONDS):
+        pass
+    return go_to(f"/jobs/{job_id}")
+
+
+@router.get("")
+def get_jobs_page(
+    request: Request, service: TheService, caller: Visitor, cursor: str | None = None
+) -> Response:
+    with service.database.read() as session:
+        jobs = stored.list_jobs(session, caller.workspace, cursor=cursor, limit=PAGE_SIZE)
+        datasets = _surviving(session, DatasetRow, caller, {job.dataset for job in jobs.items})
+    return page(request, "jobs.html", jobs=jobs, datasets=datasets)
+
+
+@router.get("/{id}")
+def get_job_page(request: Request, service: TheService, caller: Visitor, id: str) -> Response:
+    job = actions.get_job(service, caller, id)
+    # A result names the plans and datasets that the job made by their ids.
+    made = [value for value in (job.result or {}).values() if isinstance(value, str)]
+    with service.database.read() as session:
+        datasets = _surviving(session, DatasetRow, caller, [job.dataset, *made])
+        plans = _surviving(session, PlanRow, caller, [job.plan or "", *made])
+    units = KINDS[job.kind].units
+    return page(
+        request,
+        "job.html",
+        job=job,
+        spec=json.dumps(job.spec, indent=2, ensure_ascii=False),
+        dataset=datasets.pop(job.dataset, None),
+        plan=plans.pop(job.plan or "", None),
+        made_datasets=datasets.values(),
+        made_plans=plans.values(),
+        has_preview=bool(units and units.preview),
+    )
+
+
+@router.get("/{id}/report")
+def get_report_page(service: TheService, caller: Visitor, id: str) -> Response:
+    return _report(actions.job_report(service, caller, id))
+
+
+@router.get("/{id}/tables")
+def download_tables_from_page(service: TheService, caller: Visitor, id: str) -> Response:
+    workbook = actions.job_workbook(service, caller, id)
+    return Response(workbook, headers=attachment(f"{id}.xlsx"), media_type=MEDIA_TYPES["xlsx"])
+
+
+@router.get("/{id}/preview")
+def get_preview_page(request: Request, service: TheService, caller: Visitor, id: str) -> Response:
+    job = actions.get_job(service, caller, id)
+    try:
+        result = actions.preview_job(service, caller, id)
+    except EvenhandError as error:
+        return page(request, "no_preview.html", reason=error)
+    return _report(render_report(job.model_copy(update={"result": result.model_dump(mode="json")})))
+
+
+@router.post("/{id}/cancel")
+def cancel_job_from_page(service: TheService, caller: Editor, id: str) -> Response:
+    actions.cancel_job(service, caller, id)
+    return go_to(f"/jobs/{id}")
+
+
+@router.post("/{id}/retry")
+def retry_job_from_page(service: TheService, caller: Editor, id: str) -> Response:
+    actions.retry_job(service, caller, id)
+    return go_to(f"/jobs/{id}")
+
+
+@router.post("/{id}/delete")
+def delete_job_from_page(service: TheService, caller: Editor, id: str) -> Response:
+    actions.delete_job(service, caller, id)
+    return go_to("/jobs")
+
+
+def _report(html: str) -> Response:
+    return HTMLResponse(html, headers={"Content-Security-Policy": CONTENT_SECURITY_POLICY})
+
+
+def _surviving(
+    session: Session, table: type[Row], caller: Caller, ids: Iterable[str]
+) -> dict[str, Row]:
+    rows = {}
+    for row_id in ids:
+        with suppress(NotFound):
+            rows[row_id] = find(session, table, caller.workspace, row_id)
+    return rows

@@ -1,0 +1,81 @@
+"""The form that starts a job of any kind on a dataset."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Request, Response
+from starlette.concurrency import run_in_threadpool
+
+from evenhand.analyses import KINDS
+from evenhand.analyses.kind import Kind
+from evenhand.errors import EvenhandError, NotFound, listing
+from evenhand.resources import Dataset
+from evenhand.store.datasets import get_dataset
+from evenhand.store.plans import list_plans
+from evenhand_service.actions import jobs as actions
+from evenhand_service.api.dependencies import TheService
+from evenhand_service.console.access import Editor
+from evenhand_service.console.datasets import sample_name
+from evenhand_service.console.forms.entries import read_entries
+from evenhand_service.console.forms.form import Form, job_form
+from evenhand_service.console.jobs import go_to_job
+from evenhand_service.console.pages import PageRoute, page
+
+router = APIRouter(prefix="/datasets/{id}/new/{kind}", route_class=PageRoute)
+
+MOST_PLANS = 1_000
+
+
+@dataclass(frozen=True)
+class Draft:
+    kind: Kind
+    dataset: Dataset
+    form: Form
+
+
+def _draft(service: TheService, caller: Editor, id: str, kind: str) -> Draft:
+    if kind not in KINDS:
+        raise NotFound(f"The kinds of job are {listing(KINDS, most=len(KINDS))}.")
+    with service.database.read() as session:
+        dataset = get_dataset(session, caller.workspace, id)
+        plans = list_plans(session, caller.workspace, limit=MOST_PLANS).items
+    return Draft(KINDS[kind], dataset, job_form(KINDS[kind], dataset.columns, plans))
+
+
+TheDraft = Annotated[Draft, Depends(_draft)]
+
+
+@router.get("")
+def get_job_form(
+    request: Request, service: TheService, caller: Editor, draft: TheDraft, like: str | None = None
+) -> Response:
+    """Filled in like an earlier job, or with the kind's example on the data that it is for."""
+    values = {}
+    if like:
+        job = actions.get_job(service, caller, like)
+        values = job.spec | {"plan": job.plan} if job.kind == draft.kind.name else {}
+    elif draft.dataset.name == sample_name(draft.kind.sample):
+        values = dict(draft.kind.example)
+    return page(request, "new_job.html", draft=draft, form=draft.form.showing(values))
+
+
+@router.post("/form")
+async def get_job_form_again(request: Request, draft: TheDraft) -> Response:
+    """The form as it stands, now with the values of the columns that have been chosen."""
+    form = draft.form.holding(await read_entries(request))
+    return await run_in_threadpool(page, request, "new_job.html", draft=draft, form=form)
+
+
+@router.post("")
+async def submit_job_form(
+    request: Request, service: TheService, caller: Editor, draft: TheDraft
+) -> Response:
+    form = draft.form.holding(await read_entries(request))
+    try:
+        spec = {"kind": draft.kind.name, "dataset": draft.dataset.id, **form.read()}
+        job_id = await run_in_threadpool(actions.submit_job, service, caller, spec)
+    except EvenhandError as error:
+        return await run_in_threadpool(
+            page, request, "new_job.html", error=error, draft=draft, form=form
+        )
+    return await go_to_job(service, caller, job_id)
