@@ -14,7 +14,7 @@ from evenhand.tables import Table
 from tests.study.public import thesis_study
 from tests.study.small import warm_up
 
-REPETITIONS = 6
+REPETITIONS = 10
 
 
 def measure() -> Iterator[Figure]:
