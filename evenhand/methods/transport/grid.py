@@ -105,7 +105,8 @@ def choose_grid(
             # Half against half has twice the error of the whole against the truth.
             leak = np.abs(np.diff(errors)).sum() / 4
             costs[place] += len(sample) * (price * leak + (grid[1] - grid[0]) ** 2 / variance)
-    return candidates[int(costs.argmin())]
+    # The coarsest of those that are about as good, since time grows with the square of the grid.
+    return candidates[int(np.argmax(costs <= 1.02 * costs.min()))]
 
 
 def _grid(samples: list[Floats], supports: int) -> Floats:

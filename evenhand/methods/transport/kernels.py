@@ -68,7 +68,8 @@ def _locate(
                 high = middle
         # Two steps with no branch finish nearly every bucket.
         end = starts[curve + np.uint32(1)] - 1
-        low += (x[np.uint64(min(low, end))] <= value) + (x[np.uint64(min(low + 1, end))] <= value)
+        one, two = x[np.uint64(min(low, end))], x[np.uint64(min(low + 1, end))]
+        low += int(one <= value) + int(two <= value)
         points[row] = max(min(low - 1, end), starts[curve])
     return points
 
@@ -205,14 +206,13 @@ def settle(
     for row in range(len(values)):
         value, cell, result = values[row], np.uint32(cells[row]), moved[row]
         if value < ends[cell, 0] or value > ends[cell, 1]:
-            shift = ends[cell, 2] if value < ends[cell, 0] else ends[cell, 3]
-            result = value + (np.rint(strength * shift) if whole else strength * shift)
-        elif strength < 1:
-            result = value + strength * (result - value)
+            result = value + (ends[cell, 2] if value < ends[cell, 0] else ends[cell, 3])
         if value < low or value > high:
             outside += 1
         elif result < low or result > high:
             result = low if result < low else high
-        # Adding zero turns -0 into 0.
-        moved[row] = (np.rint(result) if whole else result) + 0.0
+        if strength < 1:
+            result = value + strength * (result - value)
+        # Halves go up, so that two values one apart stay apart.
+        moved[row] = np.floor(result + 0.5) if whole else result
     return outside
