@@ -3,7 +3,7 @@
 import json
 import re
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from evenhand.errors import Conflict, NotFound
@@ -15,6 +15,13 @@ from evenhand.store.lookup import ID, find, page
 from evenhand.store.tables import JobRow, PlanNameRow, PlanRow
 
 _NAME_AT_VERSION = re.compile(r"([A-Za-z0-9._-]{1,100})(?:@([0-9]{1,15}))?")
+
+# Built once, since one of them runs for every batch.
+_OWNED = select(PlanRow.id).where(PlanRow.workspace == bindparam("workspace"))
+_NAMED = _OWNED.where(PlanRow.name == bindparam("name"))
+_BY_ID = _OWNED.where(PlanRow.id == bindparam("name"))
+_BY_VERSION = _NAMED.where(PlanRow.version == bindparam("version"))
+_NEWEST = _NAMED.order_by(PlanRow.version.desc()).limit(1)
 
 
 def require_name_free_for(
@@ -59,17 +66,20 @@ def add_plan(
     return row
 
 
+def resolve_plan(session: Session, workspace: str, reference: str) -> str:
+    """The id of a plan given by id, by `name@version`, or by `name` for the newest version."""
+    plan_id = None
+    if match := _NAME_AT_VERSION.fullmatch(reference):
+        query = _BY_ID if ID.fullmatch(reference) else _BY_VERSION if match[2] else _NEWEST
+        values = {"workspace": workspace, "name": match[1], "version": int(match[2] or 0)}
+        plan_id = session.connection().scalar(query, values)
+    if plan_id is None:
+        raise NotFound(f"There is no plan {reference[:120]!r} in this workspace.")
+    return plan_id
+
+
 def find_plan(session: Session, workspace: str, reference: str) -> PlanRow:
-    """By id, by `name@version`, or by `name` for the newest version."""
-    if ID.fullmatch(reference) or not (match := _NAME_AT_VERSION.fullmatch(reference)):
-        return find(session, PlanRow, workspace, reference)
-    query = select(PlanRow).where(PlanRow.workspace == workspace, PlanRow.name == match[1])
-    if match[2]:
-        query = query.where(PlanRow.version == int(match[2]))
-    row = session.scalar(query.order_by(PlanRow.version.desc()).limit(1))
-    if row is None:
-        raise NotFound(f"There is no plan {reference!r} in this workspace.")
-    return row
+    return find(session, PlanRow, workspace, resolve_plan(session, workspace, reference))
 
 
 def load_plan(row: PlanRow) -> Plan:

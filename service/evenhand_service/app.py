@@ -11,6 +11,7 @@ from evenhand_service.api.middleware import Observed
 from evenhand_service.api.problems import add_problem_handlers
 from evenhand_service.api.reference import add_reference
 from evenhand_service.api.schema import openapi_document
+from evenhand_service.console import add_console
 
 DESCRIPTION = """\
 Upload a dataset, submit a job on it, and read the result or its report.
@@ -33,6 +34,7 @@ def create_app() -> FastAPI:
     for routes in (plans, jobs, datasets, health):
         app.include_router(routes.router)
     add_reference(app)
+    add_console(app)
     add_problem_handlers(app)
     app.add_middleware(Observed)
     app.openapi = cache(partial(openapi_document, app))  # type: ignore[method-assign]

@@ -1,5 +1,6 @@
 """Start and stop a server, with its own slots or with a broker."""
 
+import gc
 import signal
 import socket
 import sys
@@ -17,6 +18,7 @@ from evenhand.store.disk import Disk
 from evenhand.store.keys import ensure_first_key
 from evenhand.store.migrate import prepare
 from evenhand_service.app import create_app
+from evenhand_service.console import sign_in_path
 from evenhand_service.service import Service
 from evenhand_workers.local import local_slots
 
@@ -36,6 +38,8 @@ class _Server(uvicorn.Server):
 
 def serve(settings: Settings, *, host: str, port: int) -> None:
     configure_logs()
+    # A large result is a million small objects, which the collector would scan again and again.
+    gc.set_threshold(100_000)
     # Uvicorn raises the signal again once it has stopped, and the slots must still be closed.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     listener = _listen(host, port)
@@ -84,4 +88,7 @@ def _greet(service: Service, listener: socket.socket, first_key: str | None) -> 
         lines.append("Make an API key with: evenhand keys create --workspace default")
     elif service.settings.api_key is None:
         lines.append(f"The API key is in {service.settings.data_dir / KEY_FILE}")
+    if first_key:
+        link = url + sign_in_path(service, first_key)
+        lines.append(f"Sign in to the console (once, within 15 minutes): {link}")
     print("\n".join(lines), flush=True)

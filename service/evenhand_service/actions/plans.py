@@ -50,7 +50,7 @@ def transform_batch(
     seed: int | None,
 ) -> TransformedBatch:
     with service.database.read() as session:
-        plan_id = plans.find_plan(session, caller.workspace, reference).id
+        plan_id = plans.resolve_plan(session, caller.workspace, reference)
     plan = _loaded(service.database, caller.workspace, plan_id)
     seed = plan.choose_seed(seed)
     batch = read_batch(body, content_type=content_type, options=options)

@@ -1,12 +1,12 @@
 """What routes ask for: the service, the caller, and the parameters that several share."""
 
-from typing import Annotated, cast
+from typing import Annotated, Any, TypeVar, cast
 
 from fastapi import Depends, Query, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
-from pydantic import Field
+from pydantic import Field, ValidationError
 
-from evenhand.errors import Unauthorized
+from evenhand.errors import InvalidInput, Unauthorized
 from evenhand.model import Model
 from evenhand.store.keys import Caller
 from evenhand_service.service import Service
@@ -49,3 +49,24 @@ class Paging(Model):
 
 
 PagingQuery = Annotated[Paging, Query()]
+
+Q = TypeVar("Q", bound=Model)
+
+
+def read_query(request: Request, model: type[Q]) -> Q:
+    """For a hot route: FastAPI spends a millisecond on a query model with a dozen fields."""
+    given = {name: request.query_params.getlist(name) for name in request.query_params}
+    try:
+        return model.model_validate({name: v if len(v) > 1 else v[0] for name, v in given.items()})
+    except ValidationError as error:
+        raise InvalidInput.from_validation(error) from None
+
+
+def describe_query(model: type[Model]) -> dict[str, Any]:
+    """The OpenAPI parameters of a query that `read_query` reads."""
+    fields = model.model_json_schema()["properties"]
+    parameters = [
+        {"name": name, "in": "query", "description": field.get("description", ""), "schema": field}
+        for name, field in fields.items()
+    ]
+    return {"parameters": parameters}

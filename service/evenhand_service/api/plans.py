@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Query, Request, Response
+from fastapi import APIRouter, Path, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from evenhand.plans.plan import OnUnknown, Seed
@@ -12,7 +12,14 @@ from evenhand.tables.reading import ReadOptions
 from evenhand_service.actions import plans as actions
 from evenhand_service.api import schema
 from evenhand_service.api.bodies import attachment, read_body
-from evenhand_service.api.dependencies import PagingQuery, Reader, TheService, Writer
+from evenhand_service.api.dependencies import (
+    PagingQuery,
+    Reader,
+    TheService,
+    Writer,
+    describe_query,
+    read_query,
+)
 
 router = APIRouter(prefix="/v1/plans", tags=["plans"])
 
@@ -30,16 +37,13 @@ class TransformQuery(ReadOptions):
     "/{plan}/transform",
     response_class=Response,
     responses=schema.batch_answer(),
-    openapi_extra=schema.batch_body(),
+    openapi_extra=schema.batch_body() | describe_query(TransformQuery),
 )
 async def transform_batch(
-    request: Request,
-    service: TheService,
-    caller: Reader,
-    plan: Reference,
-    query: Annotated[TransformQuery, Query()],
+    request: Request, service: TheService, caller: Reader, plan: Reference
 ) -> Response:
     """Apply a plan to a batch. The same rows come back in the same format; nothing is stored."""
+    query = read_query(request, TransformQuery)
     done = await run_in_threadpool(
         actions.transform_batch,
         service,
