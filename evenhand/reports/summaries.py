@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from evenhand.analyses.missingness_study.result import Summary
+from evenhand.analyses.summary import Summary
 from evenhand.reports.charts import Key, Mark, Series
 from evenhand.reports.numbers import Number, Style, decimal
 from evenhand.reports.tables import Cell

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from evenhand.analyses.missingness_study.measures import OVERALL, Measures
-from evenhand.analyses.missingness_study.result import Cell, Shift, Summary
-from evenhand.analyses.missingness_study.spread import Spread, quartiles, spread
+from evenhand.analyses.missingness_study.result import Cell, Shift
 from evenhand.analyses.missingness_study.units import scenarios
 from evenhand.analyses.result import Estimate, finite
+from evenhand.analyses.summary import Spread, Summary, figures, spread
 from evenhand.methods.metrics.counts import Floats
 from evenhand.methods.metrics.significance import holm
 
@@ -49,8 +49,7 @@ def summarise_cells(measures: Measures) -> list[Cell]:
 def _summaries(measures: Measures, metric: str) -> dict[tuple[int, ...], Summary]:
     values, repetitions = measures.metrics[metric], len(measures.trials)
     level, shift = spread(values, measures.spec.confidence), _shifts(measures, metric)
-    figures = dict(zip(("min", "q1", "median", "q3", "max"), quartiles(values), strict=True))
-    figures |= {"mean": level.mean, "sd": level.sd}
+    named = figures(values, level)
     # Accuracy is defined whenever there is a model.
     fitted = (~np.isnan(measures.metrics["accuracy"])).sum(axis=0)
     summaries = {}
@@ -59,7 +58,7 @@ def _summaries(measures: Measures, metric: str) -> dict[tuple[int, ...], Summary
         is_baseline = at[0] < len(measures.spec.models)
         summaries[at] = Summary(
             repetitions=count,
-            **{name: finite(figure[at]) for name, figure in figures.items()},
+            **{name: finite(figure[at]) for name, figure in named.items()},
             shift=Estimate(value=0, low=0, high=0)
             if is_baseline and count
             else shift.estimate(at, undefined=NO_PAIR),

@@ -11,9 +11,9 @@ from evenhand.analyses.missingness_study.result import (
     TreatedShares,
 )
 from evenhand.analyses.missingness_study.sample import Sample
-from evenhand.analyses.missingness_study.spread import spread
 from evenhand.analyses.missingness_study.units import evaluations, scenarios
 from evenhand.analyses.result import Estimate
+from evenhand.analyses.summary import spread
 
 NOTHING_IMPUTED = "No value was imputed for this group."
 NOTHING_TO_COMPARE = "No repetition imputed values for both this group and the reference."

@@ -4,6 +4,7 @@ from typing import Literal
 
 from evenhand.analyses.missingness_study.grids import ModelName
 from evenhand.analyses.result import Estimate, Result
+from evenhand.analyses.summary import Summary
 from evenhand.methods.missing.amputation import Mechanism
 from evenhand.model import Model
 from evenhand.tables import Group
@@ -18,23 +19,6 @@ class Scenario(Model):
     mechanism: Mechanism | None
     proportion: float | None
     treatment: Treatment | None
-
-
-class Summary(Model):
-    """A metric over the repetitions in which it is defined."""
-
-    repetitions: int
-    mean: float | None
-    sd: float | None
-    min: float | None
-    q1: float | None
-    median: float | None
-    q3: float | None
-    max: float | None
-    shift: Estimate
-    """The mean change from the same model's baseline, paired by repetition."""
-    reason: str | None = None
-    """Why a figure is null, or why some repetitions are left out."""
 
 
 class Cell(Scenario):

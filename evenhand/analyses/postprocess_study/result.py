@@ -1,9 +1,9 @@
 """What a post-processor study found."""
 
-from evenhand.analyses.missingness_study.result import Summary
 from evenhand.analyses.postprocess.result import Baseline
 from evenhand.analyses.postprocess_study.spec import TrainSize
 from evenhand.analyses.result import Result
+from evenhand.analyses.summary import Summary
 from evenhand.methods.minimax.cutoffs import Rule
 from evenhand.methods.minimax.solver_names import Solver
 from evenhand.model import Model

@@ -8,8 +8,6 @@ import numpy as np
 import polars as pl
 
 from evenhand.analyses.kind import Task
-from evenhand.analyses.missingness_study.result import Summary
-from evenhand.analyses.missingness_study.spread import quartiles, spread
 from evenhand.analyses.postprocess.held_out import baseline_of
 from evenhand.analyses.postprocess.problem import read_problem
 from evenhand.analyses.postprocess.soundness import setting_notes
@@ -21,6 +19,7 @@ from evenhand.analyses.postprocess_study.result import (
 from evenhand.analyses.postprocess_study.spec import PostprocessStudySpec
 from evenhand.analyses.postprocess_study.units import METRICS, Part, Run
 from evenhand.analyses.result import Estimate, finite
+from evenhand.analyses.summary import Summary, figures, spread
 from evenhand.errors import ComputationFailed, Conflict
 from evenhand.methods.minimax.linear import Floats
 
@@ -97,15 +96,14 @@ def _values(runs: list[Run]) -> Floats:
 def _summaries(runs: list[Run], baseline: Floats, confidence: float) -> dict[str, Summary]:
     values = _values(runs)
     level, shift = spread(values, confidence), spread(values - baseline, confidence)
-    figures = dict(zip(("min", "q1", "median", "q3", "max"), quartiles(values), strict=True))
-    figures |= {"mean": level.mean, "sd": level.sd}
+    named = figures(values, level)
     summaries = {}
     for at, name in enumerate(METRICS):
         count = int(level.count[at])
         change = shift.estimate((at,), undefined="No repetition defines it here and at baseline.")
         summaries[name] = Summary(
             repetitions=count,
-            **{figure: finite(found[at]) for figure, found in figures.items()},
+            **{figure: finite(found[at]) for figure, found in named.items()},
             shift=Estimate(value=0, low=0, high=0) if runs[0].method is None and count else change,
             reason=_reason(name, runs, count),
         )

@@ -10,7 +10,6 @@ import numpy as np
 import polars as pl
 
 from evenhand.analyses.kind import Task
-from evenhand.analyses.missingness_study.spread import spread
 from evenhand.analyses.repair.evidence import TOO_FEW
 from evenhand.analyses.repair_study.result import (
     Change,
@@ -24,6 +23,7 @@ from evenhand.analyses.repair_study.result import (
 from evenhand.analyses.repair_study.spec import RepairStudySpec
 from evenhand.analyses.repair_study.units import Figures, Pair, Part
 from evenhand.analyses.result import Estimate
+from evenhand.analyses.summary import spread
 from evenhand.errors import Conflict
 
 

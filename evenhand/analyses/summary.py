@@ -3,13 +3,30 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
 
 from evenhand.analyses.result import Estimate
 from evenhand.methods.metrics.counts import Floats, divide
+from evenhand.model import Model
 
 # Differences of equal rates can differ by rounding alone.
 NO_SPREAD = 1e-12
+
+
+class Summary(Model):
+    """A metric over the repetitions in which it is defined."""
+
+    repetitions: int
+    mean: float | None
+    sd: float | None
+    min: float | None
+    q1: float | None
+    median: float | None
+    q3: float | None
+    max: float | None
+    shift: Estimate
+    """The mean change from the baseline, paired by repetition."""
+    reason: str | None = None
+    """Why a figure is null, or why some repetitions are left out."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +54,8 @@ class Spread:
 
 def spread(values: Floats, confidence: float) -> Spread:
     """Of (repetitions, ...) values, leaving out NaN."""
+    from scipy.special import stdtr, stdtrit  # SciPy is slow to import
+
     count = (~np.isnan(values)).sum(axis=0).astype(np.float64)
     freedom = np.maximum(count - 1, 0)
     mean = divide(np.nansum(values, axis=0), count)
@@ -57,3 +76,9 @@ def quartiles(values: Floats) -> Floats:
     below = np.take_along_axis(ordered, np.floor(places).astype(np.intp), axis=0)
     above = np.take_along_axis(ordered, np.ceil(places).astype(np.intp), axis=0)
     return np.asarray(below + (above - below) * (places % 1))
+
+
+def figures(values: Floats, level: Spread) -> dict[str, Floats]:
+    """What a `Summary` says of the values themselves, by field. `level` is their spread."""
+    named = dict(zip(("min", "q1", "median", "q3", "max"), quartiles(values), strict=True))
+    return named | {"mean": level.mean, "sd": level.sd}
