@@ -1,7 +1,7 @@
 """Between a column's cells, which stay as they came, and arrays.
 
-A call into Polars costs about 100 microseconds before it does any work, so a short column is read
-in Python. A long one follows the same Python rules, once for each distinct cell that needs them.
+A short column is read in Python. A long one follows the same Python rules, once for each distinct
+cell that needs them.
 """
 
 import math
@@ -16,12 +16,11 @@ from numpy.typing import NDArray
 from evenhand.errors import InvalidInput
 from evenhand.limits import enforce
 from evenhand.tables import records
+from evenhand.tables.codes import FEW_CELLS, count_codes, factorize, recode_in_place
 from evenhand.tables.values import EITHER_WAY, Notation, key_order, spelling, value_key
 
 MISSING = -1
 UNSEEN = -2
-
-FEW_CELLS = 64
 
 
 @dataclass(frozen=True)
@@ -72,28 +71,6 @@ def own_notation(cells: pl.Series, notation: Notation) -> Notation:
     return Notation(missing=notation.missing) if cells.dtype.is_decimal() else notation
 
 
-def factorize(cells: pl.Series) -> tuple[NDArray[np.integer], list[Any]]:
-    """(n,) positions into the distinct values of a plain column, which may include None."""
-    if len(cells) <= FEW_CELLS:
-        places: dict[Any, int] = {}
-        positions = [places.setdefault(value, len(places)) for value in cells.to_list()]
-        return np.array(positions, dtype=np.intp), list(places)
-    if cells.dtype == pl.String:
-        # Most columns show all their values early, which spares a pass over the rest.
-        distinct = cells.head(2_000).drop_nulls().unique()
-        coded = cells.cast(pl.Enum(distinct), strict=False)
-        if coded.null_count() > cells.null_count():
-            distinct = pl.concat([distinct, cells.filter(coded.is_null()).drop_nulls().unique()])
-            coded = cells.cast(pl.Enum(distinct))
-        codes = coded.to_physical().cast(pl.Int32)
-    else:
-        cells = cells.fill_nan(None) if cells.dtype.is_float() else cells
-        distinct = cells.drop_nulls().unique()
-        numbered = pl.int_range(len(distinct), dtype=pl.Int32, eager=True)
-        codes = cells.replace_strict(distinct, numbered, default=None, return_dtype=pl.Int32)
-    return codes.fill_null(len(distinct)).to_numpy(), [*distinct.to_list(), None]
-
-
 def merge_spellings(
     counts: Iterable[tuple[Any, int]], notation: Notation
 ) -> dict[str, tuple[str, int]]:
@@ -122,7 +99,7 @@ def read_categories(pieces: Iterable[pl.Series], size: int, notation: Notation) 
     for cells in pieces:
         notation = own_notation(cells, notation)
         positions, values = factorize(plain(cells))
-        tally = np.bincount(positions, minlength=len(values)).tolist()
+        tally = count_codes(positions, len(values)).tolist()
         for value, count in zip(values, tally, strict=True):
             counts[value] = counts.get(value, 0) + count
         enforce(
@@ -137,7 +114,7 @@ def read_categories(pieces: Iterable[pl.Series], size: int, notation: Notation) 
     code_of_key = {key: code for code, key in enumerate(merged)}
     code_of = {value: code_of_key.get(notation.key(value), MISSING) for value in counts}
     for rows, values in parts:
-        codes[rows] = np.array([code_of[value] for value in values], np.int32).take(codes[rows])
+        recode_in_place(codes[rows], np.array([code_of[value] for value in values], np.int32))
     return Categories(
         codes=codes,
         keys=list(merged),
@@ -199,9 +176,9 @@ def write_numbers(
     is_new = ~np.isnan(numbers)
     has_decimals = dtype.is_float() or dtype.is_decimal()
     if whole and not has_decimals:
-        if (np.abs(numbers) >= 2.0**63).any():
+        new = pl.Series(cells.name, np.rint(numbers)).cast(pl.Int64, strict=False)
+        if new.count() < np.count_nonzero(is_new):
             raise InvalidInput(f"Column {cells.name!r} has whole numbers too large to write.")
-        new = pl.Series(cells.name, np.where(is_new, np.rint(numbers), 0).astype(np.int64))
     else:
         new = pl.Series(cells.name, numbers)
     if dtype.is_float():

@@ -118,7 +118,7 @@ class _Reader:
         if cell_counts is None or cell_counts.max() > self.row_width:
             return None
         # Polars would fill out each of a million empty lines to the full width.
-        if len(cell_counts) * self.row_width > 2 * len(data):
+        if len(cell_counts) * self.row_width > 1.1 * len(data):
             return None
         block = pl.read_csv(
             data,

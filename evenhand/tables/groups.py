@@ -13,6 +13,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, mod
 from evenhand.errors import InvalidInput, listing
 from evenhand.limits import enforce, limits
 from evenhand.model import Model
+from evenhand.tables.codes import FEW_VALUES, count_codes, recode_in_place
 from evenhand.tables.columns import MISSING, UNSEEN
 from evenhand.tables.fields import ColumnName, against, require_distinct, require_numbers
 from evenhand.tables.table import Table, require_values
@@ -70,7 +71,12 @@ class Attribute(Model):
             categories = table.categories(self.column)
             return categories.codes, categories.names
         numbers = table.numbers(self.column)
-        codes = np.searchsorted(self.cuts, numbers).astype(np.int32)
+        if len(self.cuts) <= FEW_VALUES:
+            codes = np.zeros(len(numbers), dtype=np.int32)
+            for cut in self.cuts:
+                codes += numbers > cut
+        else:
+            codes = np.searchsorted(self.cuts, numbers).astype(np.int32)
         codes[np.isnan(numbers)] = MISSING
         return codes, self._bins()
 
@@ -87,7 +93,7 @@ class Attribute(Model):
         reference = None
         if self.reference is not None or self.rest is not None:
             codes, names = self.values(table)
-            counts = np.bincount(codes + 1, minlength=len(names) + 1)[1:]
+            counts = count_codes(codes + 1, len(names) + 1)[1:]
             present = [name for name, count in zip(names, counts, strict=True) if count]
             if not present:
                 raise InvalidInput(f"Column {self.column!r} has no values.")
@@ -157,7 +163,8 @@ class Partition(Model):
                 {describe_group(found[code]): int(counts[code]) for code in unseen},
                 [describe_group(group) for group in self.groups],
             )
-        return lookup[codes]
+        recode_in_place(codes, lookup)
+        return codes
 
 
 def unseen_error(column: str, counts: dict[str, int], known: Sequence[str]) -> InvalidInput:
@@ -218,7 +225,7 @@ def read_groups(
     if not known.any():
         raise InvalidInput(f"No row has a value for {listing(a.column for a in settled)}.")
     if not known.all():
-        codes = np.where(known, np.cumsum(known) - 1, MISSING).astype(np.int32)[codes]
+        recode_in_place(codes, np.where(known, np.cumsum(known) - 1, MISSING).astype(np.int32))
         labels = [label for label in labels if None not in label]
     return Groups(settled, labels, codes, counts[known])
 
@@ -241,8 +248,8 @@ def _intersect(
         codes *= len(levels)
         codes += level_codes
         # This puts MISSING last.
-        codes[level_codes < 0] += len(levels)
-        counts = np.bincount(codes)
+        np.add(codes, len(levels), out=codes, where=level_codes < 0)
+        counts = count_codes(codes, len(labels) * len(levels))
         present = counts.nonzero()[0].tolist()
         enforce(
             "max_groups",
@@ -251,7 +258,7 @@ def _intersect(
             advice="Merge values with `cuts` or `rest`, or name fewer attributes.",
         )
         labels = [[*labels[code // len(levels)], levels[code % len(levels)]] for code in present]
-        if len(present) < len(counts):
-            codes = ((counts > 0).cumsum(dtype=np.int32) - 1)[codes]
+        if present and present[-1] >= len(present):
+            recode_in_place(codes, (counts > 0).cumsum(dtype=np.int32) - 1)
         counts = counts[present]
     return codes, labels, counts

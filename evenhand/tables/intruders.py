@@ -29,6 +29,7 @@ class Intruders:
     keep_totals: bool
     rows: int = 0
     last: pl.DataFrame = field(default_factory=pl.DataFrame)
+    """The latest block, with the one before it if it is too short to judge by."""
 
     def observe(self, block: pl.DataFrame) -> None:
         if self.rows == 0 and block.height > 3:
@@ -44,7 +45,8 @@ class Intruders:
                 if not self.keep_totals and _is_subtotal(row, block):
                     raise _total(self.rows + place + 1, row)
         self.rows += block.height
-        self.last = block
+        is_short = block.height < _FEW_ROWS and self.rows > block.height
+        self.last = pl.concat([self.last, block]) if is_short else block
 
     def finish(self) -> list[str]:
         """The last row is under more suspicion, since a total stands there. Returns any notes."""

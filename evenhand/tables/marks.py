@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from typing import Any
 
 import polars as pl
 
@@ -68,7 +69,7 @@ class Marks:
     ) -> Notation:
         """What the user says comes first, then what the file states, then what its cells show."""
         mark, doubtful = self._settle(separator)
-        fields = (
+        fields: dict[str, Any] = (
             stated.model_dump() if stated else {"decimal_mark": mark, "doubtful_marks": doubtful}
         )
         if options.decimal:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -19,22 +20,39 @@ from evenhand.tables.values import Notation
 
 BLOCK_CELLS = 4_000_000
 ROW_GROUP_ROWS = 250_000
+HELD_BYTES = 200_000_000
 
 # Kept in the file, so that its hash covers how it is read and a download reads back the same.
 _NOTATION = "evenhand.notation"
 
 
 def save_frames(frames: Iterable[pl.DataFrame], path: Path, notation: Notation) -> Table:
-    """Write frames of one schema as one Parquet file, holding only one in memory at a time."""
+    """Write frames of one schema as one Parquet file, in bounded memory."""
     with TemporaryDirectory(dir=path.parent) as folder:
-        pieces = [spool(frame, Path(folder, str(number))) for number, frame in enumerate(frames)]
-        return save(pl.concat(pieces), path, notation)
+        spool = Spool(Path(folder))
+        return save(pl.concat([spool.put(frame) for frame in frames]), path, notation)
 
 
-def spool(frame: pl.DataFrame, path: Path) -> pl.LazyFrame:
-    """Put a frame aside on disk."""
-    frame.write_ipc(path, compression="lz4")
-    return pl.scan_ipc(path, glob=False)
+@dataclass
+class Spool:
+    """Holds frames for later: the first in memory, and the rest in a folder."""
+
+    folder: Path
+    size: int = 0
+    files: int = 0
+
+    def put(self, frame: pl.DataFrame) -> pl.LazyFrame:
+        # The estimate leaves out the 16 bytes that point to each cell of text.
+        self.size += int(frame.estimated_size()) + 16 * frame.height * frame.dtypes.count(
+            pl.String()
+        )
+        if self.size <= HELD_BYTES:
+            return frame.lazy()
+        self.files += 1
+        path = self.folder / str(self.files)
+        with path.open("wb") as file:
+            frame.write_ipc(file, compression="lz4")
+        return pl.scan_ipc(path, glob=False)
 
 
 def save(rows: pl.LazyFrame, path: Path, notation: Notation) -> Table:

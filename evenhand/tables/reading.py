@@ -19,7 +19,7 @@ from evenhand.tables.intruders import Intruders
 from evenhand.tables.marks import Marks
 from evenhand.tables.notes import profile_notes
 from evenhand.tables.options import ReadOptions
-from evenhand.tables.parquet import read_parquet, save, spool
+from evenhand.tables.parquet import Spool, read_parquet, save
 from evenhand.tables.records import EXACT_INTEGERS, read_records
 from evenhand.tables.source import Source
 from evenhand.tables.table import Table
@@ -49,18 +49,18 @@ def read_file(
 ) -> ReadFile:
     """Store the file at `destination` as Parquet, with every cell as it came, or refuse it."""
     format = tell_format(source, name=name, content_type=content_type, encoding=options.encoding)
-    marks, pieces = Marks(), _Pieces()
     with (
         open_source(source, format, options, "max_unpacked_bytes") as opened,
         TemporaryDirectory(dir=destination.parent) as folder,
         ThreadPoolExecutor(pl.thread_pool_size()) as threads,
     ):
-        for number, block in enumerate(checked_blocks(opened, options)):
+        marks, pieces = Marks(), _Pieces(Spool(Path(folder)))
+        for block in checked_blocks(opened, options):
             stored = block
             if opened.untyped:
                 stored = pl.DataFrame({c.name: c for c in threads.map(_narrowed, block)})
             marks.observe(block.select(_maybe_marked(stored, floats=not marks.has_point)))
-            pieces.add(stored, Path(folder, str(number)))
+            pieces.add(stored)
         notation = marks.notation(options, opened.separator, opened.notation)
         unused = [name for name in opened.unnamed if name not in pieces.types]
         rows = pieces.joined(notation, untyped=opened.untyped, without=unused)
@@ -111,15 +111,16 @@ def no_rows() -> InvalidInput:
 
 
 class _Pieces:
-    """Blocks put aside on disk until the last has shown what type each column can have."""
+    """Blocks put aside until the last has shown what type each column can have."""
 
-    def __init__(self) -> None:
+    def __init__(self, spool: Spool) -> None:
+        self.spool = spool
         self.frames: list[pl.LazyFrame] = []
         self.types: dict[str, set[pl.DataType]] = {}  # of the blocks where a column has values
         self.has_large_integers: set[str] = set()
         self.cells = 0
 
-    def add(self, block: pl.DataFrame, path: Path) -> None:
+    def add(self, block: pl.DataFrame) -> None:
         self.cells += block.height * block.width
         # JSON rows that leave out most names would otherwise grow without bound.
         enforce("max_unpacked_bytes", self.cells, what="Cells in the file, at a byte each")
@@ -128,7 +129,7 @@ class _Pieces:
                 self.types.setdefault(cells.name, set()).add(cells.dtype)
                 if cells.dtype.is_integer() and not _is_exact(cells):
                     self.has_large_integers.add(cells.name)
-        self.frames.append(spool(block, path))
+        self.frames.append(self.spool.put(block))
 
     def joined(self, notation: Notation, *, untyped: bool, without: Sequence[str]) -> pl.LazyFrame:
         # The last block has every column.

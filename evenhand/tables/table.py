@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from evenhand.errors import InvalidInput, listing
 from evenhand.model import Model
 from evenhand.tables import columns
+from evenhand.tables.codes import factorize
 from evenhand.tables.columns import Categories
 from evenhand.tables.dates import DateFault, parse_dates
 from evenhand.tables.profile import ColumnProfile, Profile, Stray, find_column
@@ -92,16 +93,16 @@ class Table:
 
     def numbers(self, column: str) -> NDArray[np.float64]:
         """(n,) NaN where missing. Any other cell that is no finite number is an error."""
-        numbers = np.empty(self.height)
-        start = 0
+        pieces, start = [], 0
         for cells in self._pieces(column):
-            numbers[start : start + len(cells)], strays = columns.read_numbers(cells, self.notation)
+            numbers, strays = columns.read_numbers(cells, self.notation)
+            pieces.append(numbers)
             if len(strays):
                 row = int(self.row_numbers[start + strays[0]]) + 1
                 value = spelling(columns.plain(cells)[int(strays[0])])
                 raise Stray(row=row, value=value).complaint(cells.name)
             start += len(cells)
-        return numbers
+        return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
 
     def dates(self, column: str) -> NDArray[np.datetime64]:
         """(n,) in microseconds, NaT where missing. A time with an offset is given in UTC.
@@ -113,7 +114,7 @@ class Table:
         kept = slice(None) if self._kept is None else self._kept
         if cells.dtype in (pl.Date, pl.Datetime):
             return cells.to_numpy().astype("datetime64[us]")[kept]
-        positions, values = columns.factorize(columns.as_text(cells))
+        positions, values = factorize(columns.as_text(cells))
         notation = self.notation
         known = [at for at, v in enumerate(values) if notation.key(v) not in notation.missing_keys]
         # In order of arrival, so that a message names the first row at fault.

@@ -4,6 +4,7 @@ import zipfile
 import zlib
 from collections import Counter
 from pathlib import Path
+from typing import IO
 
 import fastexcel
 import polars as pl
@@ -18,6 +19,8 @@ from evenhand.tables.values import fold
 
 # The parser lays a sheet out as a full grid, at this many bytes a cell.
 _CELL_BYTES = 32
+_EMPTY_CELLS = 2_000_000
+_STRAYS = "Delete any stray cells far from the table."
 _MARKS = {
     b' t="e"': "The workbook has {} with an error such as #DIV/0!, read as missing.",
     b"<mergeCell ": "The workbook has {} merged with others; all but the first are read as empty.",
@@ -69,30 +72,41 @@ def _inspect(content: Content, size_limit: str) -> list[str]:
                 "The file is a ZIP archive but no XLSX workbook. Unpack it, or save it as XLSX."
             )
         enforce(size_limit, sum(p.file_size for p in parts), what="Bytes once unpacked")
+        grid = 0
         for part in parts:
-            if "worksheets/" not in part.filename:
-                continue
-            rows = columns = 0
-            with archive.open(part) as sheet:
-                while xml := sheet.read(1 << 22) + sheet.readline(1 << 8):
-                    marks.update({mark: xml.count(mark) for mark in _MARKS})
-                    last_row, last_column = _extent(xml)
-                    rows, columns = max(rows, last_row), max(columns, last_column)
-                    advice = "Delete any stray cells far from the table."
-                    enforce("max_columns", columns, what="Columns in a sheet", advice=advice)
-                    size = rows * columns * _CELL_BYTES
-                    enforce(size_limit, size, what="Bytes once unpacked", advice=advice)
+            if "worksheets/" in part.filename:
+                with archive.open(part) as sheet:
+                    grid += _inspect_sheet(sheet, marks, size_limit)
+        enforce(size_limit, grid * _CELL_BYTES, what="Bytes once unpacked")
     return [note.format(counted(marks[m], "cell")) for m, note in _MARKS.items() if marks[m]]
 
 
-def _extent(xml: bytes) -> tuple[int, int]:
-    """The last row and column that hold a value, in a stretch of a sheet's XML."""
+def _inspect_sheet(sheet: IO[bytes], marks: Counter[bytes], size_limit: str) -> int:
+    """Adds to `marks`, and returns the number of cells in the sheet's grid."""
+    rows = columns = values = 0
+    while xml := sheet.read(1 << 22) + sheet.readline(1 << 8):
+        marks.update({mark: xml.count(mark) for mark in _MARKS})
+        last_row, last_column, count = _extent(xml)
+        rows, columns, values = max(rows, last_row), max(columns, last_column), values + count
+        enforce("max_columns", columns, what="Columns in a sheet", advice=_STRAYS)
+        size = rows * columns * _CELL_BYTES
+        enforce(size_limit, size, what="Bytes once unpacked", advice=_STRAYS)
+    if rows * columns > _EMPTY_CELLS + 20 * values:
+        raise InvalidInput(
+            f"A sheet reaches to row {rows:,} and column {columns:,}, but has only "
+            f"{counted(values, 'value')}. {_STRAYS}"
+        )
+    return rows * columns
+
+
+def _extent(xml: bytes) -> tuple[int, int, int]:
+    """In a stretch of a sheet's XML: the last row and column with a value, and how many values."""
     cells = pl.Series([xml.decode("latin-1")]).str.extract_all(r' r="[A-Z]{1,3}\d{1,9}"[^>/]*>')[0]
     if cells.is_empty():
-        return 0, 0
+        return 0, 0, 0
     letters = max(cells.str.extract("([A-Z]+)").unique(), key=lambda name: (len(name), name))
     column = sum((ord(letter) - 64) * 26**at for at, letter in enumerate(reversed(letters)))
-    return cells.str.extract(r"(\d+)").cast(pl.Int64).max(), column
+    return cells.str.extract(r"(\d+)").cast(pl.Int64).max(), column, len(cells)
 
 
 def _load(book: fastexcel.ExcelReader, name: str, dtype: fastexcel.DType) -> pl.DataFrame:

@@ -162,6 +162,21 @@ def test_groups_are_the_combinations_that_occur_and_a_partition_finds_them_again
         groups.partition.assign(later, keep_unseen=False)
 
 
+@pytest.mark.parametrize("levels", [3, 40])
+def test_groups_of_many_rows_agree_with_a_plain_count(levels):
+    random = np.random.default_rng(levels)
+    names = np.array([f"v{level:02}" for level in range(levels)])[
+        random.integers(0, levels, 70_000)
+    ]
+    names[-1] = "z"
+    frame = pl.DataFrame({"a": names, "n": random.integers(0, 9, 70_000)})
+    cuts = list(range(1, min(levels, 8)))
+    groups = read_groups(Table(frame), [Attribute(column="a"), Attribute(column="n", cuts=cuts)])
+    pairs = np.char.add(names, np.searchsorted(cuts, frame["n"]).astype(str))
+    _, codes, counts = np.unique(pairs, return_inverse=True, return_counts=True)
+    assert (groups.codes.tolist(), groups.counts.tolist()) == (codes.tolist(), counts.tolist())
+
+
 def test_too_many_categories_are_refused(limit):
     limit("max_categories", 99)
     with pytest.raises(TooLarge, match="EVENHAND_MAX_CATEGORIES"):

@@ -131,6 +131,11 @@ def test_too_many_columns_are_refused(read, limit, form):
         read(UNTIDY[form])
 
 
+def test_a_stray_cell_far_from_the_table_is_refused_before_the_grid_is_laid_out(read):
+    with pytest.raises(InvalidInput, match="row 100,002 and column 100, but has only 2 values"):
+        read(as_xlsx({"s": [["a"], *[[]] * 100_000, [None] * 99 + [1]]}))
+
+
 _PACKED = {
     "many rows": lambda: as_parquet(pl.select(x=pl.repeat(0, 1_000_000))),
     "one long cell": lambda: as_parquet(pl.DataFrame({"x": ["a" * 2_000_000]}), statistics=False),

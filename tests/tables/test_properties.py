@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evenhand.errors import InvalidInput, TooLarge
-from evenhand.tables import Notation, Table, delimited, profiling, records
+from evenhand.tables import Notation, Table, delimited, parquet, profiling, records
 from evenhand.tables.batch import read_batch
 from evenhand.tables.reading import ReadOptions
 from evenhand.tables.writing import MEDIA_TYPES, write_table
@@ -37,6 +37,7 @@ def blocks_of(characters):
         patch.multiple(delimited, BLOCK_CHARACTERS=characters, SMALL_CHARACTERS=0),
         patch.multiple(records, READ_CHARACTERS=characters, BLOCK_CELLS=characters),
         patch.object(profiling, "SLICE_ROWS", characters),
+        patch.object(parquet, "HELD_BYTES", characters),
     ):
         yield
 
@@ -178,6 +179,22 @@ def test_a_profile_is_the_same_whether_cells_are_counted_or_streamed(column, not
             streamed.max,
             streamed.stray,
         )
+
+
+@pytest.mark.parametrize("late", ["41.5", "007", "NA", "9" * 19])
+def test_a_late_cell_of_another_type_changes_no_earlier_one(read, late):
+    rows = [[str(number), f"{number}.5", "true"] for number in range(300)] + [[late] * 3]
+    with blocks_of(200), patch.object(delimited, "HEAD_CHARACTERS", 10):
+        assert text_rows(read(as_csv(rows, NAMES[1:])).table) == rows
+
+
+@pytest.mark.parametrize("characters", [150, 333, 1000])
+def test_a_fault_in_a_late_block_is_found_and_placed(read, characters):
+    with blocks_of(characters), patch.object(delimited, "HEAD_CHARACTERS", 20):
+        with pytest.raises(InvalidInput, match=r"Row 151 \(line 153 of the file\) has 2 cells"):
+            read(CLEAN + "\nmale,White\n")
+        with pytest.raises(InvalidInput, match="Row 151 looks like a total"):
+            read(CLEAN + ",Total,5000,6000000,70.1,,\n")
 
 
 def test_the_same_file_gives_the_same_bytes_however_it_is_cut(read):
