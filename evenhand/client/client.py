@@ -1,0 +1,308 @@
+"""One method for each thing that the service can do."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+import re
+import time
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol, Self, Unpack
+
+import httpx
+
+from evenhand.client import files
+from evenhand.client.connection import Connection, JobFailed, route
+from evenhand.client.files import FilePath, Reading
+from evenhand.client.progress import describe_progress, is_watched, progress_bar
+from evenhand.client.stored import StoredPlan
+from evenhand.errors import Conflict, EvenhandError, InvalidInput, NotFound, TooLarge, TooManyJobs
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from evenhand.client.results import Job
+    from evenhand.resources import Dataset, DatasetSummary, Item, JobSummary, PlanSummary, Status
+
+PAGE_ITEMS = 200
+
+_JSON = {"Content-Type": "application/json"}
+_DATASET_ID = re.compile(r"data_[0-9a-f]{20}")
+_ACTIVE = ("queued", "running")
+
+
+class Identified(Protocol):
+    @property
+    def id(self) -> str: ...
+
+
+Reference = str | Identified
+"""An id, or an object that has one."""
+
+
+class Client:
+    """`url` and `key` default to EVENHAND_URL and EVENHAND_API_KEY, and then to a local service.
+
+    A service that stops answering is waited for, for `patience` seconds. Progress bars show at a
+    terminal and in a notebook, unless `progress` says otherwise.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        key: str | None = None,
+        *,
+        patience: float = 120,
+        progress: bool | None = None,
+    ) -> None:
+        shown = is_watched() if progress is None else progress
+        self.connection = Connection(url, key, patience=patience, progress=shown)
+
+    def __repr__(self) -> str:
+        return f"Client({self.connection.url!r})"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.connection.http.close()
+
+    def upload(
+        self, data: FilePath | Any, *, name: str | None = None, **reading: Unpack[Reading]
+    ) -> Dataset:
+        """Store a file, which is streamed, or a pandas or Polars frame."""
+        from evenhand.resources import Dataset
+
+        request: dict[str, Any]
+        if isinstance(data, str | os.PathLike):
+            path = files.existing_file(data)
+            name = name or path.name
+            request = {
+                "body": lambda: files.chunks(path, progress=self.connection.progress),
+                "headers": files.file_headers(path),
+            }
+        else:
+            from evenhand.client.frames import as_parquet, to_polars
+
+            content = as_parquet(to_polars(data))
+            request = {"body": lambda: content}
+        query = files.reading_query(reading) | {"name": name}
+        response = self.connection.send("POST", "/v1/datasets", query=query, **request)
+        return _read(Dataset, response.json())
+
+    def dataset(self, dataset: Reference) -> Dataset:
+        from evenhand.resources import Dataset
+
+        return _read(Dataset, self._get(route("datasets", _id(dataset))))
+
+    def datasets(self) -> Iterator[DatasetSummary]:
+        """Newest first, as are `jobs` and `plans`. Pages are fetched as they are needed."""
+        from evenhand.resources import DatasetSummary
+
+        return self._list("datasets", DatasetSummary)
+
+    def download(self, dataset: Reference, path: FilePath) -> None:
+        """In the format that the path ends in: .csv, .parquet, .json or .xlsx."""
+        query = {"format": files.download_format(path)}
+        content = route("datasets", _id(dataset), "content")
+        self.connection.send("GET", content, query=query, save_as=files.writable_file(path))
+
+    def to_polars(self, dataset: Reference) -> pl.DataFrame:
+        import polars as pl
+
+        content = route("datasets", _id(dataset), "content")
+        response = self.connection.send("GET", content, query={"format": "parquet"})
+        return pl.read_parquet(response.content)
+
+    def to_pandas(self, dataset: Reference) -> Any:
+        from evenhand.client.frames import to_pandas
+
+        return to_pandas(self.to_polars(dataset))
+
+    def delete_dataset(self, dataset: Reference) -> None:
+        self.connection.send("DELETE", route("datasets", _id(dataset)))
+
+    def run(self, spec: Mapping[str, Any], data: Any = None, **reading: Unpack[Reading]) -> Job:
+        """`submit` and `wait`. An interrupt cancels the job."""
+        job_id = self._submit(spec, data, None, reading)["id"]
+        try:
+            return self.wait(job_id)
+        except KeyboardInterrupt:
+            with suppress(EvenhandError):
+                self.cancel(job_id)
+            raise
+
+    def submit(
+        self,
+        spec: Mapping[str, Any],
+        data: Any = None,
+        *,
+        idempotency_key: str | None = None,
+        **reading: Unpack[Reading],
+    ) -> Job:
+        """Queue a job on `data`: a dataset or its id, or a path or frame to upload."""
+        return _job(self._submit(spec, data, idempotency_key, reading))
+
+    def wait(self, job: Reference, *, timeout: float = math.inf) -> Job:
+        """The job once it has succeeded. Raises JobFailed, or TimeoutError while it runs on."""
+        deadline, shown = time.monotonic() + timeout, self.connection.progress
+        # Loading the result models now lets the service work in the meantime.
+        from evenhand.client.results import read_job
+
+        with progress_bar("Working", total=None, shown=shown) as update:
+            while True:
+                seconds = min(max(deadline - time.monotonic(), 0), 0.5 if shown else 30)
+                fields = self._get(route("jobs", _id(job)), wait=round(seconds, 3))
+                latest = read_job(fields)
+                if latest.status not in _ACTIVE:
+                    break
+                if time.monotonic() >= deadline:
+                    raise TimeoutError(f"Job {latest.id} is still {latest.status}.")
+                update(**describe_progress(latest))
+        if latest.status != "succeeded":
+            raise JobFailed(latest)
+        return latest
+
+    def job(self, job: Reference) -> Job:
+        return _job(self._get(route("jobs", _id(job))))
+
+    def jobs(self, *, status: Status | None = None) -> Iterator[JobSummary]:
+        from evenhand.resources import JobSummary
+
+        return self._list("jobs", JobSummary, status=status)
+
+    def events(self, job: Reference) -> Iterator[JobSummary]:
+        """The job at each change, until it ends."""
+        from evenhand.resources import JobSummary
+
+        for fields in self.connection.events(route("jobs", _id(job), "events")):
+            yield _read(JobSummary, fields)
+
+    def preview(self, job: Reference) -> Any:
+        """A study's result for the repetitions that are finished so far."""
+        from evenhand.client.results import read_result
+
+        return read_result(self.job(job).kind, self._get(route("jobs", _id(job), "preview")))
+
+    def save_report(self, job: Reference, path: FilePath) -> None:
+        """The report as one HTML file or, if the path ends in .xlsx, its tables as a workbook."""
+        part = "tables" if Path(path).suffix.lower() == ".xlsx" else "report"
+        self.connection.send("GET", route("jobs", _id(job), part), save_as=path)
+
+    def cancel(self, job: Reference) -> Job:
+        path = route("jobs", _id(job), "cancel")
+        return _job(self.connection.send("POST", path, repeatable=True).json())
+
+    def retry(self, job: Reference) -> Job:
+        """Queue a failed or cancelled job again. Its finished units are kept."""
+        return _job(self.connection.send("POST", route("jobs", _id(job), "retry")).json())
+
+    def delete_job(self, job: Reference) -> None:
+        self.connection.send("DELETE", route("jobs", _id(job)))
+
+    def plan(self, plan: Reference) -> StoredPlan:
+        """By id, by `name@version`, or by `name` for the version that is newest now."""
+        from evenhand.resources import PlanSummary
+
+        return StoredPlan(self, _read(PlanSummary, self._get(route("plans", _id(plan)))))
+
+    def plans(self) -> Iterator[PlanSummary]:
+        from evenhand.resources import PlanSummary
+
+        return self._list("plans", PlanSummary)
+
+    def import_plan(self, path: FilePath) -> StoredPlan:
+        """Store an exported plan as the next version of its name."""
+        from evenhand.resources import PlanSummary
+
+        body = files.existing_file(path).read_bytes
+        response = self.connection.send("POST", "/v1/plans", body=body, headers=_JSON)
+        return StoredPlan(self, _read(PlanSummary, response.json()))
+
+    def delete_plan(self, plan: Reference) -> None:
+        self.connection.send("DELETE", route("plans", _id(plan)))
+
+    def version(self) -> str:
+        """The service's version."""
+        return str(self.connection.send("GET", "/healthz", keyed=False).json()["version"])
+
+    def is_ready(self) -> bool:
+        """Whether the service can work now. Unlike other calls, it does not wait."""
+        with suppress(httpx.TransportError):
+            return self.connection.http.get("/readyz", timeout=10).is_success
+        return False
+
+    def metrics(self) -> str:
+        """In the text format of Prometheus."""
+        return self.connection.send("GET", "/metrics").text
+
+    def _submit(
+        self, spec: Mapping[str, Any], data: Any, idempotency_key: str | None, reading: Reading
+    ) -> Any:
+        if not isinstance(spec, Mapping):
+            raise InvalidInput(f"A spec is a dictionary with a `kind`, not {type(spec).__name__}.")
+        from evenhand.resources import DatasetSummary
+
+        uploaded = None
+        is_id = isinstance(data, str) and _DATASET_ID.fullmatch(data)
+        if not (data is None or is_id or isinstance(data, DatasetSummary)):
+            data = uploaded = self.upload(data, **reading)
+        elif reading:
+            raise InvalidInput(f"`{next(iter(reading))}` is for an upload, and there is none here.")
+        try:
+            body = _json(spec if data is None else {**spec, "dataset": _id(data)})
+            return self.connection.send(
+                "POST",
+                "/v1/jobs",
+                body=lambda: body,
+                headers=_JSON | {"Idempotency-Key": idempotency_key or uuid.uuid4().hex},
+                repeatable=True,
+            ).json()
+        except (InvalidInput, NotFound, Conflict, TooLarge, TooManyJobs):
+            # The caller never learns the id of a dataset whose spec was refused.
+            if uploaded:
+                self.delete_dataset(uploaded)
+            raise
+
+    def _get(self, path: str, **query: Any) -> Any:
+        return self.connection.send("GET", path, query=query).json()
+
+    def _list(self, collection: str, model: type[Item], **query: Any) -> Iterator[Item]:
+        cursor = None
+        while True:
+            page = self._get(f"/v1/{collection}", cursor=cursor, limit=PAGE_ITEMS, **query)
+            yield from (_read(model, fields) for fields in page["items"])
+            if (cursor := page["next"]) is None:
+                return
+
+
+def _id(reference: Reference) -> str:
+    return reference if isinstance(reference, str) else reference.id
+
+
+def _read(model: type[Item], fields: Any) -> Item:
+    """A later service may add fields."""
+    return model.model_validate(fields, extra="ignore")
+
+
+def _job(fields: Any) -> Job:
+    from evenhand.client.results import read_job
+
+    return read_job(fields)
+
+
+def _json(spec: Mapping[str, Any]) -> bytes:
+    def plain(value: Any) -> Any:
+        """Specs are often made from a frame: `features=frame.columns`, a cut at the median."""
+        if not hasattr(value, "tolist"):
+            raise InvalidInput(f"A spec cannot hold a {type(value).__name__}: it must fit in JSON.")
+        return value.tolist()
+
+    return json.dumps(dict(spec), default=plain).encode()

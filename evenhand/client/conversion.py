@@ -1,0 +1,72 @@
+"""Write rows that were transformed in pieces in the form in which the user keeps them."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import cast
+
+import polars as pl
+from pydantic import ValidationError
+
+from evenhand.client.files import Reading, reading_query
+from evenhand.errors import InvalidInput
+from evenhand.tables import Notation, Table
+from evenhand.tables.columns import as_text
+from evenhand.tables.formats import tell_format
+from evenhand.tables.parquet import read_parquet
+from evenhand.tables.reading import ReadOptions, open_source
+from evenhand.tables.writing import Format, write_table
+
+_BOM = "\ufeff".encode()
+
+
+def read_options(reading: Reading) -> ReadOptions:
+    try:
+        return ReadOptions.model_validate(reading_query(reading))
+    except ValidationError as error:
+        raise InvalidInput.from_validation(error) from None
+
+
+def convert(
+    parquet: Path, destination: Path, *, format: str | None, original: Path, reading: Reading
+) -> None:
+    """With no `format`, that of the `original` file, whose separator text keeps as well."""
+    options = read_options(reading)
+    came_as = tell_format(
+        original, name=original.name, content_type=None, encoding=options.encoding
+    )
+    separator, has_bom = ",", False
+    if came_as == "csv":
+        with open_source(original, came_as, options, "max_unpacked_bytes") as source:
+            separator = source.separator or ","
+        with original.open("rb") as file:
+            has_bom = file.read(len(_BOM)) == _BOM
+    if format == "tsv":
+        separator = "\t"
+    elif format == "csv" and original.suffix.lower() == ".tsv":
+        separator = ","
+
+    format = format or came_as
+    if format == "parquet":
+        parquet.replace(destination)
+    elif format in ("json", "xlsx"):
+        write_table(Table(parquet), cast(Format, format), destination, composed=False)
+    elif format == "jsonl":
+        pl.scan_parquet(parquet, glob=False, hive_partitioning=False).sink_ndjson(destination)
+    else:
+        rows = read_parquet(parquet, "max_unpacked_bytes")
+        _write_delimited(rows.blocks, destination, separator, rows.notation or Notation(), has_bom)
+
+
+def _write_delimited(
+    frames: Iterable[pl.DataFrame], path: Path, separator: str, notation: Notation, has_bom: bool
+) -> None:
+    with path.open("wb") as file:
+        for number, frame in enumerate(frames):
+            columns = {c.name: c if c.dtype.is_numeric() else as_text(c) for c in frame}
+            pl.DataFrame(columns).write_csv(
+                file,
+                separator=separator,
+                decimal_comma=notation.decimal_mark == ",",
+                include_header=number == 0,
+                include_bom=number == 0 and has_bom,
+            )

@@ -1,0 +1,104 @@
+"""A plan that the service keeps and applies."""
+
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+import httpx
+
+from evenhand.client.connection import route
+from evenhand.client.files import FilePath, chunks, file_headers, reading_query
+from evenhand.client.transformer import Applied, Options, Transformer
+from evenhand.errors import Conflict, TooLarge
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from evenhand.client.client import Client
+    from evenhand.resources import PlanSummary
+
+
+class StoredPlan(Transformer):
+    """One version of a plan: a newer one of the same name does not take its place."""
+
+    def __init__(self, client: "Client", summary: "PlanSummary") -> None:
+        self._client, self.summary, self.id = client, summary, summary.id
+
+    def __repr__(self) -> str:
+        summary = self.summary
+        return f"StoredPlan('{summary.name}@{summary.version}', type={summary.type!r})"
+
+    @property
+    def inputs(self) -> list[str]:
+        return self.summary.inputs
+
+    def export(self, path: FilePath) -> None:
+        """Save the plan as one JSON file, for `load_plan` or `Client.import_plan`."""
+        self._client.connection.send("GET", route("plans", self.id, "export"), save_as=path)
+
+    def _on_frame(self, frame: "pl.DataFrame", options: Options) -> "tuple[pl.DataFrame, Applied]":
+        import polars as pl
+
+        from evenhand.client.frames import as_parquet
+
+        content = as_parquet(frame)
+        with suppress(TooLarge):
+            response = self._post(options, body=lambda: content)
+            return pl.read_parquet(response.content), _applied(response)
+        with TemporaryDirectory() as folder:
+            source, result = Path(folder, "batch.parquet"), Path(folder, "transformed.parquet")
+            source.write_bytes(content)
+            applied = self._in_pieces(source, result, options)
+            return pl.read_parquet(result.read_bytes()), applied
+
+    def _at_once(self, source: Path, destination: Path, options: Options) -> Applied:
+        response = self._post(
+            options,
+            body=lambda: chunks(source, progress=self._client.connection.progress),
+            headers=file_headers(source),
+            save_as=destination,
+        )
+        return _applied(response)
+
+    def _in_pieces(self, source: Path, parquet: Path, options: Options) -> Applied:
+        """Through a `transform` job. Like the direct route, it leaves nothing on the service."""
+        client = self._client
+        spec = {"kind": "transform", "on_unknown": options.on_unknown, "seed": options.seed}
+        with ExitStack() as cleanup:
+            dataset = client.upload(source, **options.reading)
+            cleanup.callback(client.delete_dataset, dataset)
+            job = client.submit(spec | {"plan": self.id}, dataset)
+            cleanup.callback(self._discard, job.id)
+            result = client.wait(job).result
+            cleanup.callback(client.delete_dataset, result.dataset)
+            client.download(result.dataset, parquet)
+        return Applied(
+            seed=options.seed,
+            rows_kept=result.rows_kept,
+            out_of_range=result.out_of_range,
+            notes=tuple(dataset.notes),
+        )
+
+    def _discard(self, job_id: str) -> None:
+        with suppress(Conflict):  # It has usually ended.
+            self._client.cancel(job_id)
+        self._client.delete_job(job_id)
+
+    def _post(self, options: Options, **request: Any) -> httpx.Response:
+        query = {"on_unknown": options.on_unknown, "seed": options.seed}
+        return self._client.connection.send(
+            "POST",
+            route("plans", self.id, "transform"),
+            query=reading_query(options.reading) | query,
+            repeatable=True,
+            **request,
+        )
+
+
+def _applied(response: httpx.Response) -> Applied:
+    return Applied(
+        seed=int(response.headers["Evenhand-Seed"]),
+        rows_kept=int(response.headers["Evenhand-Rows-Kept"]),
+        out_of_range=int(response.headers["Evenhand-Out-Of-Range"]),
+    )

@@ -1,0 +1,139 @@
+"""Apply a plan to a frame or a file, in the same way whether it is stored or exported."""
+
+import secrets
+from abc import ABC, abstractmethod
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, TypeVar, Unpack
+
+from evenhand.client.files import FilePath, Reading, existing_file, replacing, writable_file
+from evenhand.errors import InvalidInput, TooLarge
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Frame = TypeVar("Frame")
+OnUnknown = Literal["fail", "keep"]
+
+_FORMATS = {
+    ".csv": "csv",
+    ".tsv": "tsv",
+    ".parquet": "parquet",
+    ".json": "json",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".xlsx": "xlsx",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Applied:
+    """What a transform did."""
+
+    seed: int
+    """Pass it as `seed` for the same rows again."""
+    rows_kept: int
+    """Rows passed through unchanged, as `on_unknown="keep"` allows."""
+    out_of_range: int
+    """Values beyond the range that the plan was fitted on."""
+    notes: tuple[str, ...] = ()
+    """What was skipped or interpreted in a file that went in pieces."""
+
+
+@dataclass(frozen=True)
+class Options:
+    on_unknown: OnUnknown
+    seed: int
+    reading: Reading
+
+    @classmethod
+    def checked(cls, on_unknown: OnUnknown, seed: int | None, reading: Reading) -> "Options":
+        if on_unknown not in ("fail", "keep"):
+            raise InvalidInput(f"on_unknown: must be 'fail' or 'keep', not {on_unknown!r}.")
+        if seed is not None and not 0 <= seed < 2**63:
+            raise InvalidInput("seed: must be at least 0, and less than 2**63.")
+        # Drawn here, since a job that is given no seed takes 0 every time.
+        return cls(on_unknown, secrets.randbits(53) if seed is None else seed, reading)
+
+
+class Transformer(ABC):
+    """With no `seed` each call draws afresh. A plan with an `id_column` uses its own seed."""
+
+    @property
+    @abstractmethod
+    def inputs(self) -> list[str]:
+        """The columns that a batch must have."""
+
+    def transform(
+        self,
+        frame: Frame,
+        *,
+        on_unknown: OnUnknown = "fail",
+        seed: int | None = None,
+        **reading: Unpack[Reading],
+    ) -> Frame:
+        """A pandas or Polars frame like this one, with the plan's columns replaced or added."""
+        return self.apply(frame, on_unknown=on_unknown, seed=seed, **reading)[0]
+
+    def apply(
+        self,
+        frame: Frame,
+        *,
+        on_unknown: OnUnknown = "fail",
+        seed: int | None = None,
+        **reading: Unpack[Reading],
+    ) -> tuple[Frame, Applied]:
+        """As `transform`, with what was done. Only the plan's `inputs` are read or sent."""
+        from evenhand.client.frames import to_polars, with_columns
+
+        before = to_polars(frame, self.inputs)
+        after, applied = self._on_frame(before, Options.checked(on_unknown, seed, reading))
+        changed = [
+            cells
+            for cells in after
+            if cells.name not in before or not cells.equals(before[cells.name], check_dtypes=True)
+        ]
+        return with_columns(frame, changed), applied
+
+    def transform_file(
+        self,
+        source: FilePath,
+        destination: FilePath,
+        *,
+        on_unknown: OnUnknown = "fail",
+        seed: int | None = None,
+        **reading: Unpack[Reading],
+    ) -> Applied:
+        """Write the rows in the format that `destination`'s suffix names, or else as they came."""
+        from evenhand.limits import limits
+
+        source = existing_file(source)
+        destination = writable_file(destination, sparing=[source])
+        options = Options.checked(on_unknown, seed, reading)
+        wanted = _FORMATS.get(destination.suffix.lower())
+        is_same_format = wanted in (None, _FORMATS.get(source.suffix.lower()))
+        with replacing(destination) as draft:
+            if is_same_format and source.stat().st_size <= limits().max_transform_bytes:
+                # The service's limit may be lower, and a packed file grows.
+                with suppress(TooLarge):
+                    return self._at_once(source, draft, options)
+            from evenhand.client.conversion import convert
+
+            parquet = draft.with_name("transformed.parquet")
+            applied = self._in_pieces(source, parquet, options)
+            convert(parquet, draft, format=wanted, original=source, reading=reading)
+            return applied
+
+    @abstractmethod
+    def _on_frame(
+        self, frame: "pl.DataFrame", options: Options
+    ) -> "tuple[pl.DataFrame, Applied]": ...
+
+    @abstractmethod
+    def _at_once(self, source: Path, destination: Path, options: Options) -> Applied:
+        """In memory, and back in the form in which it came."""
+
+    @abstractmethod
+    def _in_pieces(self, source: Path, parquet: Path, options: Options) -> Applied:
+        """For a file of any size. The folder of `parquet` is for scratch."""

@@ -1,0 +1,145 @@
+"""Commands for jobs."""
+
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from evenhand.errors import InvalidInput
+from evenhand_service.cli.options import AsJson, Brief, Limit, Report, connect
+from evenhand_service.cli.text import print_json, tell
+
+if TYPE_CHECKING:
+    from evenhand.client import Client
+    from evenhand.client.results import Job
+
+commands = typer.Typer(help="List, show, wait for, cancel, retry, delete.", no_args_is_help=True)
+
+VERDICT_FOUND = 3
+
+Gate = Literal["adverse", "inconclusive"]
+FailOn = Annotated[
+    Gate | None, typer.Option(help="Exit with 3 if an audit's verdict is this or worse.")
+]
+JobId = Annotated[str, typer.Argument(metavar="JOB", help="The job's id.")]
+
+
+def require_verdict(kind: str, fail_on: Gate | None) -> None:
+    from evenhand.analyses import KINDS
+
+    if fail_on and not (kind in KINDS and "verdict" in KINDS[kind].result.model_fields):
+        raise InvalidInput(f"--fail-on needs a verdict, and a job of kind {kind} gives none.")
+
+
+def deliver(
+    client: "Client",
+    job: "Job",
+    *,
+    fail_on: Gate | None,
+    report: Path | None,
+    brief: bool,
+    as_json: bool,
+) -> None:
+    """Print a job and save its report, and only then let its verdict end the command."""
+    if as_json:
+        print_json(job)
+    elif job.result is None:
+        _show_state(job)
+    else:
+        from evenhand_service.cli.findings import show_result
+
+        show_result(job, brief=brief)
+    if report:
+        client.save_report(job, report)
+        tell(f"Wrote {report}.")
+    if fail_on:
+        verdict = job.result.verdict
+        if verdict in ("adverse", fail_on):
+            tell(f"Gate failed: the verdict is {verdict}.")
+            raise typer.Exit(VERDICT_FOUND)
+        doubt = ", which is not the same as clear" if verdict != "clear" else ""
+        tell(f"Gate passed: the verdict is {verdict}{doubt}.")
+
+
+def _show_state(job: "Job") -> None:
+    from evenhand_service.cli.terminal import show_fields, when
+
+    show_fields(
+        [
+            ("Job", job.id),
+            ("Kind", job.kind),
+            ("Status", job.status),
+            ("Progress", f"{job.progress.done:,} of {job.progress.total:,} units"),
+            ("Dataset", job.dataset),
+            ("Submitted", when(job.created_at)),
+            ("Ended", when(job.finished_at)),
+            ("Error", job.error and job.error.detail),
+        ]
+    )
+
+
+@commands.command("list")
+def list_jobs(
+    status: Annotated[
+        Literal["queued", "running", "succeeded", "failed", "cancelled"] | None,
+        typer.Option(help="List only these."),
+    ] = None,
+    limit: Limit = 0,
+    as_json: AsJson = False,
+) -> None:
+    """List the jobs, newest first."""
+    jobs = list(islice(connect().jobs(status=status), limit or None))
+    if as_json:
+        return print_json(jobs)
+    from evenhand_service.cli.terminal import show_list, when
+
+    return show_list(
+        ["Job", "Kind", "Status", "Units", "Submitted"],
+        (
+            [j.id, j.kind, j.status, f"{j.progress.done}/{j.progress.total}", when(j.created_at)]
+            for j in jobs
+        ),
+    )
+
+
+@commands.command()
+def show(job: JobId, report: Report = None, brief: Brief = False, as_json: AsJson = False) -> None:
+    """Print a job's result, or how far it has come."""
+    client = connect()
+    deliver(client, client.job(job), fail_on=None, report=report, brief=brief, as_json=as_json)
+
+
+@commands.command()
+def wait(
+    job: JobId,
+    fail_on: FailOn = None,
+    report: Report = None,
+    brief: Brief = False,
+    as_json: AsJson = False,
+) -> None:
+    """Wait for a job, and end as `evenhand run` does."""
+    client = connect()
+    require_verdict(client.job(job).kind, fail_on)
+    deliver(client, client.wait(job), fail_on=fail_on, report=report, brief=brief, as_json=as_json)
+
+
+@commands.command()
+def cancel(job: JobId) -> None:
+    """Stop a job. Its finished units are kept."""
+    tell(f"Cancelled {connect().cancel(job).id}.")
+
+
+@commands.command()
+def retry(job: JobId) -> None:
+    """Queue a failed or cancelled job again."""
+    tell(f"Queued {connect().retry(job).id} again.")
+
+
+@commands.command()
+def delete(jobs: Annotated[list[str], typer.Argument(metavar="JOB...")]) -> None:
+    """Remove ended jobs. The plans and datasets that they made stay."""
+    client = connect()
+    for job in jobs:
+        client.delete_job(job)
+        tell(f"Deleted {job}.")

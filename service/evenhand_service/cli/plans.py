@@ -1,0 +1,84 @@
+"""Commands for plans."""
+
+from itertools import islice
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from evenhand_service.cli.options import AsJson, Limit, Output, connect
+from evenhand_service.cli.text import print_json, tell
+
+commands = typer.Typer(help="List, show, export, import, delete.", no_args_is_help=True)
+
+Reference = Annotated[str, typer.Argument(metavar="PLAN", help="A name, name@version or id.")]
+
+
+@commands.command("list")
+def list_plans(limit: Limit = 0, as_json: AsJson = False) -> None:
+    """List the plans, newest first."""
+    plans = list(islice(connect().plans(), limit or None))
+    if as_json:
+        return print_json(plans)
+    from evenhand_service.cli.terminal import show_list, when
+
+    return show_list(
+        ["Plan", "Type", "Created", "Name"],
+        ([p.id, p.type, when(p.created_at), f"{p.name}@{p.version}"] for p in plans),
+    )
+
+
+@commands.command()
+def show(plan: Reference, as_json: AsJson = False) -> None:
+    """Print where a plan came from, and what it needs."""
+    found = connect().plan(plan).summary
+    if as_json:
+        print_json(found)
+        return
+    from evenhand_service.cli.terminal import say, show_fields, when
+
+    show_fields(
+        [
+            ("Plan", found.id),
+            ("Name", f"{found.name}@{found.version}"),
+            ("Type", found.type),
+            ("Needs", ", ".join(found.inputs)),
+            ("Holds rows", "yes" if found.holds_rows else "no"),
+            ("Job", found.job),
+            ("Dataset", found.dataset),
+            ("SHA-256", found.sha256),
+            ("Created", when(found.created_at)),
+        ]
+    )
+    for note in found.notes:
+        say(f"Note: {note}")
+
+
+@commands.command()
+def export(plan: Reference, output: Output) -> None:
+    """Save a plan as one JSON file."""
+    stored = connect().plan(plan)
+    stored.export(output)
+    tell(f"Wrote {output}." + " It holds rows of the training data." * stored.summary.holds_rows)
+
+
+@commands.command("import")
+def import_plan(
+    file: Annotated[Path, typer.Argument(metavar="FILE")], as_json: AsJson = False
+) -> None:
+    """Store an exported plan, and print only its id to standard output."""
+    stored = connect().import_plan(file).summary
+    if as_json:
+        return print_json(stored)
+    tell(f"Stored as {stored.name}@{stored.version}.")
+    return typer.echo(stored.id)
+
+
+@commands.command()
+def delete(plans: Annotated[list[str], typer.Argument(metavar="PLAN...")]) -> None:
+    """Remove versions of plans. A bare name means its newest version."""
+    client = connect()
+    for plan in plans:
+        found = client.plan(plan).summary
+        client.delete_plan(found)
+        tell(f"Deleted {found.name}@{found.version}.")
