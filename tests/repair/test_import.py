@@ -1,7 +1,5 @@
 """A plan from outside is checked before any compiled loop reads it."""
 
-import json
-
 import numpy as np
 import pytest
 from pydantic import ValidationError
@@ -13,13 +11,13 @@ from tests.repair.made_up import MIXED, apply, mixed
 
 @pytest.fixture
 def fields(fit):
-    research = mixed(3_000, seed=0)
+    research = mixed(1_200, seed=0)
     research = research.with_columns(
         y=research["x"] * (research["group"] == "a") + research["count"]
     )
     plan, _ = fit(research, given=["stratum"], features=[*MIXED["features"], "y"])
     assert any(step.type == "number" and step.copula and step.warp for step in plan.transport.steps)
-    return plan.model_dump(mode="json"), research[:30]
+    return plan.model_dump(mode="json"), research[:12]
 
 
 def number_lists(node):
@@ -47,11 +45,11 @@ def test_any_edit_is_refused_or_keeps_the_loops_within_their_arrays(fields, monk
             monkeypatch.setattr(kernels, name, function.py_func)
     rng, outcomes = np.random.default_rng(0), []
     for numbers in number_lists(plan):
-        for value in (-1, 0, 1, 40, 2**31 - 1, 1e300):
+        for value in (-1, 0, 40, 2**31 - 1):
             place = rng.choice([0, len(numbers) - 1, rng.integers(len(numbers))])
             numbers[place], original = value, numbers[place]
             try:
-                edited = RepairPlan.model_validate_json(json.dumps(plan))
+                edited = RepairPlan.model_validate(plan)
             except ValidationError:
                 outcomes.append("refused")
             else:

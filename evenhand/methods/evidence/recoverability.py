@@ -11,13 +11,13 @@ from evenhand.methods.evidence.dependence import MIN_GROUP_ROWS, Codes, Floats, 
 
 MAX_ROWS = 40_000
 ROUNDS = 40
+MAX_LEAVES = 24
 # With many groups each is set against a sample of the rest, so that time grows with rows alone.
 OTHERS_PER_MEMBER = 4
-MIN_OTHERS = 1_000
+MIN_OTHERS = 500
 TREES = {
     "objective": "binary",
     "learning_rate": 0.2,
-    "num_leaves": 24,
     "max_bin": 127,
     "num_threads": 1,
     "deterministic": True,
@@ -86,8 +86,13 @@ def _held_out_auc(
     for half in (0, 1):
         inside, outside = members[half::2], others[half::2]
         labels = np.repeat([1, 0], [len(inside), len(outside)])
-        leaf_rows = int(np.clip(min(len(inside), len(outside)) // 2, 2, 20))
-        settings = TREES | {"min_data_in_leaf": leaf_rows, "min_data_per_group": leaf_rows}
+        fewer = min(len(inside), len(outside))
+        leaves, leaf_rows = min(4 + fewer // 25, MAX_LEAVES), min(fewer // 2, 20)
+        settings = TREES | {
+            "num_leaves": leaves,
+            "min_data_in_leaf": leaf_rows,
+            "min_data_per_group": leaf_rows,
+        }
         rows = lightgbm.Dataset(
             np.vstack([inside, outside]),
             labels,

@@ -16,6 +16,9 @@ from evenhand.methods.transport.leaves import FOLDS, Observed, grow
 MAX_ROWS = 100_000
 MAX_VALUES = 10_000_000
 MAX_COPIES = 4
+# Shared among the features, so that hundreds of them fit in seconds and make a small plan.
+LEAVES_PER_STRATUM = 400
+MIN_LEAVES = 3
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ class Rehearsal:
         rng = np.random.default_rng(seed)
         sample = rng.choice(len(groups), min(len(groups), room), replace=False)
         self.shape = shape
+        self.most_leaves = max(MIN_LEAVES, LEAVES_PER_STRATUM // steps)
         self.copies = min(MAX_COPIES, room // len(sample))
         self.rows = np.repeat(sample, self.copies)
         self.folds = np.repeat(np.arange(len(sample), dtype=np.int32) % FOLDS, self.copies)
@@ -106,7 +110,7 @@ class Rehearsal:
             ordered_outcomes=ordered,
         )
         strata = split_by(known, self.chain.strata[known], self.shape[0])
-        trees, masses = grow(observed, strata, _shares(counts))
+        trees, masses = grow(observed, strata, _shares(counts), most=self.most_leaves)
         homes = np.repeat(np.arange(len(strata)), np.diff(trees.starts))
         mixture = (masses * samples.shares[homes, :, None]).sum(axis=1, keepdims=True)
         return Leaves(

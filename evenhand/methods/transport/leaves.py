@@ -60,9 +60,11 @@ class Leaf:
     split: Split | None  # the best way to split it
 
 
-def grow(observed: Observed, strata: list[Rows], masses: Floats) -> tuple[Trees, Floats]:
+def grow(
+    observed: Observed, strata: list[Rows], masses: Floats, *, most: int
+) -> tuple[Trees, Floats]:
     """Split `masses` (strata, groups, outcomes) into (leaves, groups, outcomes)."""
-    most = min(MAX_LEAVES, TABLE_ENTRIES // masses.size)
+    most = min(most, MAX_LEAVES, TABLE_ENTRIES // masses.size)
     trees = [_grow_one(observed, *root, most) for root in zip(strata, masses, strict=True)]
     read = [sorted({step for leaf in tree for step in leaf.bins}) for tree in trees]
     steps = np.zeros((len(trees), max(map(len, read))), np.int32)

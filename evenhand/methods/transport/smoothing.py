@@ -12,12 +12,13 @@ from evenhand.methods.transport.cells import Samples
 CANDIDATES = np.array([0.0, 0.35, 0.7, 1.0, 1.2, 1.4, 1.6, 1.8, 2.0, 2.4, 2.8, 3.4])
 MAX_NOISE = 0.7
 BINS = 128
+SPLITS = 8
 MAX_ROWS = 50_000
-PRICE = 1.8
-MAX_PRICE = 6.0
+PRICE = 1.1
+MAX_PRICE = 4.0
 # In standard deviations: the most that noise may add, and a move that doubles the price.
 MAX_ADDED = 0.25
-FAR = 0.15
+FAR = 0.075
 
 
 def leak_price(features: int) -> float:
@@ -68,7 +69,7 @@ def choose_smoothing(
 
 def _held_out_errors(sample: Floats, rng: np.random.Generator) -> Floats:
     """(splits, BINS) how far from uniform one half's ranks are, when taken from the other half."""
-    errors = np.zeros((4, BINS))
+    errors = np.zeros((SPLITS, BINS))
     if len(sample) < 2:
         return errors
     levels = np.unique(sample, return_inverse=True)[1]
