@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import polars as pl
 from fairlearn import metrics as fairlearn
-from sklearn.metrics import accuracy_score
 
 from benchmarks.harness import Figure, peak_memory, public_data, seconds, service
 from tests.audit import simulation
@@ -19,7 +18,6 @@ PEER_METRICS = {
     "selection_rate": fairlearn.selection_rate,
     "tpr": fairlearn.true_positive_rate,
     "fpr": fairlearn.false_positive_rate,
-    "accuracy": accuracy_score,
 }
 SPEC = {
     "kind": "audit",
@@ -46,26 +44,23 @@ def _beside_fairlearn(running: Deployment, adult: pl.DataFrame) -> Iterator[Figu
     ours = seconds(lambda: running.api.run(spec), repeats=15)
     yield Figure("Adult by sex, race and both, submit to result", ours, "s", at_most=0.3)
 
-    def metric_frames(**options: object) -> None:
-        for columns in (["sex"], ["race"], ["sex", "race"]):
-            fairlearn.MetricFrame(
-                metrics=PEER_METRICS,
-                y_true=outcome,
-                y_pred=prediction,
-                sensitive_features=groups[columns],
-                **options,
-            )
-
     groups = pd.DataFrame(adult.select("sex", "race").to_dict(as_series=False))
     outcome = (adult["income"] == ">50K").to_numpy().astype(int)
     prediction = (adult["decision"] == "yes").to_numpy().astype(int)
-    plain = seconds(metric_frames, repeats=3)
-    note = f"Fairlearn: {plain:.2f} s for the same three tables, of four metrics"
+    metric_frame = partial(
+        fairlearn.MetricFrame,
+        metrics=PEER_METRICS,
+        y_true=outcome,
+        y_pred=prediction,
+        sensitive_features=groups,
+    )
+    plain = seconds(metric_frame, repeats=3)
+    note = f"Fairlearn: {plain:.2f} s for three metrics of the intersection alone"
     yield Figure(
         "Speed-up over `MetricFrame` with no intervals", plain / ours, "x", at_least=2, note=note
     )
     resampling = partial(
-        metric_frames, n_boot=RESAMPLES, ci_quantiles=[0.025, 0.975], random_state=0
+        metric_frame, n_boot=RESAMPLES, ci_quantiles=[0.025, 0.975], random_state=0
     )
     scaled = plain + (seconds(resampling, repeats=1, warmups=0) - plain) * 1000 / RESAMPLES
     note = f"Fairlearn: {scaled:.0f} s, scaled from {RESAMPLES} resamples"
@@ -76,7 +71,9 @@ def _ten_million_rows(running: Deployment, adult: pl.DataFrame) -> Iterator[Figu
     random = np.random.default_rng(0)
     large = adult.select("sex", "race", "income", "decision", "merit")
     large = large[random.integers(0, len(adult), LARGE)].with_columns(
-        pl.col("merit") + random.normal(size=LARGE), office=random.integers(0, 50, LARGE)
+        pl.col("merit") + random.normal(size=LARGE),
+        office=random.integers(0, 50, LARGE),
+        weight=random.uniform(size=LARGE),
     )
     spec = SPEC | {"dataset": running.api.upload(large)}
     del large
@@ -89,6 +86,7 @@ def _ten_million_rows(running: Deployment, adult: pl.DataFrame) -> Iterator[Figu
     note = f"{again:.2f} s once the worker has the file"
     yield Figure("Ten million stored rows", first, "s", at_most=3, note=note)
     yield Figure("Its peak memory", peak.gigabytes, "GB", at_most=1)
+    yield Figure("The same with weights", timed(weight="weight"), "s")
     yield Figure(
         "The same by 50 offices, sex, race and their 500 intersections",
         timed(sensitive=["office", "sex", "race"]),
@@ -120,3 +118,5 @@ def _coverage() -> Iterator[Figure]:
     most, design = max((simulation.false_alarms(designs[d], audits=950), d) for d in designs)
     name = "Audits that call equal groups adverse, worst design"
     yield Figure(name, 100 * most, "%", at_most=5, note=f"Groups: {design}")
+    most = max(simulation.false_alarms_by_attribute(n, 5, audits=380) for n in (100, 400))
+    yield Figure("The same with five attributes", 100 * most, "%", at_most=5)

@@ -32,6 +32,13 @@ DESIGNS = {
     "14 of 5,000": [5000] * 14,
 }
 TRUTHS = ("equal", "near", "apart", "zero")
+# The share of the rows that weigh 4 times the others, and a factor for each confusion cell.
+WEIGHTS = {
+    "none": (0, [1, 1, 1, 1]),
+    "at random": (0.2, [1, 1, 1, 1]),
+    "by decision": (0, [1, 5, 1, 5]),
+    "by outcome": (0.2, [10, 10, 1, 1]),
+}
 
 
 def covered(interval, truth):
@@ -52,19 +59,23 @@ def true_cells(rng, audits, groups, truth):
     return np.stack([(1 - base) * (1 - fpr), (1 - base) * fpr, base * (1 - tpr), base * tpr], -1)
 
 
-def draw_counts(rng, sizes, cells, weighted):
-    """Sums of weights and of their squares. With weights, one row in five weighs 4."""
+def draw_counts(rng, sizes, cells, weights):
+    """Sums of weights and of their squares, under one of the `WEIGHTS`."""
+    share_heavy, of_cell = WEIGHTS[weights]
+    of_cell = np.array(of_cell)
+    # A cell that is sampled a fifth as often weighs five times as much.
+    sampled = cells / of_cell / (cells / of_cell).sum(axis=-1, keepdims=True)
     sizes = np.broadcast_to(sizes, cells.shape[:-1])
-    heavy = rng.binomial(sizes, 0.2 * weighted)
-    light, heavy = (rng.multinomial(rows, cells).astype(float) for rows in (sizes - heavy, heavy))
-    return light + 4 * heavy, light + 16 * heavy
+    heavy = rng.binomial(sizes, share_heavy)
+    light, heavy = (rng.multinomial(rows, sampled) * 1.0 for rows in (sizes - heavy, heavy))
+    return (light + 4 * heavy) * of_cell, (light + 16 * heavy) * of_cell**2
 
 
-def label_coverage(sizes, truth, *, audits, weighted=False):
+def label_coverage(sizes, truth, *, audits, weights="none"):
     """Coverage of each metric, of each group against its neighbour, and of each gap."""
     rng = np.random.default_rng(0)
     cells = true_cells(rng, audits, len(sizes), truth)
-    counts, squares = draw_counts(rng, sizes, cells, weighted)
+    counts, squares = draw_counts(rng, sizes, cells, weights)
     true = group_metrics(cells)
     each, neighbour = np.s_[:], np.s_[:, np.roll(np.arange(len(sizes)), 1)]
     found = {"mcc": covered(mcc_interval(counts, squares, Z), true["mcc"])}
@@ -124,10 +135,27 @@ def conditional_coverage(sizes, effect, *, audits):
     return covered(Interval(*np.transpose(found)), np.full(audits, effect))
 
 
-def false_alarms(sizes, *, audits, weighted=False):
+def false_alarms(sizes, *, audits, weights="none"):
     """The share of audits of equal groups in which some group is adverse."""
     rng = np.random.default_rng(0)
     rate = np.resize(GRID, audits)[:, None, None] * np.ones((len(sizes), 1))
     cells = rate * [0, 0, 0, 1] + (1 - rate) * [1, 0, 0, 0]
-    sample = Proportion.of(RATES["selection_rate"], *draw_counts(rng, sizes, cells, weighted))
+    sample = Proportion.of(RATES["selection_rate"], *draw_counts(rng, sizes, cells, weights))
     return np.mean([impact.verdicts(sample.at(i), 0.95).adverse.any() for i in range(audits)])
+
+
+def false_alarms_by_attribute(rows, attributes, *, audits):
+    """The same, for attributes of two values each, audited alone and as their intersection."""
+    rng = np.random.default_rng(0)
+    alarms = 0
+    for rate in np.resize(GRID, audits):
+        selected = rng.uniform(size=rows) < rate
+        alone = rng.integers(0, 2, (attributes, rows))
+        samples = [
+            Proportion.unweighted(np.bincount(codes, selected), np.bincount(codes) * 1.0)
+            for codes in (*alone, 2 ** np.arange(attributes) @ alone)
+        ]
+        alarms += any(
+            impact.verdicts(sample, 0.95, families=len(samples)).adverse.any() for sample in samples
+        )
+    return alarms / audits

@@ -10,6 +10,7 @@ from sklearn.metrics import roc_auc_score
 
 from evenhand.analyses.audit import KIND
 from evenhand.samples import hiring
+from tests.audit.running import HIRED as DECISION
 from tests.audit.running import audit, by_name, decisions, groups_of, label
 
 HIRING = hiring()
@@ -92,12 +93,63 @@ def test_a_group_with_an_undefined_rate_is_left_out_of_that_gap_and_named():
     assert noted(result, "keeps 'c' out of `equal_opportunity`")
 
 
-def test_rows_without_a_label_are_counted_by_reason():
-    frame = {"group": list("aaabbb"), "y": [1, None, 0, 1, None, 0], "d": [1, None, 0, 1, 0, 0]}
-    result = audit(frame, outcome=label("y"), prediction=label("d"))
-    assert result.rows.excluded == {"missing prediction": 1, "missing outcome": 1}
+def test_rows_without_a_decision_or_a_weight_are_counted_by_reason():
+    frame = {"group": list("aaabbb"), "w": [1, None, 1, 1, None, 1], "d": [1, None, 0, 1, 0, 0]}
+    result = audit(frame, prediction=label("d"), weight="w")
+    assert result.rows.excluded == {"missing prediction": 1, "missing weight": 1}
     assert [group.count for group in result.attributes[0].groups] == [2, 2]
-    assert noted(result, "known only for those who were selected")
+
+
+@pytest.mark.parametrize("weight", [None, "age"])
+def test_each_figure_uses_every_row_that_has_its_columns(weight):
+    spec = EVERYTHING | {"weight": weight}
+    gaps = HIRING.with_columns(
+        hired=pl.when(shortlisted="yes").then("hired"),
+        score=pl.when(pl.col("age") % 4 > 0).then("score"),
+    )
+    result = audit(gaps, **spec)
+    assert (result.verdict, result.rows.used) == ("adverse", 2000)
+    assert noted(result, "without an outcome")
+    found = figures(result)
+    for rows, names in (
+        (gaps["sex"].is_not_null(), ("selection_rate", "/impact", "conditional", "disparate")),
+        (gaps["hired"].is_not_null(), ("ppv", "base_rate", "confusion", "predictive_parity")),
+        (gaps["score"].is_not_null(), ("scoring_", "median", "mean_score", "smd")),
+        (gaps["hired"].is_not_null() & gaps["score"].is_not_null(), ("auc", "calibration")),
+    ):
+        expected = figures(audit(HIRING.filter(rows), **spec))
+        paths = [path for path in expected if any(name in path for name in names)]
+        assert len(paths) > 100
+        assert {p: found[p] for p in paths} == approx({p: expected[p] for p in paths})
+
+
+def test_a_group_with_no_score_has_no_scoring_verdict():
+    frame = decisions(a=(3, 6), b=(2, 6)).with_columns(s=pl.Series([1, 2, 3, 4, 5, 6] + [None] * 6))
+    b = groups_of(frame, prediction=DECISION, score={"column": "s", "favorable": "high"})["b"]
+    assert (b.metrics["mean_score"].value, b.scoring_impact.ratio.value) == (None, None)
+    assert (b.selected, b.scoring_impact.verdict) == (2, "inconclusive")
+
+
+def test_an_adverse_score_makes_the_audit_adverse_beside_a_fair_label():
+    frame = decisions(a=(500, 1000), b=(500, 1000)).with_columns(s=pl.int_range(2000))
+    assert audit(frame, outcome=DECISION).verdict == "clear"
+    result = audit(frame, outcome=DECISION, score={"column": "s", "favorable": "low"})
+    assert result.verdict == "adverse"
+    assert [g.scoring_impact.verdict for g in result.attributes[0].groups] == ["clear", "adverse"]
+
+
+def test_every_set_of_verdicts_shares_the_risk_of_a_false_one():
+    frame = decisions(a=(20, 60), b=(33, 60)).with_columns(other=pl.int_range(120) % 2)
+    alone = groups_of(frame)["a"].impact
+    among_three = groups_of(frame, sensitive=["group", "other"])["a"].impact
+    assert (alone.verdict, among_three.verdict) == ("adverse", "inconclusive")
+    assert among_three.p_adjusted == approx(3 * alone.p_value)
+
+
+def test_many_ties_at_the_median_are_pointed_out():
+    frame = {"group": list("ababa"), "s": [1, 5, 5, 5, 5]}
+    assert noted(audit(frame, score={"column": "s", "favorable": "high"}), "80% of the scores")
+    assert not noted(audit(HIRING, sensitive=["sex"], score=SCORE), "equal the median")
 
 
 def test_equal_weights_and_row_order_change_nothing():
@@ -212,9 +264,9 @@ def test_a_score_alone_is_judged_by_its_scoring_rate():
 ROW = st.tuples(
     st.sampled_from(["a", "b", "c", None]),
     st.sampled_from(["x", "y", None]),
+    st.sampled_from([0, 1, None]),
     st.integers(0, 1),
-    st.integers(0, 1),
-    st.sampled_from([0.0, 0.1, 0.5, 1.0]),
+    st.sampled_from([0.0, 0.1, 0.5, 1.0, None]),
     st.sampled_from([0.0, 0.1, 1.0, 1000.0]),
     st.sampled_from(["u", "v", None]),
 )

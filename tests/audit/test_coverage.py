@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.audit import simulation
-from tests.audit.simulation import DESIGNS, TRUTHS
+from tests.audit.simulation import DESIGNS, TRUTHS, WEIGHTS
 
 designs = pytest.mark.parametrize("sizes", DESIGNS.values(), ids=DESIGNS)
 
@@ -22,7 +22,16 @@ def test_rates_differences_ratios_and_gaps_cover_the_truth(sizes, truth):
 
 @designs
 def test_weighted_intervals_cover_the_truth(sizes):
-    coverage = simulation.label_coverage(sizes, "equal", audits=8000 // len(sizes), weighted=True)
+    coverage = simulation.label_coverage(
+        sizes, "equal", audits=8000 // len(sizes), weights="at random"
+    )
+    assert short_of_the_mark(coverage) == {}
+
+
+@pytest.mark.parametrize("sizes", [[500, 500], [100, 5000], [200] * 6], ids=str)
+@pytest.mark.parametrize("weights", ["by decision", "by outcome"])
+def test_intervals_cover_the_truth_where_weights_follow_a_label(sizes, weights):
+    coverage = simulation.label_coverage(sizes, "near", audits=2000, weights=weights)
     assert short_of_the_mark(coverage) == {}
 
 
@@ -43,6 +52,10 @@ def test_the_gap_within_strata_covers_the_truth(sizes):
 
 
 @designs
-@pytest.mark.parametrize("weighted", [False, True], ids=["plain", "weighted"])
-def test_equal_groups_are_seldom_adverse(sizes, weighted):
-    assert simulation.false_alarms(sizes, audits=190, weighted=weighted) <= 0.05
+@pytest.mark.parametrize("weights", list(WEIGHTS)[:3])
+def test_equal_groups_are_seldom_adverse(sizes, weights):
+    assert simulation.false_alarms(sizes, audits=190, weights=weights) <= 0.05
+
+
+def test_equal_groups_are_seldom_adverse_by_any_of_five_attributes():
+    assert simulation.false_alarms_by_attribute(100, 5, audits=95) <= 0.05

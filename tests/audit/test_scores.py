@@ -9,6 +9,7 @@ from sklearn.metrics import roc_auc_score
 from statsmodels.stats.meta_analysis import effectsize_smd
 
 from evenhand.methods.metrics import scores
+from tests.audit.simulation import covered
 
 RNG = np.random.default_rng(0)
 GROUP = RNG.integers(0, 3, 900)
@@ -67,6 +68,15 @@ def test_means_agree_with_scipy_far_from_zero():
     smd = scores.standardised_difference(moments, 0, 0.95).at(2)
     assert smd.value * (1 - 3 / (4 * (len(own) + len(reference)) - 9)) == pytest.approx(hedges)
     assert smd.high - smd.value == pytest.approx(1.96 * np.sqrt(variance), rel=0.02)
+
+
+def test_a_mean_covers_the_truth_where_the_heavy_rows_lie_far_out():
+    rng = np.random.default_rng(0)
+    group = np.repeat(np.arange(500), 400)
+    # A tenth of the people score 3 more, and are sampled a fifth as often.
+    far = rng.uniform(size=len(group)) < 0.02 / 0.92
+    moments = scores.moments(group, rng.normal(3.0 * far), groups=500, weight=1.0 + 4 * far)
+    assert covered(scores.mean_interval(moments, 0.95), np.full(500, 0.3)) >= 0.92
 
 
 @pytest.mark.parametrize("rows", [2, 7, 8, 900])

@@ -25,7 +25,7 @@ def conditional_parity(
 ) -> ConditionalParity:
     shape = (len(strata.labels), len(groups.labels))
     cells = np.where(groups.codes == MISSING, MISSING, strata.codes * shape[1] + groups.codes)
-    counts = sample.count(cells, shape[0] * shape[1]).at(
+    counts = sample.count(cells, shape[0] * shape[1], sample.decision).at(
         1 + np.arange(np.prod(shape)).reshape(shape)
     )
     rates, z = counts.proportion(), critical_value(confidence)

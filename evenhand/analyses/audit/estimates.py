@@ -5,7 +5,7 @@ import numpy as np
 from evenhand.analyses.result import Estimate
 from evenhand.methods.metrics.intervals import Interval
 
-NO_ROWS = "The group has no rows with any weight."
+NO_ROWS = "Each of the group's rows lacks a value, or has a weight of 0."
 
 
 def estimate(interval: Interval, otherwise: str) -> Estimate:

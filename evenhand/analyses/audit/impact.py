@@ -23,8 +23,7 @@ class Impacts(NamedTuple):
 
 def assess_impact(spec: AuditSpec, counts: Counts, labels: list[Group]) -> Impacts:
     """From counts (groups + 1, 4) with the unknown rows first."""
-    everyone = counts.proportion()
-    unknown, sample = everyone.at(0), everyone.at(np.s_[1:])
+    unknown, sample = counts.at(0).proportion(), counts.at(np.s_[1:]).proportion()
     rows = counts.rows.sum(axis=1)
     eligible = _eligible(rows[1:] / rows.sum() >= (spec.min_share or 0), sample)
     highest = impact.highest(sample, eligible)
@@ -44,7 +43,7 @@ def assess_impact(spec: AuditSpec, counts: Counts, labels: list[Group]) -> Impac
         "The highest rate is 0: nobody is selected.",
     )
     bounds = _bounds(spec, sample, unknown, eligible) if rows[0] else None
-    verdicts = impact.verdicts(sample, spec.confidence)
+    verdicts = impact.verdicts(sample, spec.confidence, families=spec.families)
 
     found = []
     for group, ratio in enumerate(ratios):

@@ -6,17 +6,13 @@ import numpy as np
 
 from evenhand.analyses.audit.estimates import NO_ROWS, estimate, estimates, exactly
 from evenhand.analyses.audit.result import Metric
-from evenhand.analyses.audit.sample import Counts, Sample
+from evenhand.analyses.audit.sample import Sample, Tallies, narrowed
 from evenhand.analyses.audit.spec import AuditSpec
 from evenhand.analyses.result import Estimate
 from evenhand.methods.metrics import scores
 from evenhand.methods.metrics.correlation import mcc_interval
 from evenhand.methods.metrics.counts import COMBINED_GAPS, RATE_OF_GAP, RATES
-from evenhand.methods.metrics.gap_intervals import (
-    gap_intervals,
-    largest_difference,
-    smallest_ratio,
-)
+from evenhand.methods.metrics.gap_intervals import error_gaps, selection_gaps
 from evenhand.methods.metrics.intervals import (
     Interval,
     Proportion,
@@ -26,7 +22,7 @@ from evenhand.methods.metrics.intervals import (
     ratio,
     wilson,
 )
-from evenhand.tables import Group, Groups
+from evenhand.tables import MISSING, Group, Groups
 
 WHY_UNDEFINED = {
     "tpr": "No row has a favorable outcome.",
@@ -36,7 +32,7 @@ WHY_UNDEFINED = {
     "ppv": "No row has a favorable prediction.",
     "npv": "No row has an unfavorable prediction.",
     "mcc": "The outcome or the prediction is the same in every row.",
-    "auc": "The outcome is the same in every row.",
+    "auc": "It needs scores for both a favorable and an unfavorable outcome.",
     "mean_score": "The scores are too few, or too alike, to show their spread.",
     "smd": "The scores are too few, or too alike, to show their spread.",
 }
@@ -88,37 +84,35 @@ class Comparison(NamedTuple):
 
 
 def rate_names(spec: AuditSpec) -> list[str]:
-    """The rates that the spec's labels define."""
+    """The rates that the spec's columns define."""
+    names = ["selection_rate"] if spec.prediction else []
     if spec.outcome:
-        return list(RATES) if spec.prediction else ["selection_rate", "base_rate"]
-    return ["selection_rate"] if spec.prediction else []
+        names = list(RATES) if spec.prediction else ["selection_rate", "base_rate"]
+    return [*names, "scoring_rate"] if spec.score else names
 
 
-def overall_metrics(spec: AuditSpec, counts: Counts, scoring: Counts | None) -> dict[str, Estimate]:
+def overall_metrics(spec: AuditSpec, tallies: Tallies) -> dict[str, Estimate]:
     """From the counts (4,) of all rows."""
     z = critical_value(spec.confidence)
-    found = {name: wilson(counts.proportion(name), z) for name in rate_names(spec)}
+    found = {name: wilson(tallies.proportion(name), z) for name in rate_names(spec)}
     if spec.outcome and spec.prediction:
-        found["mcc"] = mcc_interval(counts.weights, counts.squares, z)
-    if scoring:
-        found["scoring_rate"] = wilson(scoring.proportion(), z)
+        found["mcc"] = mcc_interval(tallies.outcomes.weights, tallies.outcomes.squares, z)
     return {name: estimate(found[name], WHY_UNDEFINED.get(name, NO_ROWS)) for name in found}
 
 
 def metrics_by_group(
-    spec: AuditSpec, sample: Sample, groups: Groups, counts: Counts, scoring: Counts | None
+    spec: AuditSpec, sample: Sample, groups: Groups, tallies: Tallies
 ) -> list[dict[str, Metric]]:
-    """From the groups' counts (groups, 4) of decisions, and of scores beyond the median."""
+    """From the groups' counts (groups, 4)."""
     reference = groups.reference
     found = {
-        name: Comparison.of_rate(counts.proportion(name), reference, spec.confidence)
+        name: Comparison.of_rate(tallies.proportion(name), reference, spec.confidence)
         for name in rate_names(spec)
     }
     if spec.outcome and spec.prediction:
+        counts = tallies.outcomes
         mcc = mcc_interval(counts.weights, counts.squares, critical_value(spec.confidence))
         found["mcc"] = Comparison.of_limits(mcc, reference)
-    if scoring:
-        found["scoring_rate"] = Comparison.of_rate(scoring.proportion(), reference, spec.confidence)
     found |= _score_comparisons(spec, sample, groups)
     metrics = {name: comparison.metrics(name, reference) for name, comparison in found.items()}
     for smd in metrics.get("smd", []):
@@ -130,9 +124,11 @@ def _score_comparisons(spec: AuditSpec, sample: Sample, groups: Groups) -> dict[
     if spec.score is None or sample.score is None:
         return {}
     # Unknown rows are measured as a first group and then dropped, which saves copying the rest.
-    codes, slots, known = groups.codes + 1, len(groups.labels) + 1, np.s_[1:]
-    score, weight, confidence = sample.score, sample.weight, spec.confidence
-    reference = groups.reference
+    slots, known = len(groups.labels) + 1, np.s_[1:]
+    codes, score, weight, outcome = narrowed(
+        ~np.isnan(sample.score), groups.codes + 1, sample.score, sample.weight, sample.outcome
+    )
+    reference, confidence = groups.reference, spec.confidence
 
     moments = scores.Moments(
         *(m[known] for m in scores.moments(codes, score, groups=slots, weight=weight))
@@ -146,9 +142,10 @@ def _score_comparisons(spec: AuditSpec, sample: Sample, groups: Groups) -> dict[
         ),
         "smd": Comparison(smd, smd, smd.where(False)),
     }
-    if sample.outcome is not None:
+    if outcome is not None:
+        codes, score, weight, outcome = narrowed(outcome != MISSING, codes, score, weight, outcome)
         # The event that a high score stands for.
-        event = sample.outcome if spec.score.favorable == "high" else ~sample.outcome
+        event = outcome == (spec.score.favorable == "high")
         auc = scores.auc(codes, score, event, groups=slots, weight=weight, confidence=confidence)
         found["auc"] = Comparison.of_limits(auc.at(known), reference)
         if spec.score.probability:
@@ -165,24 +162,20 @@ def _score_comparisons(spec: AuditSpec, sample: Sample, groups: Groups) -> dict[
     return found
 
 
-def gap_estimates(spec: AuditSpec, counts: Counts) -> dict[str, Estimate]:
+def gap_estimates(spec: AuditSpec, tallies: Tallies) -> dict[str, Estimate]:
+    found = selection_gaps(tallies.decisions.proportion(), spec.confidence)
     if spec.outcome and spec.prediction:
-        found = gap_intervals(counts.weights, squares=counts.squares, confidence=spec.confidence)
-    else:
-        selection = counts.proportion()
-        found = {
-            "demographic_parity": largest_difference(*selection.pairs(), spec.confidence),
-            "disparate_impact": smallest_ratio(selection, spec.confidence),
-        }
+        counts = tallies.outcomes
+        found |= error_gaps(counts.weights, counts.squares, spec.confidence)
     gaps = {name: estimate(interval, TOO_FEW_GROUPS) for name, interval in found.items()}
     if gaps["disparate_impact"].value is None and gaps["demographic_parity"].value is not None:
         gaps["disparate_impact"].reason = "Nobody is selected in any group."
     return gaps
 
 
-def left_out(gaps: list[str], counts: Counts, labels: list[Group]) -> dict[str, list[Group]]:
+def left_out(gaps: list[str], tallies: Tallies, labels: list[Group]) -> dict[str, list[Group]]:
     """For each of the gaps that lacks some groups, those groups."""
-    lacking = {gap: counts.proportion(rate).total == 0 for gap, rate in RATE_OF_GAP.items()}
+    lacking = {gap: tallies.proportion(rate).total == 0 for gap, rate in RATE_OF_GAP.items()}
     lacking["disparate_impact"] = lacking["demographic_parity"]
     for gap, (_, first, second) in COMBINED_GAPS.items():
         lacking[gap] = lacking[first] | lacking[second]

@@ -2,16 +2,20 @@
 
 from collections.abc import Iterable, Iterator
 
+import numpy as np
+
 from evenhand.analyses.audit.result import AttributeAudit, AuditResult
+from evenhand.analyses.audit.sample import Sample
 from evenhand.analyses.audit.spec import AuditSpec
 from evenhand.errors import listing
 from evenhand.tables import Group, describe_group, value_key
 
 SMALL_GROUP = 30
+MANY_TIES = 0.05
 
 
-def write_notes(spec: AuditSpec, result: AuditResult) -> list[str]:
-    notes = [*_what_was_measured(spec, result), *_excluded_rows(result)]
+def write_notes(spec: AuditSpec, sample: Sample, result: AuditResult) -> list[str]:
+    notes = [*_what_was_measured(spec, result), *_ties(sample), *_missing_values(sample)]
     for attribute in result.attributes:
         notes += _about_attribute(spec, attribute)
     return [*notes, *_base_rates(result), *_options(spec), *_standing(spec, result)]
@@ -36,7 +40,7 @@ def _what_was_measured(spec: AuditSpec, result: AuditResult) -> Iterator[str]:
             f"The scoring rate is the share strictly {side} {result.median_score:.10g}, the median "
             f"of {spec.score.column!r} over all used rows. "
             + (
-                "The verdicts on it are under `scoring_impact`, and do not enter the overall one."
+                "The verdicts on it are under `scoring_impact`, and enter the overall one."
                 if label
                 else "With no label, the impact ratios, gaps and verdicts are of this rate."
             )
@@ -45,17 +49,29 @@ def _what_was_measured(spec: AuditSpec, result: AuditResult) -> Iterator[str]:
             yield "Low scores are favorable, so a group with a positive `smd` is worse off."
 
 
-def _excluded_rows(result: AuditResult) -> Iterator[str]:
-    for reason, count in result.rows.excluded.items():
-        if reason == "where":
-            continue
-        note = f"{_rows(count)} left out of every figure for a {reason}."
-        if reason == "missing outcome":
-            note += (
-                " If outcomes are known only for those who were selected, this distorts the "
-                "selection rates: audit the decision again without `outcome`."
-            )
-        yield note
+def _ties(sample: Sample) -> Iterator[str]:
+    if sample.score is None:
+        return
+    tied = np.count_nonzero(sample.score == sample.median)
+    share = tied / (len(sample.score) - sample.lacking.get("score", 0))
+    if tied > 1 and share >= MANY_TIES:
+        yield (
+            f"{share:.0%} of the scores equal the median, and so count as unfavorable in the "
+            "scoring rate. To judge another cut, give the column as a `prediction` with "
+            "`favorable_above` or `favorable_below`."
+        )
+
+
+def _missing_values(sample: Sample) -> Iterator[str]:
+    for reason, count in sample.table.rows.excluded.items():
+        if reason != "where":
+            yield f"{_rows(count)} left out of every figure for a {reason}."
+    for role, count in sample.lacking.items():
+        yield (
+            f"{_rows(count)} without {'an' if role == 'outcome' else 'a'} {role}, and so left out "
+            "of the figures that need one, but of no others. If it is known mostly for those who "
+            "were selected, those figures say little about the rest."
+        )
 
 
 def _about_attribute(spec: AuditSpec, attribute: AttributeAudit) -> Iterator[str]:
@@ -126,9 +142,8 @@ def _options(spec: AuditSpec) -> Iterator[str]:
     if spec.weight:
         yield (
             f"Rates are weighted by {spec.weight!r}, and counts are of rows. Intervals and tests "
-            "use the effective sample size, which overstates the evidence if the rarer label "
-            "carries far heavier weights. If a weight is a number of people, it understates the "
-            "evidence: give each person a row instead."
+            "use the effective sample size. If a weight is a number of people, that understates "
+            "the evidence: give each person a row instead."
         )
     if spec.given:
         yield (
@@ -155,6 +170,13 @@ def _standing(spec: AuditSpec, result: AuditResult) -> Iterator[str]:
             )
             + ". They claim no legal compliance: the law also asks for an independent auditor, "
             "a justification of each category left out, publication and notices."
+        )
+    if spec.families > 1 and result.verdict != "clear":
+        yield (
+            f"This audit has {spec.families} sets of verdicts. `p_adjusted` allows for all of "
+            f"them, so that equal groups are called adverse in at most "
+            f"{100 * (1 - spec.confidence):g}% of audits. One attribute, audited alone, needs "
+            "less evidence."
         )
     if result.verdict != "clear":
         yield (

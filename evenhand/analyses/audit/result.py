@@ -40,7 +40,8 @@ class Impact(Model):
     against: Group | None
     """Of the groups against which the ratio is below 0.8, the one with the strongest evidence."""
     p_adjusted: float | None
-    """The test against that group, after Holm's adjustment over all pairs."""
+    """The test against that group, after Holm's adjustment over all pairs, times the number
+    of sets of verdicts in the audit."""
     verdict: Verdict
     reason: str
     """Why the verdict is what it is, in words."""
@@ -69,7 +70,7 @@ class GroupAudit(Model):
     effective_size: float | None
     """With `weight`: the number of unweighted rows that would give the same precision."""
     confusion: Confusion | None
-    """With both `outcome` and `prediction`."""
+    """With both `outcome` and `prediction`, of the rows that have both."""
     metrics: dict[str, Metric]
     """Those that the spec's columns allow."""
     impact: Impact
@@ -162,7 +163,7 @@ class AttributeAudit(Model):
 
 class AuditResult(Result):
     verdict: Verdict
-    """`adverse` if any group's `impact` is, `clear` if every group's is."""
+    """`adverse` if any `impact` or `scoring_impact` is, `clear` if every one is."""
     impact_of: Literal["selection_rate", "scoring_rate"]
     """The rate behind `impact`: the scoring rate only where there is nothing but a score."""
     overall: dict[str, Estimate]

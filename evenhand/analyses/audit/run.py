@@ -13,7 +13,7 @@ from evenhand.analyses.audit.result import (
     GroupAudit,
     Verdict,
 )
-from evenhand.analyses.audit.sample import Counts, Sample, read_sample
+from evenhand.analyses.audit.sample import Sample, Tallies, read_sample
 from evenhand.analyses.audit.spec import AuditSpec, require_groups
 from evenhand.analyses.kind import Task
 from evenhand.methods.metrics.counts import RATES
@@ -34,19 +34,13 @@ def audit(task: Task[AuditSpec]) -> AuditResult:
 
         features = FeatureSample.draw(spec, sample.table, task.random())
 
-    selections = [[attribute] for attribute in spec.sensitive]
-    if len(spec.sensitive) > 1:
-        selections.append(spec.sensitive)
     attributes = []
-    for selection in selections:
+    for selection in spec.selections:
         groups = read_groups(sample.table, selection)
         if len(selection) == 1 and not selection[0].cuts:
             require_groups(selection[0].column, len(groups.labels), int(groups.counts.sum()))
-        counts = sample.count(groups.codes, len(groups.labels))
-        scoring = None
-        if spec.score:
-            scoring = sample.count(groups.codes, len(groups.labels), sample.scored_well)
-        found = _audit_groups(spec, sample, groups, counts, scoring)
+        tallies = sample.tallies(groups.codes, len(groups.labels))
+        found = _audit_groups(spec, sample, groups, tallies)
         if strata:
             found.conditional_parity = conditional_parity(sample, groups, strata, spec.confidence)
             found.gaps["conditional_parity"] = found.conditional_parity.gap
@@ -54,38 +48,44 @@ def audit(task: Task[AuditSpec]) -> AuditResult:
             found.proxies = features.proxies(spec, groups, strata)
         attributes.append(found)
 
-    verdicts = {group.impact.verdict for found in attributes for group in found.groups}
+    verdicts = {
+        impact.verdict
+        for found in attributes
+        for group in found.groups
+        for impact in (group.impact, group.scoring_impact)
+        if impact
+    }
     result = AuditResult(
         rows=sample.table.rows,
         verdict=min(verdicts, key=WORST_FIRST.index),
         impact_of="selection_rate" if spec.prediction or spec.outcome else "scoring_rate",
         # With its unknown rows, any attribute's counts add up to those of all rows.
-        overall=metrics.overall_metrics(spec, counts.pooled(), scoring and scoring.pooled()),
+        overall=metrics.overall_metrics(spec, tallies.pooled()),
         median_score=sample.median,
         attributes=attributes,
     )
-    result.notes = write_notes(spec, result)
+    result.notes = write_notes(spec, sample, result)
     return result
 
 
 def _audit_groups(
-    spec: AuditSpec, sample: Sample, groups: Groups, counts: Counts, scoring: Counts | None
+    spec: AuditSpec, sample: Sample, groups: Groups, tallies: Tallies
 ) -> AttributeAudit:
     """The counts are (groups + 1, 4), with the unknown rows first."""
-    labels, known = groups.labels, counts.at(KNOWN)
-    measured = metrics.metrics_by_group(spec, sample, groups, known, scoring and scoring.at(KNOWN))
-    impacts = assess_impact(spec, counts, labels)
+    labels, known = groups.labels, tallies.at(KNOWN)
+    measured = metrics.metrics_by_group(spec, sample, groups, known)
+    impacts = assess_impact(spec, tallies.decisions, labels)
     scoring_impacts = None
-    if scoring and (spec.prediction or spec.outcome):
-        scoring_impacts = assess_impact(spec, scoring, labels)
-    selected, _ = RATES["selection_rate"].terms(known.rows)
-    sizes = known.proportion().size
+    if spec.judges_score_apart:
+        scoring_impacts = assess_impact(spec, tallies.scoring, labels)
+    selected, _ = RATES["selection_rate"].terms(known.decisions.rows)
+    sizes = known.decisions.proportion().size
     gaps = metrics.gap_estimates(spec, known)
     return AttributeAudit(
         columns=groups.columns,
         reference=labels[groups.reference],
         highest=labels[impacts.highest],
-        unknown=int(counts.rows[0].sum()),
+        unknown=sample.table.height - int(groups.counts.sum()),
         groups=[
             GroupAudit(
                 group=labels[code],
@@ -100,7 +100,7 @@ def _audit_groups(
                 impact=impacts.groups[code],
                 scoring_impact=scoring_impacts.groups[code] if scoring_impacts else None,
             )
-            for code, (tn, fp, fn, tp) in enumerate(known.rows.astype(int).tolist())
+            for code, (tn, fp, fn, tp) in enumerate(known.outcomes.rows.astype(int).tolist())
         ],
         gaps=gaps,
         left_out=metrics.left_out(list(gaps), known, labels),

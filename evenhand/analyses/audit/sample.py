@@ -1,13 +1,13 @@
 """The audited columns as arrays, and their counts by group."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from evenhand.analyses.audit.spec import AuditSpec, require_weights
-from evenhand.errors import InvalidInput, listing
+from evenhand.errors import InvalidInput
 from evenhand.methods.metrics import scores
 from evenhand.methods.metrics.counts import RATES, Codes, Flags, Floats, tally
 from evenhand.methods.metrics.intervals import Proportion
@@ -16,6 +16,7 @@ from evenhand.tables import MISSING, Table
 LABELS = ("prediction", "outcome")
 # Products of four sums of weights must neither overflow nor vanish.
 LIGHTEST, HEAVIEST = 1e-50, 1e50
+PIECE = 1 << 17
 
 
 @dataclass(frozen=True)
@@ -36,69 +37,134 @@ class Counts:
         return Proportion.of(RATES[rate], self.weights, self.squares)
 
 
+class Tallies(NamedTuple):
+    """The counts behind each rate. Each is of the rows that have the columns it needs."""
+
+    decisions: Counts
+    outcomes: Counts
+    scoring: Counts
+
+    def at(self, index: Any) -> "Tallies":
+        return Tallies(*(counts.at(index) for counts in self))
+
+    def pooled(self) -> "Tallies":
+        return Tallies(*(counts.pooled() for counts in self))
+
+    def proportion(self, rate: str) -> Proportion:
+        if rate == "scoring_rate":
+            return self.scoring.proportion()
+        return (self.decisions if rate == "selection_rate" else self.outcomes).proportion(rate)
+
+
 @dataclass(frozen=True)
 class Sample:
-    """The n rows that have every audited column. True is favorable."""
+    """The n rows that have a weight and the column under audit.
+
+    The others may have gaps: outcomes are often known only for the selected, and to leave out the
+    rest would hide any adverse impact. A label is 1 for favorable, 0, or MISSING.
+    """
 
     table: Table
-    decision: Flags
+    decision: NDArray[np.int8]
     """The prediction; failing that the outcome; failing that `scored_well`."""
-    outcome: Flags | None
+    outcome: NDArray[np.int8] | None
     score: Floats | None
     median: float | None
-    scored_well: Flags | None
+    scored_well: NDArray[np.int8] | None
     weight: Floats | None
+    lacking: dict[str, int]
+    """For each role whose column has gaps, how many."""
 
-    def count(self, codes: Codes, groups: int, decision: Flags | None = None) -> Counts:
-        """Counts (groups + 1, 4), by default of `self.decision`. MISSING codes come first."""
-        decision = self.decision if decision is None else decision
-        rows = (codes + 1, decision if self.outcome is None else self.outcome, decision)
-        plain = tally(*rows, groups=groups + 1)
-        if self.weight is None:
-            return Counts(plain, plain, plain)
-        return Counts(
-            plain, *(tally(*rows, groups=groups + 1, weight=self.weight**p) for p in (1, 2))
-        )
+    def tallies(self, codes: Codes, groups: int) -> Tallies:
+        """Counts (groups + 1, 4) with the MISSING codes first. A role not given has the decision's."""
+        outcomes = decisions = scoring = self.count(codes, groups, self.decision, self.outcome)
+        if "outcome" in self.lacking:
+            decisions = self.count(codes, groups, self.decision)
+        if self.scored_well is not None and self.scored_well is not self.decision:
+            scoring = self.count(codes, groups, self.scored_well)
+        return Tallies(decisions, outcomes, scoring)
+
+    def count(
+        self,
+        codes: Codes,
+        groups: int,
+        decision: NDArray[np.int8],
+        outcome: NDArray[np.int8] | None = None,
+    ) -> Counts:
+        """Counts (groups + 1, 4) of the rows that have both labels."""
+        outcome = decision if outcome is None else outcome
+        sums = np.zeros((3, groups + 2, 4))
+        step = max(PIECE, sums.size)
+        for start in range(0, len(codes), step):
+            piece = np.s_[start : start + step]
+            slot = codes[piece] + 1
+            slot[(decision[piece] == MISSING) | (outcome[piece] == MISSING)] = groups + 1
+            rows = slot, outcome[piece] == 1, decision[piece] == 1
+            if self.weight is None:
+                sums += tally(*rows, groups=groups + 2)
+            else:
+                weights = None, self.weight[piece], self.weight[piece] ** 2
+                sums += [tally(*rows, groups=groups + 2, weight=weight) for weight in weights]
+        return Counts(*sums[:, :-1])
 
 
 def read_sample(spec: AuditSpec, table: Table) -> Sample:
-    columns: dict[str, NDArray[Any]] = {
-        role: field.read(table)
-        for role, field in (
-            ("prediction", spec.prediction),
-            ("outcome", spec.outcome),
-            ("score", spec.score),
-        )
-        if field
-    }
+    fields = {"prediction": spec.prediction, "score": spec.score, "outcome": spec.outcome}
+    names = {role: field.column for role, field in fields.items() if field}
+    columns: dict[str, NDArray[Any]] = {role: f.read(table) for role, f in fields.items() if f}
+    required = [next(iter(columns))]
     if spec.weight:
-        columns["weight"] = table.numbers(spec.weight)
-    for role in columns:
-        lacking = columns[role] == MISSING if role in LABELS else np.isnan(columns[role])
-        if lacking.all():
-            raise InvalidInput(f"No row has a value for each of {listing(columns)}.")
-        if lacking.any():
-            table = table.without(lacking, f"missing {role}")
+        names["weight"], columns["weight"] = spec.weight, table.numbers(spec.weight)
+        required.append("weight")
+
+    lacking = {}
+    for role in dict.fromkeys([*required, *columns]):
+        gaps = columns[role] == MISSING if role in LABELS else np.isnan(columns[role])
+        if gaps.all():
+            raise InvalidInput(
+                f"Column {names[role]!r}, the `{role}`, has no value in any of the audited rows."
+            )
+        if gaps.any() and role in required:
+            table = table.without(gaps, f"missing {role}")
             for name in columns:
-                columns[name] = columns[name][~lacking]
+                columns[name] = columns[name][~gaps]
+        elif gaps.any():
+            lacking[role] = int(np.count_nonzero(gaps))
 
     weight, score = columns.get("weight"), columns.get("score")
     if spec.weight:
         _check_weights(spec.weight, columns["weight"])
-    favorable = {role: values == 1 for role, values in columns.items() if role in LABELS}
     median = None
     if spec.score and score is not None:
-        median = scores.median(score, weight)
-        favorable["score"] = score > median if spec.score.favorable == "high" else score < median
+        median, columns["scored_well"] = _cut(score, weight, high=spec.score.favorable == "high")
     return Sample(
         table=table,
-        decision=next(iter(favorable.values())),
-        outcome=favorable.get("outcome"),
+        decision=next(columns[role] for role in (*LABELS, "scored_well") if role in columns),
+        outcome=columns.get("outcome"),
         score=score,
         median=median,
-        scored_well=favorable.get("score"),
+        scored_well=columns.get("scored_well"),
         weight=weight,
+        lacking=lacking,
     )
+
+
+def narrowed(kept: Flags, *columns: Any) -> list[Any]:
+    """The kept rows of each column that is not None, with no copy if all are kept."""
+    rows = np.s_[:] if kept.all() else kept
+    return [None if column is None else column[rows] for column in columns]
+
+
+def _cut(score: Floats, weight: Floats | None, *, high: bool) -> tuple[float, NDArray[np.int8]]:
+    """The median, and the label of being strictly on its favorable side."""
+    gaps = np.isnan(score)
+    known, weight = narrowed(~gaps, score, weight)
+    if weight is not None and not weight.any():
+        raise InvalidInput("Every row that has a `score` has a `weight` of 0.")
+    median = scores.median(known, weight)
+    scored_well = (score > median if high else score < median).view(np.int8)
+    scored_well[gaps] = MISSING
+    return median, scored_well
 
 
 def _check_weights(column: str, weight: Floats) -> None:

@@ -7,7 +7,16 @@ from pydantic import Field, model_validator
 from evenhand.analyses.features import check_features
 from evenhand.analyses.spec import Spec, require_separate
 from evenhand.errors import InvalidInput
-from evenhand.tables import Attributes, ColumnNames, Label, NumberColumn, Profile, Score, Sensitive
+from evenhand.tables import (
+    Attribute,
+    Attributes,
+    ColumnNames,
+    Label,
+    NumberColumn,
+    Profile,
+    Score,
+    Sensitive,
+)
 
 NYC_MIN_SHARE = 0.02
 # So few groups may be a toy table, however few its rows.
@@ -58,6 +67,21 @@ class AuditSpec(Spec):
         if self.preset and self.weight:
             raise InvalidInput("The preset nyc_ll144 counts people. Leave `weight` out.")
         return self
+
+    @property
+    def selections(self) -> list[list[Attribute]]:
+        """Each attribute alone and then, if there are several, all of them."""
+        alone = [[attribute] for attribute in self.sensitive]
+        return [*alone, self.sensitive] if len(alone) > 1 else alone
+
+    @property
+    def judges_score_apart(self) -> bool:
+        return bool(self.score and (self.prediction or self.outcome))
+
+    @property
+    def families(self) -> int:
+        """The sets of verdicts, which share the risk of a false `adverse`."""
+        return len(self.selections) * (1 + self.judges_score_apart)
 
     def check(self, profile: Profile) -> None:
         roles = {

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from evenhand.methods.metrics.counts import Floats, divide, group_metrics
-from evenhand.methods.metrics.intervals import Interval, effective_size
+from evenhand.methods.metrics.counts import RATES, Floats, divide, group_metrics
+from evenhand.methods.metrics.intervals import Interval, Proportion
 
 
 def mcc_interval(counts: Floats, squares: Floats, z: Floats) -> Interval:
@@ -13,7 +13,11 @@ def mcc_interval(counts: Floats, squares: Floats, z: Floats) -> Interval:
     """
     value = group_metrics(counts)["mcc"]
     total = counts.sum(axis=-1, keepdims=True)
-    size = effective_size(total, squares.sum(axis=-1, keepdims=True))
+    # Weights may follow the prediction, the outcome or their agreement.
+    margins = ("selection_rate", "base_rate", "accuracy")
+    size = np.min([Proportion.of(RATES[m], counts, squares).size for m in margins], axis=0)[
+        ..., None
+    ]
     cells = (divide(counts, total) * size + 0.5) / (size + 2)
     centre = group_metrics(cells)["mcc"]
 

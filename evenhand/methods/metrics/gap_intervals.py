@@ -27,12 +27,26 @@ def gap_intervals(
 
     For weighted counts, `squares` is the same tally of the squared weights.
     """
+    squares = counts if squares is None else squares
+    selection = Proportion.of(RATES["selection_rate"], counts, squares)
+    return selection_gaps(selection, confidence) | error_gaps(counts, squares, confidence)
+
+
+def selection_gaps(sample: Proportion, confidence: float) -> dict[str, Interval]:
+    """The gaps that need no outcome."""
+    return {
+        "demographic_parity": largest_difference(*sample.pairs(), confidence),
+        "disparate_impact": smallest_ratio(sample, confidence),
+    }
+
+
+def error_gaps(counts: Floats, squares: Floats, confidence: float) -> dict[str, Interval]:
     samples = {
-        gap: Proportion.of(RATES[rate], counts, counts if squares is None else squares)
+        gap: Proportion.of(RATES[rate], counts, squares)
         for gap, rate in RATE_OF_GAP.items()
+        if rate != "selection_rate"
     }
     found = {gap: largest_difference(*s.pairs(), confidence) for gap, s in samples.items()}
-    found["disparate_impact"] = smallest_ratio(samples["demographic_parity"], confidence)
     # Both parts of a combined gap must hold at once, so each may take half of the risk.
     stricter = (1 + confidence) / 2
     for name, (combine, *parts) in COMBINED_GAPS.items():

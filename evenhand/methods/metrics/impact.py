@@ -44,14 +44,19 @@ def below_four_fifths(first: Proportion, second: Proportion) -> Flags:
     return below
 
 
-def verdicts(sample: Proportion, confidence: float) -> Verdicts:
-    """Judge each group (groups,) against every other, with Holm's adjustment over all pairs."""
+def verdicts(sample: Proportion, confidence: float, *, families: int = 1) -> Verdicts:
+    """Judge each group (groups,) against every other, with Holm's adjustment over all pairs.
+
+    An audit that judges several `families` of groups gives each an equal share of its risk.
+    """
     groups = np.arange(len(sample.total))
     first, second = sample.pairs()
     compared = (first.total > 0) & (second.total > 0) & (groups[:, None] != groups)
     row, column = np.nonzero(np.triu(compared))
     adjusted = np.full(compared.shape, np.nan)
-    adjusted[row, column] = holm(p_values(sample.at(row), sample.at(column)))
+    adjusted[row, column] = np.minimum(
+        families * holm(p_values(sample.at(row), sample.at(column))), 1
+    )
     adjusted[column, row] = adjusted[row, column]
 
     below = below_four_fifths(first, second)

@@ -42,9 +42,21 @@ class Proportion:
 
     @classmethod
     def of(cls, rate: Rate, counts: Floats, squares: Floats) -> Self:
-        """One rate of the confusion counts; `squares` tallies the squared weights."""
-        hits, total = rate.terms(counts)
-        return cls(hits, total, effective_size(total, rate.terms(squares)[1]))
+        """One rate of the confusion counts (..., groups, 4); `squares` tallies the squared weights.
+
+        Kish's size takes weights to be unrelated to the label. Where the rarer label is the
+        heavier, the rate varies more than that, and the size is the one that gives its linearised
+        variance (Korn and Graubard, 1998).
+        """
+        hits, misses, hit_squares, miss_squares = (
+            tallied[..., cells].sum(axis=-1) for tallied in (counts, squares) for cells in rate
+        )
+        total = hits + misses
+        hit_weight, miss_weight = _typical_weights(hits, misses, hit_squares, miss_squares)
+        linearised = np.minimum(misses * hit_weight + hits * miss_weight, total**2)
+        return cls(
+            hits, total, effective_size(total, np.fmax(hit_squares + miss_squares, linearised))
+        )
 
     @property
     def rate(self) -> Floats:
@@ -70,6 +82,24 @@ class Proportion:
 def effective_size(weights: Floats, squares: Floats) -> Floats:
     """Kish's effective sample size, from the sums of the weights and of their squares."""
     return np.nan_to_num(weights * divide(weights, squares))
+
+
+def _typical_weights(
+    hits: Floats, misses: Floats, hit_squares: Floats, miss_squares: Floats
+) -> tuple[Floats, Floats]:
+    """What a hit and a miss weigh in each group (..., groups).
+
+    A small group often has no row of a rare and heavy label. It takes from the other groups how
+    many times heavier such a row would be.
+    """
+    hit, miss = divide(hit_squares, hits), divide(miss_squares, misses)
+    evidence = 1 / (divide(hit, hits) + divide(miss, misses))
+    logs, mass = (
+        np.nansum(terms, axis=-1, keepdims=True)
+        for terms in (evidence * np.log(hit / miss), evidence)
+    )
+    heavier = np.exp(np.nan_to_num(divide(logs, mass)))
+    return np.where(hits > 0, hit, miss * heavier), np.where(misses > 0, miss, hit / heavier)
 
 
 def critical_value(confidence: float, comparisons: Floats | int = 1) -> Floats:

@@ -56,26 +56,13 @@ class Distribution(NamedTuple):
         shares /= shares[-1]
         return shares
 
-    def placement(self, others: "Distribution") -> tuple[float, float, float]:
-        """The mean share of `others` below these scores, its variance, and the effective size.
-
-        A tie counts as half.
-        """
-        cumulative = others.cumulative()
-
-        def share_below(values: Floats) -> Floats:
-            first = np.searchsorted(others.values, values)
-            tied = others.values.take(first, mode="clip") == values
-            beyond = first.copy()
-            beyond[tied] = np.searchsorted(others.values, values[tied], side="right")
-            return np.asarray(cumulative[first] + cumulative[beyond]) / 2
-
+    def mean_of(self, shares: Floats) -> tuple[float, float, float]:
+        """The mean of one share (n,) for each score, that mean's variance, and the effective size."""
         # As in `moments`, measuring from one of the shares keeps a variance of 0 exact.
-        heaviest = 0 if self.weights is None else int(self.weights.argmax())
-        origin = share_below(self.values[[heaviest]])[0]
+        origin = shares[0 if self.weights is None else self.weights.argmax()]
         sums = np.zeros(5)
-        for piece, w in _pieces(len(self.values), self.weights):
-            offset = w * (share_below(self.values[piece]) - origin)
+        for piece, w in _pieces(len(shares), self.weights):
+            offset = w * (shares[piece] - origin)
             sums += w.sum(), w @ w, offset.sum(), w @ offset, offset @ offset
         total, squares, first, cross, second = sums
         shift, size = first / total, total**2 / squares
@@ -119,12 +106,18 @@ def moments(group: Codes, score: Floats, *, groups: int, weight: Floats | None) 
     def terms(piece: slice, w: Floats) -> Terms:
         cell = group[piece].astype(np.intp)
         offset = score[piece] - origin[cell]
-        return cell, [w, w**2, w * offset, w * offset**2]
+        if weight is None:
+            return cell, [w, offset, offset**2]
+        return cell, [v * part for v in (w, w**2) for part in (1, offset, offset**2)]
 
-    total, squares, first, second = _sums(terms, len(group), weight, groups)
+    sums = _sums(terms, len(group), weight, groups)
+    (total, first, second), (squares, cross, heavy_second) = sums[:3], sums[-3:]
     size, shift = effective_size(total, squares), divide(first, total)
     spread = np.maximum(divide(second, total) - shift**2, 0)
-    return Moments(origin + shift, spread * size / np.where(size > ONE_ROW, size - 1, np.nan), size)
+    variance = spread * size / np.where(size > ONE_ROW, size - 1, np.nan)
+    # Where the heavy rows lie far out, the mean varies more than Kish's size would have it.
+    linearised = divide(heavy_second - 2 * shift * cross + shift**2 * squares, spread)
+    return Moments(origin + shift, variance, effective_size(total, np.fmax(squares, linearised)))
 
 
 def mean_interval(sample: Moments, confidence: float) -> Interval:
@@ -200,9 +193,34 @@ def auc(
 
 def _delong(low: Distribution, high: Distribution) -> tuple[float, float, float]:
     """The area, its variance, and the effective rows of the smaller side."""
-    area, from_high, high_rows = high.placement(low)
-    _, from_low, low_rows = low.placement(high)
-    return min(max(area, 0), 1), from_high + from_low, min(high_rows, low_rows)
+    few, many = sorted((low, high), key=lambda side: len(side.values))
+    of_few, of_many = _placements(few, many)
+    area, from_few, few_rows = few.mean_of(of_few)
+    _, from_many, many_rows = many.mean_of(of_many)
+    area = min(max(area, 0), 1)
+    return area if few is high else 1 - area, from_few + from_many, min(few_rows, many_rows)
+
+
+def _placements(few: Distribution, many: Distribution) -> tuple[Floats, Floats]:
+    """For each score of each side, the share of the other side below it. A tie counts as half.
+
+    One search, for the scores of the smaller side, tells both.
+    """
+    cumulative = many.cumulative()
+    of_few, passed = np.empty(len(few.values)), np.zeros(len(cumulative))
+    for piece, w in _pieces(len(few.values), few.weights):
+        values = few.values[piece]
+        start = np.searchsorted(many.values, values[0])
+        near = many.values[start : np.searchsorted(many.values, values[-1], side="right")]
+        first = beyond = np.searchsorted(near, values) + start
+        if (many.values.take(first, mode="clip") == values).any():
+            beyond = np.searchsorted(near, values, side="right") + start
+        of_few[piece] = (cumulative[first] + cumulative[beyond]) / 2
+        np.add.at(passed, first, w)
+        np.add.at(passed, beyond, w)
+    np.cumsum(passed, out=passed)
+    passed /= passed[-1]
+    return of_few, passed[:-1]
 
 
 def calibration_error(
