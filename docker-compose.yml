@@ -4,6 +4,20 @@ name: evenhand
 x-environment: &environment
   EVENHAND_DATABASE_URL: postgresql://evenhand:${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD}@postgres/evenhand
   EVENHAND_BROKER_URL: redis://:${REDIS_PASSWORD:?set REDIS_PASSWORD}@redis:6379/0
+  # With no value here, each is taken from the environment or .env if it is set there.
+  EVENHAND_SLOTS:
+  EVENHAND_LEASE_SECONDS:
+  EVENHAND_MAX_UPLOAD_BYTES:
+  EVENHAND_MAX_UNPACKED_BYTES:
+  EVENHAND_MAX_TRANSFORM_BYTES:
+  EVENHAND_MAX_PLAN_BYTES:
+  EVENHAND_MAX_SPEC_BYTES:
+  EVENHAND_MAX_COLUMNS:
+  EVENHAND_MAX_GROUPS:
+  EVENHAND_MAX_CATEGORIES:
+  EVENHAND_MAX_UNITS:
+  EVENHAND_MAX_QUEUED_JOBS:
+  EVENHAND_MAX_UNIT_SECONDS:
 
 x-evenhand: &evenhand
   build: .
@@ -63,9 +77,7 @@ services:
   worker:
     <<: *evenhand
     command: [worker]
-    environment:
-      <<: *environment
-      EVENHAND_SLOTS: ${EVENHAND_SLOTS:-}
+    environment: *environment
     healthcheck:
       # A worker touches this file each second that it reaches the database.
       test: [CMD-SHELL, find /data/alive -mmin -1 | grep -q .]

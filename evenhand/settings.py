@@ -1,8 +1,10 @@
 """Where a service or worker keeps things and how it runs. Each is the variable EVENHAND_<NAME>."""
 
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Self
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, PositiveInt, SecretStr, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -11,6 +13,7 @@ from evenhand.errors import InvalidInput
 from evenhand.home import default_data_dir
 
 SHORTEST_KEY = 20
+_ESCAPE = "In a password, write @ / ? # as %40 %2F %3F %23."
 
 
 def _cores() -> int:
@@ -36,10 +39,18 @@ class Settings(BaseSettings):
                 f"EVENHAND_API_KEY is too short: it needs {SHORTEST_KEY} characters or more. "
                 "`openssl rand -hex 24` makes one."
             )
-        if self.database_url and not _starts(self.database_url, "postgres"):
-            raise InvalidInput("EVENHAND_DATABASE_URL must start with postgresql://, or be unset.")
-        if self.broker_url and not _starts(self.broker_url, "redis"):
-            raise InvalidInput("EVENHAND_BROKER_URL must start with redis://, or be unset.")
+        if self.api_key and not re.fullmatch(r"[!-~]+", self.api_key.get_secret_value()):
+            raise InvalidInput("EVENHAND_API_KEY must be ASCII with no spaces, to fit in a header.")
+        if not _is_url(self.database_url, ("postgresql", "postgres", "postgresql+psycopg"), ".*"):
+            raise InvalidInput(
+                "EVENHAND_DATABASE_URL must be unset or read "
+                f"postgresql://USER:PASSWORD@HOST:PORT/DATABASE. {_ESCAPE}"
+            )
+        if not _is_url(self.broker_url, ("redis", "rediss"), "/?[0-9]*"):
+            raise InvalidInput(
+                "EVENHAND_BROKER_URL must be unset or read "
+                f"redis://:PASSWORD@HOST:PORT/NUMBER. {_ESCAPE}"
+            )
         if self.broker_url and not self.database_url:
             raise InvalidInput(
                 "EVENHAND_BROKER_URL needs EVENHAND_DATABASE_URL, since workers share no disk."
@@ -47,5 +58,19 @@ class Settings(BaseSettings):
         return self
 
 
-def _starts(url: SecretStr, scheme: str) -> bool:
-    return url.get_secret_value().startswith(scheme)
+def _is_url(secret: SecretStr | None, schemes: tuple[str, ...], path: str) -> bool:
+    """A driver that misreads a URL takes part of the password for the host, and prints it."""
+    if secret is None:
+        return True
+    text = secret.get_secret_value()
+    try:
+        url = urlsplit(text)
+        _ = url.port
+    except ValueError:
+        return False
+    return (
+        text.startswith(tuple(f"{scheme}://" for scheme in schemes))
+        and url.netloc.count("@") <= 1
+        and "@" not in url.path + url.fragment
+        and re.fullmatch(path, url.path) is not None
+    )

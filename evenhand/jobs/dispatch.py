@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Protocol
 
 from sqlalchemy import exists, select, update
 from sqlalchemy.orm import Session
 
-from evenhand.errors import Unavailable
-from evenhand.logs import log
+from evenhand.errors import OutOfSpace, Unavailable
 from evenhand.resources import ACTIVE
 from evenhand.store import load
 from evenhand.store.database import Database, Now
@@ -21,22 +21,20 @@ RESEND_SECONDS = 2
 
 
 class Broker(Protocol):
-    """Both methods raise Unavailable, soon, if the broker cannot be reached."""
+    def publish(self, units: Sequence[UnitId]) -> None:
+        """Returns at once. A message may be lost, and the timer then sends it again."""
 
-    def publish(self, units: Sequence[UnitId]) -> None: ...
-
-    def is_empty(self) -> bool: ...
+    def is_empty(self) -> bool:
+        """Raises Unavailable, soon, if the broker cannot be reached."""
 
 
 def dispatch(database: Database, broker: Broker) -> None:
-    """Whatever an outage stops here, the timer makes good."""
-    try:
+    """Whatever an outage stops here, the timer reports and makes good."""
+    with suppress(Unavailable, OutOfSpace):
         with database.write() as session:
             units = _queue_units(session)
         if units:
             broker.publish(units)
-    except Unavailable as error:
-        log.warning("dispatch put off", reason=str(error))
 
 
 def _queue_units(session: Session) -> list[UnitId]:

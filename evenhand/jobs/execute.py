@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,11 +12,12 @@ from sqlalchemy.orm import Session
 from evenhand.analyses import KINDS
 from evenhand.analyses.kind import Kind, Task
 from evenhand.analyses.outputs import Outputs
-from evenhand.errors import Conflict, EvenhandError, Unavailable
-from evenhand.jobs.leases import Claim, end_job, fail, finish_unit
+from evenhand.errors import Conflict, EvenhandError, OutOfSpace, Unavailable
+from evenhand.jobs.leases import Claim, end_job, fail, finish_unit, is_held
 from evenhand.logs import log_fault
+from evenhand.store.blobs import hand_over
 from evenhand.store.database import Database, explain
-from evenhand.store.datasets import add_dataset, open_table
+from evenhand.store.datasets import arriving_dataset, open_table
 from evenhand.store.disk import Disk
 from evenhand.store.jobs import finished_parts
 from evenhand.store.plans import add_plan, load_plan
@@ -33,7 +35,7 @@ def execute(database: Database, disk: Disk, claim: Claim, scratch: Path) -> None
         if problem is None:
             log_fault("unit failed", error, job=claim.job_id, unit=claim.number)
             problem = EvenhandError(f"Evenhand met a fault: {type(error).__name__}: {error}"[:500])
-        _patiently(_store_failure, database, claim, problem)
+        _patiently(_store_failure, database, claim, problem, through=(Unavailable, OutOfSpace))
 
 
 def open_task(session: Session, disk: Disk, job: JobRow, outputs: Outputs) -> Task[Any]:
@@ -78,20 +80,20 @@ def _store_result(
     database: Database, claim: Claim, task: Task[Any], result: str, seconds: float
 ) -> None:
     """The result, its plan and its datasets appear together or not at all."""
-    with database.write(exclusive=False) as session:
-        job = session.get_one(JobRow, claim.job_id)
-        if job.status != "running":
+    with database.read() as session:
+        if not is_held(session, claim):
             return
+    with ExitStack() as stack:
         for new_id, new in task.outputs.datasets.items():
-            add_dataset(
-                session, job.workspace, new_id, new.table, name=new.name, composed=new.composed
+            stack.enter_context(
+                arriving_dataset(database, new_id, new.table, name=new.name, composed=new.composed)
             )
-        # Others are shut out only now, since storing a large dataset takes a while.
-        database.exclude_others(session)
-        session.expire(job)
-        if finish_unit(session, claim, part=None, seconds=seconds) is None:
-            session.rollback()
+        session = stack.enter_context(database.write())
+        job = finish_unit(session, claim, part=None, seconds=seconds)
+        if job is None:
             return
+        for new_id in task.outputs.datasets:
+            hand_over(session, new_id, job.workspace)
         for new_id, plan in task.outputs.plans.items():
             add_plan(session, job.workspace, new_id, plan, name=task.spec.name or job.kind, job=job)
         job.result = result
@@ -103,10 +105,12 @@ def _store_failure(database: Database, claim: Claim, problem: EvenhandError) -> 
         fail(session, claim, problem)
 
 
-def _patiently(step: Callable[..., T], *arguments: Any) -> T:
+def _patiently(
+    step: Callable[..., T], *arguments: Any, through: tuple[type[Exception], ...] = (Unavailable,)
+) -> T:
     """Wait out a database that is down, so that finished work is not thrown away."""
     while True:
         try:
             return step(*arguments)
-        except Unavailable:
+        except through:
             time.sleep(0.25)

@@ -1,6 +1,6 @@
 """A unit's life between its claim and its end. Every write is fenced on the attempt number.
 
-All but `renew` need an exclusive transaction.
+All but `is_held` and `renew` need an exclusive transaction.
 """
 
 import json
@@ -60,6 +60,10 @@ def claim(
     return Claim(job_id, number, attempt)
 
 
+def is_held(session: Session, claim: Claim) -> bool:
+    return session.scalar(select(UnitRow.number).where(claim.holds)) is not None
+
+
 def renew(session: Session, claim: Claim, lease_seconds: float) -> bool:
     """False once the claim is gone: finished, cancelled or taken back."""
     renewal = update(UnitRow).where(claim.holds).values(due_at=Now() + lease_seconds)
@@ -82,7 +86,7 @@ def finish_unit(
 
 
 def fail(session: Session, claim: Claim, error: EvenhandError) -> None:
-    if session.scalar(select(UnitRow.number).where(claim.holds)) is not None:
+    if is_held(session, claim):
         end_job(session, session.get_one(JobRow, claim.job_id), "failed", error)
 
 

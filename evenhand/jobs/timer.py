@@ -5,18 +5,20 @@ from dataclasses import dataclass
 
 from sqlalchemy import delete, select
 
-from evenhand.errors import Unavailable
+from evenhand.errors import OutOfSpace, Unavailable
 from evenhand.jobs.dispatch import Broker, dispatch
 from evenhand.jobs.leases import release, take_back
 from evenhand.logs import log, log_fault
 from evenhand.settings import Settings
-from evenhand.store.database import Database, Now
+from evenhand.store.blobs import discard_abandoned
+from evenhand.store.database import Database, Now, explained
 from evenhand.store.disk import Disk
 from evenhand.store.tables import UnitRow, WorkerRow
 
 TICK_SECONDS = 1
-# After an outage of the database, live slots get this long to renew their leases.
+# After an outage or a stall of the database, live slots get this long to renew their leases.
 GRACE_TICKS = 2
+CHUNKS_PER_TICK = 8
 
 
 @dataclass
@@ -31,51 +33,66 @@ class Timer:
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="timer", daemon=True)
         self._sound_ticks = 0
+        self._ticked_at = 0.0
+        self._trouble: set[str] = set()
 
     def start(self) -> None:
         self.tick()
         self._thread.start()
 
-    def stop(self) -> None:
-        """Withdraw this worker's slots and hand back their units."""
+    def stop(self) -> bool:
+        """Withdraw this worker's slots. False if their units could not be handed back."""
         self._stopping.set()
         self._thread.join()
-
-    def _run(self) -> None:
-        while not self._stopping.wait(TICK_SECONDS):
-            self.tick()
         if self.worker_id:
             try:
                 with self.database.write() as session:
                     session.execute(delete(WorkerRow).filter_by(id=self.worker_id))
                     release(session, UnitRow.worker_id == self.worker_id)
-            except Unavailable:
+            except (Unavailable, OutOfSpace):
                 log.warning("units left to their leases")
+                return False
+        return True
+
+    def _run(self) -> None:
+        while not self._stopping.wait(TICK_SECONDS):
+            self.tick()
 
     def tick(self) -> None:
-        try:
-            self._mend_leases()
-            self._sound_ticks += 1
-        except Exception as error:
-            self._sound_ticks = 0
-            _report(error)
-            return
-        for step in (self._show_life, self._sweep, self._recall_lost_messages, self._dispatch):
+        """No step waits on another's success: with a full disk, the sweep is what frees it."""
+        trouble = set()
+        for step in (self._mend_leases, self._sweep, self._recall_lost_messages, self._dispatch):
             try:
                 step()
+            except (Unavailable, OutOfSpace) as error:
+                trouble.add(str(error))
             except Exception as error:
-                _report(error)
+                log_fault("upkeep failed", error)
+        for reason in trouble - self._trouble:
+            log.warning("upkeep put off", reason=reason)
+        if self._trouble and not trouble:
+            log.info("upkeep resumed")
+        self._trouble = trouble
 
     def _mend_leases(self) -> None:
+        sound_ticks, self._sound_ticks = self._sound_ticks, 0
+        lease = max(self.settings.lease_seconds, 5 * TICK_SECONDS)
         with self.database.write() as session:
+            now = session.scalars(select(Now())).one()
             if self.worker_id:
-                due_at = Now() + max(self.settings.lease_seconds, 5 * TICK_SECONDS)
                 session.merge(
-                    WorkerRow(id=self.worker_id, slots=self.settings.slots, due_at=due_at)
+                    WorkerRow(id=self.worker_id, slots=self.settings.slots, due_at=now + lease)
                 )
-            if self._sound_ticks >= GRACE_TICKS:
-                session.execute(delete(WorkerRow).where(WorkerRow.due_at < Now()))
-                take_back(session, UnitRow.due_at < Now(), cause="its worker went silent")
+            # Whatever held this timer up, such as a lock or a laptop's sleep, held heartbeats too.
+            if now - self._ticked_at > lease / 2:
+                sound_ticks = 0
+            if sound_ticks >= GRACE_TICKS:
+                session.execute(delete(WorkerRow).where(WorkerRow.due_at < now))
+                take_back(session, UnitRow.due_at < now, cause="its worker went silent")
+        self._sound_ticks, self._ticked_at = sound_ticks + 1, now
+        # For health checks, since a worker has no port.
+        with explained():
+            (self.settings.data_dir / "alive").touch()
 
     def _recall_lost_messages(self) -> None:
         overdue = (UnitRow.state == "queued") & (UnitRow.due_at < Now())
@@ -89,17 +106,7 @@ class Timer:
     def _dispatch(self) -> None:
         dispatch(self.database, self.broker)
 
-    def _show_life(self) -> None:
-        """For health checks, since a worker has no port."""
-        (self.settings.data_dir / "alive").touch()
-
     def _sweep(self) -> None:
         with self.database.read() as session:
             Disk(self.settings.data_dir).sweep(session)
-
-
-def _report(error: Exception) -> None:
-    if isinstance(error, Unavailable):
-        log.warning("upkeep put off", reason=str(error))
-    else:
-        log_fault("upkeep failed", error)
+        discard_abandoned(self.database, most_chunks=CHUNKS_PER_TICK)

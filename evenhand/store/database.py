@@ -3,16 +3,17 @@
 import errno
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 from sqlalchemy import URL, Connection, Double, Engine, create_engine, event, exc, make_url, text
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.orm import Session
+from sqlalchemy.orm.exc import ObjectDeletedError
 from sqlalchemy.sql.functions import FunctionElement
 
-from evenhand.errors import EvenhandError, OutOfSpace, Unavailable
+from evenhand.errors import EvenhandError, NotFound, OutOfSpace, Unavailable
 from evenhand.settings import Settings
 
 _ENGINE_LOCK = 0x6576656E68616E64
@@ -58,14 +59,19 @@ class Database:
     def write(self, *, exclusive: bool = True) -> Iterator[Session]:
         """One transaction, committed on the way out. If exclusive, no other such runs beside it."""
         with explained(), Session(self.engine, expire_on_commit=False) as session, session.begin():
-            if exclusive:
-                self.exclude_others(session)
+            if exclusive and not self.is_sqlite:
+                # Postgres gets the single writer that SQLite has, so one logic serves both.
+                session.execute(text(f"SELECT pg_advisory_xact_lock({_ENGINE_LOCK})"))
             yield session
 
-    def exclude_others(self, session: Session) -> None:
-        """Give Postgres the single writer that SQLite has, so one piece of logic serves both."""
-        if not self.is_sqlite:
-            session.execute(text(f"SELECT pg_advisory_xact_lock({_ENGINE_LOCK})"))
+    def require_reachable(self) -> None:
+        """For an operator at the start, who unlike a caller may be told the driver's reason."""
+        try:
+            self._reader.connect().close()
+        except exc.DBAPIError as error:
+            reason = str(error.orig).partition("\n")[0]
+            variable = "EVENHAND_DATA_DIR" if self.is_sqlite else "EVENHAND_DATABASE_URL"
+            raise Unavailable(f"The database of {variable} cannot be used: {reason}") from None
 
     def forget_deleted(self) -> None:
         """SQLite's log keeps the pages of deleted rows until it is emptied."""
@@ -80,6 +86,9 @@ class Database:
 def _sqlite_engine(path: Path) -> Engine:
     if not path.exists():
         path.touch(mode=0o600)
+        # Only a new file can be told to give the space of deleted rows back to the disk.
+        with closing(sqlite3.connect(path, timeout=60)) as new:
+            new.execute("PRAGMA auto_vacuum=FULL")
     engine = create_engine(
         URL.create("sqlite", database=str(path)),
         connect_args={"timeout": 60, "isolation_level": None},
@@ -108,7 +117,12 @@ def _begin_immediate(connection: Connection) -> None:
 def _postgres_engine(url: str) -> Engine:
     engine = create_engine(
         make_url(url).set(drivername="postgresql+psycopg"),
-        connect_args={"connect_timeout": 3, "tcp_user_timeout": 15_000, "keepalives_idle": 10},
+        connect_args={
+            "client_encoding": "utf8",
+            "connect_timeout": 3,
+            "tcp_user_timeout": 15_000,
+            "keepalives_idle": 10,
+        },
         pool_pre_ping=True,
         pool_size=10,
         hide_parameters=True,
@@ -145,6 +159,8 @@ def explained() -> Iterator[None]:
 def explain(error: BaseException) -> EvenhandError | None:
     if isinstance(error, EvenhandError):
         return error
+    if isinstance(error, ObjectDeletedError):
+        return NotFound("It was deleted while it was being read.")
     cause = getattr(error, "orig", error)
     if (
         getattr(cause, "errno", None) in (errno.ENOSPC, errno.EDQUOT)

@@ -2,16 +2,18 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import cast
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from evenhand.errors import Conflict, EvenhandError, listing
+from evenhand.errors import Conflict, EvenhandError, OutOfSpace, Unavailable, listing
 from evenhand.resources import Dataset, DatasetSummary, Page
-from evenhand.store.blobs import read_chunks, write_chunks
+from evenhand.store.blobs import ARRIVING, DROPPED, discard, read_chunks, write_chunks
+from evenhand.store.database import Database
 from evenhand.store.disk import Disk, file_sha256
 from evenhand.store.jobs import require_unused
 from evenhand.store.lookup import find, page
@@ -19,9 +21,9 @@ from evenhand.store.tables import DatasetRow, JobRow, PlanRow
 from evenhand.tables import Profile, Table
 
 
-def add_dataset(
-    session: Session,
-    workspace: str,
+@contextmanager
+def arriving_dataset(
+    database: Database,
     dataset_id: str,
     table: Table,
     *,
@@ -29,13 +31,13 @@ def add_dataset(
     notes: Sequence[str] = (),
     upload_sha256: str | None = None,
     composed: bool = False,
-) -> DatasetRow:
-    """Store a table whose source is a Parquet file."""
+) -> Iterator[None]:
+    """Store a table that is a Parquet file. It stays only if the block calls `hand_over`."""
     parquet = cast(Path, table.source)
     parquet_sha256 = file_sha256(parquet)
     row = DatasetRow(
         id=dataset_id,
-        workspace=workspace,
+        workspace=ARRIVING,
         name=name,
         rows=table.profile.rows,
         sha256=upload_sha256 or parquet_sha256,
@@ -44,10 +46,15 @@ def add_dataset(
         profile=table.profile.model_dump_json(),
         notes=json.dumps(list(notes)),
     )
-    session.add(row)
-    session.flush()
-    write_chunks(session, dataset_id, parquet)
-    return row
+    discard(database, dataset_id)  # What an earlier try left when the database went away
+    try:
+        with database.write(exclusive=False) as session:
+            session.add(row)
+        write_chunks(database, dataset_id, parquet)
+        yield
+    finally:
+        with suppress(Unavailable, OutOfSpace):  # The timer makes it good.
+            discard(database, dataset_id)
 
 
 def profile_of(row: DatasetRow) -> Profile:
@@ -96,6 +103,7 @@ def list_datasets(
 
 
 def delete_dataset(session: Session, workspace: str, dataset_id: str) -> None:
+    """Take it from its workspace. `discard` then removes its chunks."""
     row = find(session, DatasetRow, workspace, dataset_id)
     require_unused(session, JobRow.dataset_id == row.id, f"Dataset {row.id}")
     holders = select(PlanRow).where(PlanRow.dataset_id == row.id, PlanRow.holds_rows)
@@ -103,4 +111,4 @@ def delete_dataset(session: Session, workspace: str, dataset_id: str) -> None:
         raise Conflict(
             f"The plan {listing(names)} holds rows of dataset {row.id}. Delete the plan first."
         )
-    session.delete(row)
+    row.workspace = DROPPED

@@ -13,6 +13,7 @@ from tempfile import TemporaryDirectory
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from evenhand.store.blobs import DROPPED
 from evenhand.store.tables import DatasetRow
 
 UNUSED_SECONDS = 7 * 86_400
@@ -57,7 +58,8 @@ class Disk:
     def sweep(self, session: Session) -> None:
         """Remove deleted and long unused datasets, and the scratch folders of dead processes."""
         files = {path.stem: path for path in self._cache.glob("*.parquet")}
-        stored = set(session.scalars(select(DatasetRow.parquet_sha256))) if files else set()
+        kept = select(DatasetRow.parquet_sha256).where(DatasetRow.workspace != DROPPED)
+        stored = set(session.scalars(kept)) if files else set()
         for sha256, path in files.items():
             with suppress(FileNotFoundError):
                 if sha256 not in stored or _age(path) > UNUSED_SECONDS:

@@ -22,6 +22,7 @@ def alembic_config() -> Config:
 
 
 def is_current(database: Database) -> bool:
+    database.require_reachable()
     with database.read() as session:
         revision = MigrationContext.configure(session.connection()).get_current_revision()
     scripts = ScriptDirectory.from_config(alembic_config())

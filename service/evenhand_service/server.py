@@ -5,13 +5,14 @@ import signal
 import socket
 import sys
 import threading
+from ipaddress import ip_address
 from types import FrameType
 
 import uvicorn
 
 from evenhand.errors import Conflict
 from evenhand.home import KEY_FILE
-from evenhand.logs import configure_logs
+from evenhand.logs import configure_logs, mute_native_output
 from evenhand.settings import Settings
 from evenhand.store.database import Database
 from evenhand.store.disk import Disk
@@ -37,11 +38,13 @@ class _Server(uvicorn.Server):
 
 
 def serve(settings: Settings, *, host: str, port: int) -> None:
+    mute_native_output()
     configure_logs()
     # A large result is a million small objects, which the collector would scan again and again.
     gc.set_threshold(100_000)
     # Uvicorn raises the signal again once it has stopped, and the slots must still be closed.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    for stop in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(stop, lambda *_: sys.exit(0))
     listener = _listen(host, port)
     database = Database(settings)
     prepare(database)
@@ -60,7 +63,7 @@ def serve(settings: Settings, *, host: str, port: int) -> None:
         _greet(service, listener, first_key)
         config = uvicorn.Config(
             app,
-            log_level="warning",
+            log_config=None,
             access_log=False,
             lifespan="off",
             ws="none",
@@ -81,6 +84,8 @@ def _listen(host: str, port: int) -> socket.socket:
 
 def _greet(service: Service, listener: socket.socket, first_key: str | None) -> None:
     host, port = listener.getsockname()[:2]
+    # The link is as good as a key, so it stays out of the logs of a server that others can reach.
+    is_private = ip_address(host).is_loopback or sys.stdout.isatty()
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
     lines = [f"Evenhand is at {url}", f"API reference: {url}/docs"]
@@ -88,7 +93,7 @@ def _greet(service: Service, listener: socket.socket, first_key: str | None) -> 
         lines.append("Make an API key with: evenhand keys create --workspace default")
     elif service.settings.api_key is None:
         lines.append(f"The API key is in {service.settings.data_dir / KEY_FILE}")
-    if first_key:
+    if first_key and is_private:
         link = url + sign_in_path(service, first_key)
         lines.append(f"Sign in to the console (once, within 15 minutes): {link}")
     print("\n".join(lines), flush=True)

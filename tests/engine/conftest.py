@@ -5,8 +5,9 @@ import pytest
 from evenhand.ids import new_id
 from evenhand.samples import hiring
 from evenhand.settings import Settings
+from evenhand.store.blobs import hand_over
 from evenhand.store.database import Database
-from evenhand.store.datasets import add_dataset
+from evenhand.store.datasets import arriving_dataset
 from evenhand.store.migrate import migrate
 from evenhand.tables import Notation
 from evenhand.tables.parquet import save_frames
@@ -37,5 +38,11 @@ def database(settings):
 @pytest.fixture
 def dataset(database, tmp_path):
     table = save_frames([hiring(300)], tmp_path / "hiring.parquet", Notation())
-    with database.write() as session:
-        return add_dataset(session, "w", new_id("data"), table, name="hiring").id
+    return store(database, table)
+
+
+def store(database, table):
+    dataset = new_id("data")
+    with arriving_dataset(database, dataset, table, name="hiring"), database.write() as session:
+        hand_over(session, dataset, "w")
+    return dataset

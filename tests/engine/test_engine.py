@@ -123,6 +123,22 @@ def test_an_attempt_that_was_taken_back_can_store_nothing(engine, dataset, kind)
     assert engine.count(PlanRow) + engine.count(DatasetRow) == 2
 
 
+def test_after_a_stall_heartbeats_get_their_turn_before_leases_are_taken_back(engine, dataset):
+    engine.submit(specs.example("audit", dataset))
+    claim = engine.claim(*engine.messages())
+    timer = Timer(engine.settings, engine.database, engine.broker, worker_id=None)
+    for _ in range(GRACE_TICKS + 1):
+        timer.tick()
+    # As if the machine had slept for ten minutes.
+    timer._ticked_at -= 601
+    engine.do(leases.renew, claim, -1)
+    timer.tick()
+    assert engine.do(leases.is_held, claim)
+    for _ in range(GRACE_TICKS):
+        timer.tick()
+    assert not engine.do(leases.is_held, claim)
+
+
 def test_a_unit_gets_three_attempts(engine, dataset):
     job = engine.submit(specs.example("audit", dataset))
     for expected in ("running", "running", "failed"):

@@ -6,16 +6,17 @@ import polars as pl
 import pytest
 from alembic import command
 from pydantic import SecretStr
-from sqlalchemy import func, select, text, update
+from sqlalchemy import delete, func, select, text, update
 
-from evenhand.errors import Conflict, EvenhandError, NotFound, Unauthorized
+from evenhand.errors import Conflict, EvenhandError, NotFound, Unauthorized, Unavailable
 from evenhand.ids import new_id
-from evenhand.store import datasets, keys
+from evenhand.store import blobs, datasets, keys
 from evenhand.store.disk import Disk
 from evenhand.store.migrate import alembic_config, migrate
 from evenhand.store.tables import ChunkRow, DatasetRow, WorkerRow
 from evenhand.tables import Notation
 from evenhand.tables.parquet import save_frames
+from tests.engine.conftest import store
 
 
 def test_migrations_make_the_schema_of_the_models(database):
@@ -49,15 +50,53 @@ def test_concurrent_writers_lose_no_update(database):
         assert session.get_one(WorkerRow, "counter").slots == 120
 
 
-def test_a_dataset_of_several_chunks_reaches_another_machine_whole(database, tmp_path):
+@pytest.fixture(scope="module")
+def large(tmp_path_factory):
     frame = pl.DataFrame({"x": np.random.default_rng(0).random(700_000)})
-    table = save_frames([frame], tmp_path / "big.parquet", Notation())
-    with database.write() as session:
-        row = datasets.add_dataset(session, "w", new_id("data"), table, name=None)
+    return save_frames([frame], tmp_path_factory.mktemp("large") / "large.parquet", Notation())
+
+
+def count(database, table):
     with database.read() as session:
-        assert session.scalar(select(func.count()).select_from(ChunkRow)) > 1
-        stored = session.get_one(DatasetRow, row.id)
-        assert datasets.open_table(session, Disk(tmp_path), stored).frame().equals(frame)
+        return session.scalar(select(func.count()).select_from(table))
+
+
+def test_a_dataset_of_several_chunks_reaches_another_machine_whole(database, large, tmp_path):
+    dataset = store(database, large)
+    assert count(database, ChunkRow) > 1
+    with database.read() as session:
+        stored = session.get_one(DatasetRow, dataset)
+        assert datasets.open_table(session, Disk(tmp_path), stored).frame().equals(large.frame())
+
+
+def test_an_arriving_dataset_is_unseen_blocks_no_writer_and_goes_if_unclaimed(database, large):
+    with datasets.arriving_dataset(database, new_id("data"), large, name=None):
+        blobs.discard_abandoned(database, most_chunks=9)
+        assert count(database, ChunkRow) == 2
+        with database.write() as session:
+            assert datasets.list_datasets(session, "w").items == []
+    assert count(database, ChunkRow) == count(database, DatasetRow) == 0
+
+
+def test_a_dataset_whose_writer_stalled_is_cleared_away_and_never_appears(database, large):
+    dataset = new_id("data")
+    with datasets.arriving_dataset(database, dataset, large, name=None):
+        with database.write() as session:
+            session.execute(update(DatasetRow).values(created_at=0))
+        blobs.discard_abandoned(database, most_chunks=1)
+        assert count(database, ChunkRow) == 1
+        with pytest.raises(Unavailable), database.write() as session:
+            blobs.hand_over(session, dataset, "w")
+        blobs.discard_abandoned(database, most_chunks=1)
+        assert count(database, DatasetRow) == 0
+
+
+def test_a_row_deleted_while_it_is_read_is_not_found(database, dataset):
+    with pytest.raises(NotFound), database.read() as reader:
+        row = reader.get_one(DatasetRow, dataset)
+        with database.write() as session:
+            session.execute(delete(DatasetRow))
+        datasets.show_dataset(row)
 
 
 def test_damaged_chunks_are_refused(database, dataset, tmp_path):
@@ -72,8 +111,8 @@ def test_deleting_a_dataset_removes_its_chunks(database, dataset):
         with pytest.raises(NotFound):
             datasets.delete_dataset(session, "another", dataset)
         datasets.delete_dataset(session, "w", dataset)
-    with database.read() as session:
-        assert session.scalar(select(func.count()).select_from(ChunkRow)) == 0
+    blobs.discard(database, dataset)
+    assert count(database, ChunkRow) == count(database, DatasetRow) == 0
 
 
 def test_the_first_key_is_made_once_private_and_stored_hashed(database, settings):

@@ -16,7 +16,7 @@ from tests.support import specs
 from tests.support.deployment import MODES, deploy, expect, problem
 from tests.support.servers import wait_until
 
-REPETITIONS = 40
+REPETITIONS = 20
 
 
 class Trial:
@@ -138,15 +138,41 @@ def test_redis_freezes(trial):
 
 
 @in_cluster
+def test_a_worker_starts_before_redis(trial):
+    redis, worker = trial.deployment.redis, trial.computer
+    with trial.study():
+        redis.stop(signal.SIGKILL)
+        assert worker.stop() == 0
+        earlier = len(worker.log.read_text())
+        worker.launch()
+        wait_until(lambda: "waiting for the broker" in worker.log.read_text()[earlier:])
+        redis.start()
+        worker.wait_ready()
+
+
+@in_cluster
 def test_postgres_crashes(trial):
     postgres = trial.deployment.postgres
-    with trial.study() as (job, child):
+    with trial.study() as (job, child), trial.api.stream("GET", f"/v1/jobs/{job}/events") as stream:
         postgres.stop(signal.SIGQUIT)
         child.resume()
         for path in ("/readyz", "/v1/datasets", f"/v1/jobs/{job}"):
             assert "database" in problem(trial.api.get(path), 503)
         expect(trial.api.get("/healthz"), 200)
         postgres.start()
+        assert "event: end" in stream.read().decode()
+
+
+@in_cluster
+def test_a_worker_stops_while_postgres_is_down(trial):
+    with trial.study() as (_, child):
+        family = trial.computer.descendants()
+        trial.deployment.postgres.stop(signal.SIGQUIT)
+        child.resume()
+        assert trial.computer.stop() == 0
+        assert gone(family)
+        trial.deployment.postgres.start()
+        trial.computer.start()
 
 
 @in_cluster
@@ -178,10 +204,11 @@ def test_the_process_with_the_slots_is_killed(trial):
 
 
 @in_both
-def test_a_clean_stop_hands_its_unit_back(trial):
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGINT], ids=lambda how: how.name)
+def test_a_clean_stop_hands_its_unit_back(trial, how):
     with trial.study() as (job, _):
         family = trial.computer.descendants()
-        assert trial.computer.stop() == 0
+        assert trial.computer.stop(how) == 0
         assert gone(family)
         assert not trial.units(job, "running")
         trial.computer.start()

@@ -1,12 +1,10 @@
 import socket
-import subprocess
 
 import polars as pl
 
 from evenhand.samples import hiring
 from tests.support import specs
-from tests.support.deployment import KEY, Api, clean_environment, expect, problem
-from tests.support.servers import EVENHAND
+from tests.support.deployment import KEY, Api, expect, problem
 
 OPEN = {"/healthz", "/readyz"}
 
@@ -35,6 +33,7 @@ def test_every_route_with_no_key_a_revoked_one_a_read_only_one_and_a_strangers(
 
         assert "missing" in problem(call(nobody), 401), template
         assert "revoked" in problem(call(revoked), 401), template
+        assert "dry_run" in problem(call(api, path=f"{path}?dry_run=1"), 422), template
         if template.endswith("/export") or (method != "get" and not applies):
             assert "read-only" in problem(call(reader), 403), template
         else:
@@ -74,10 +73,3 @@ def test_logs_name_the_key_and_hold_no_secret_or_cell(api, deployment, plan):
     trail = [line for line in logs.splitlines() if dataset in line and key_id in line]
     for event in ("created", "downloaded", "deleted"):
         assert any(f"dataset {event}" in line for line in trail)
-
-
-def test_a_short_key_stops_the_start(tmp_path):
-    environment = clean_environment(data_dir=tmp_path, api_key="hunter2")
-    command = [*EVENHAND, "serve", "--port", "0"]
-    ended = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120)
-    assert ended.returncode == 1 and "too short" in ended.stderr and "hunter2" not in ended.stderr

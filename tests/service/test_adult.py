@@ -40,6 +40,5 @@ def test_a_stored_plan_repairs_the_archive_alike_in_both_modes(public_data, tmp_
     assert embedded.equals(cluster) and embedded.height == 38_842
     assert embedded.drop(SPEC["features"]).equals(archive.drop(SPEC["features"]))
     for column, before in (("age", 0.11), ("hours-per-week", 0.22)):
-        print(column, distance(archive, column), distance(embedded, column))
         assert abs(distance(archive, column) - before) < 0.015
         assert distance(embedded, column) <= 0.035

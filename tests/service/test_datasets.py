@@ -2,6 +2,7 @@ import csv
 import hashlib
 import io
 import socket
+from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
 import pytest
@@ -106,6 +107,16 @@ def test_deleting_a_dataset_removes_its_bytes_from_every_machine(api, deployment
     assert len(holders()) > len(deployment.workers)
     expect(api.delete(f"/v1/datasets/{dataset}"), 204)
     wait_until(lambda: not holders(), seconds=30, what="the caches to drop the dataset")
+
+
+def test_a_dataset_deleted_during_its_download_comes_whole_or_not_at_all(api, deployment):
+    dataset, scratch = api.upload(hiring(200_000)), deployment.server.data_dir / "scratch"
+    with ThreadPoolExecutor() as pool:
+        download = pool.submit(api.get, f"/v1/datasets/{dataset}/content")
+        wait_until(lambda: download.done() or list(scratch.glob("*/download")))
+        expect(api.delete(f"/v1/datasets/{dataset}"), 204)
+    response = download.result()
+    assert response.status_code == 404 or response.text.count("\n") == 200_001
 
 
 def test_a_users_file_name_stays_text_in_a_header(api):

@@ -1,4 +1,7 @@
 import json
+import re
+import socket
+from contextlib import ExitStack
 
 import polars as pl
 import pytest
@@ -6,7 +9,8 @@ import pytest
 from evenhand.samples import hiring
 from evenhand.version import VERSION
 from tests.support import specs
-from tests.support.deployment import expect, problem
+from tests.support.deployment import KEY, expect, problem
+from tests.support.servers import wait_until
 
 
 def test_a_job_carries_what_is_needed_to_reproduce_it(api, dataset):
@@ -30,6 +34,10 @@ def test_a_job_carries_what_is_needed_to_reproduce_it(api, dataset):
         ({"sensitive": [{"column": "sex", "reference": "man"}]}, "'male'"),
         ({"strength": float("nan")}, "strength"),
         ({"name": "a/b"}, "name"),
+        ({"features": ["\ud800"]}, "JSON"),
+        ({"features": ["ho\0urs"]}, "ho\\x00urs"),
+        ({"where": {"sex": json.loads("[" * 500 + "]" * 500)}}, "JSON"),
+        ({"where": {"age": 10**400}}, "age"),
     ],
 )
 def test_a_faulty_spec_is_refused_and_leaves_no_job(api, dataset, change, named):
@@ -89,6 +97,27 @@ def test_a_running_study_is_previewed_protected_and_cancelled(api, dataset):
     expect(api.delete(f"/v1/datasets/{dataset}"), 204)
     assert "deleted" in problem(api.post(f"{path}/retry"), 409)
     expect(api.delete(path), 204)
+
+
+def test_more_waiters_than_threads_hold_nothing_up(api, dataset):
+    path = f"/v1/jobs/{api.submit(specs.study(dataset, 1_000))['id']}"
+    request = f"GET {path}?wait=300 HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {KEY}\r\n\r\n"
+
+    def hung_up():
+        pattern = r'requests_total{operation="get_job",status="0"} (\d+)'
+        return sum(map(int, re.findall(pattern, api.get("/metrics").text)))
+
+    before, address = hung_up(), ("127.0.0.1", api.base_url.port)
+    with ExitStack() as stack:
+        waiters = [stack.enter_context(socket.create_connection(address, 60)) for _ in range(60)]
+        for waiter in waiters:
+            waiter.sendall(request.encode())
+        waiters.pop().close()
+        try:
+            wait_until(lambda: hung_up() > before, seconds=30, what="a dead wait to be dropped")
+        finally:
+            expect(api.post(f"{path}/cancel"), 200)
+        assert all(waiter.recv(100).startswith(b"HTTP/1.1 200") for waiter in waiters)
 
 
 def test_an_unseen_group_fails_a_job_and_leaves_no_dataset(api, plan):

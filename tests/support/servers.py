@@ -146,7 +146,7 @@ class Postgres(Process):
         return self.url(f"test_{self._databases}")
 
     def __exit__(self, *_):
-        self.stop()
+        self.stop(signal.SIGQUIT)  # With no last checkpoint, which can take long.
         shutil.rmtree(self.folder)
 
 

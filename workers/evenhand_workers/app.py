@@ -5,6 +5,9 @@ import threading
 from functools import cache
 
 from celery import signals
+from celery.worker import state
+from celery.worker.consumer import Consumer
+from kombu import Connection
 
 from evenhand.ids import new_id
 from evenhand.jobs.timer import Timer
@@ -20,7 +23,22 @@ WORKER_ID = "EVENHAND_INTERNAL_WORKER_ID"
 settings = Settings()
 broker = CeleryBroker(settings)
 app = broker.app
-app.conf.include = [__name__]
+app.conf.update(include=[__name__], worker_consumer=f"{__name__}:SteadyConsumer")
+
+
+class SteadyConsumer(Consumer):  # type: ignore[misc]
+    """Tries Redis each second. Celery's own pauses grow to half a minute, and have no setting."""
+
+    def ensure_connected(self, conn: Connection) -> Connection:
+        def report(error: Exception, _: float) -> None:
+            if not reported:
+                reported.append(error)
+                log.warning("waiting for the broker", reason=str(error))
+
+        reported: list[Exception] = []
+        return conn.ensure_connection(
+            report, interval_start=1, interval_step=0, callback=state.maybe_shutdown
+        )
 
 
 @cache
@@ -39,6 +57,8 @@ def run_unit(job_id: str, number: int) -> None:
 
 app.task(name=TASK)(run_unit)
 signals.worker_process_init.connect(_start_slot)
+# With a receiver here, Celery leaves the logs alone.
+signals.setup_logging.connect(lambda **_: None, weak=False)
 
 
 def work(database: Database) -> None:
@@ -53,8 +73,9 @@ def work(database: Database) -> None:
         log.info("worker ready", worker=worker_id, slots=settings.slots)
 
     def withdraw_slots(**_: object) -> None:
-        if started.is_set():
-            timer.stop()
+        # With the database away the slots cannot learn that they should stop.
+        if started.is_set() and not timer.stop():
+            state.should_terminate = 0
 
     signals.worker_ready.connect(offer_slots)
     signals.worker_shutting_down.connect(withdraw_slots)
@@ -64,7 +85,6 @@ def work(database: Database) -> None:
             "worker",
             f"--concurrency={settings.slots}",
             f"--hostname={worker_id}@%h",
-            "--loglevel=WARNING",
             "--without-gossip",
             "--without-mingle",
             "--without-heartbeat",

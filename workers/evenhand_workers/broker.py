@@ -1,17 +1,18 @@
 """Celery on Redis, which carries unit ids and nothing else."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from celery import Celery
-from kombu.exceptions import KombuError
-from redis import Redis, RedisError
+from redis import AuthenticationError, Redis, RedisError
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from evenhand.errors import InvalidInput, Unavailable
 from evenhand.jobs.dispatch import Broker, UnitId
 from evenhand.jobs.timer import Timer
+from evenhand.logs import log
 from evenhand.settings import Settings
 from evenhand.store.database import Database
 
@@ -30,6 +31,7 @@ class CeleryBroker:
             )
         url = settings.broker_url.get_secret_value()
         self._redis = Redis.from_url(url, retry=Retry(NoBackoff(), 1), **TIMEOUTS)
+        self._sender = ThreadPoolExecutor(1)
         self.app = Celery("evenhand", broker=url)
         # Acks are early and results are ignored: the database says what is left to do.
         self.app.conf.update(
@@ -48,21 +50,23 @@ class CeleryBroker:
         )
 
     def publish(self, units: Sequence[UnitId]) -> None:
-        with _reaching_redis():
+        # On a thread of its own, so that a frozen Redis holds up no request and no slot.
+        self._sender.submit(self._send, units)
+
+    def _send(self, units: Sequence[UnitId]) -> None:
+        try:
             for unit in units:
                 self.app.send_task(TASK, unit, ignore_result=True)
+        except Exception as error:
+            log.warning("message lost", error=type(error).__name__)
 
     def is_empty(self) -> bool:
-        with _reaching_redis():
+        try:
             return not self._redis.llen(QUEUE)
-
-
-@contextmanager
-def _reaching_redis() -> Iterator[None]:
-    try:
-        yield
-    except (KombuError, RedisError, OSError) as error:
-        raise Unavailable("The broker cannot be reached. Jobs will wait for it.") from error
+        except AuthenticationError:
+            raise Unavailable("The broker refuses the password of EVENHAND_BROKER_URL.") from None
+        except RedisError:
+            raise Unavailable("The broker cannot be reached. Jobs will wait for it.") from None
 
 
 @contextmanager

@@ -28,18 +28,22 @@ def main() -> None:
     from evenhand.analyses import KINDS
     from evenhand.jobs.execute import execute
     from evenhand.jobs.leases import Claim
-    from evenhand.logs import configure_logs
+    from evenhand.logs import configure_logs, log_fault, mute_native_output
     from evenhand.settings import Settings
     from evenhand.store.database import Database
     from evenhand.store.disk import Disk
 
+    mute_native_output()
     configure_logs()
     settings = Settings()
     database, disk = Database(settings), Disk(settings.data_dir)
     cold = list(KINDS.values())
     while True:
         while cold and orders.empty():
-            cold.pop(0).preload()
+            try:
+                cold.pop(0).preload()
+            except Exception as error:  # Only that kind's jobs need fail.
+                log_fault("a kind cannot be loaded", error)
         claim, scratch = json.loads(orders.get())
         execute(database, disk, Claim(**claim), Path(scratch))
         os.write(replies, b"\n")

@@ -13,15 +13,16 @@ import time
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
+from typing import IO, cast
 
-from evenhand.errors import TooLarge, Unavailable
+from evenhand.errors import OutOfSpace, TooLarge, Unavailable
 from evenhand.jobs import leases
 from evenhand.jobs.dispatch import Broker, dispatch
 from evenhand.jobs.leases import Claim
 from evenhand.limits import limits
 from evenhand.logs import log_fault
 from evenhand.settings import Settings
-from evenhand.store.database import Database
+from evenhand.store.database import Database, explained
 from evenhand.store.disk import Disk
 
 HEARTBEAT_SECONDS = 0.3
@@ -40,17 +41,17 @@ THREADS = {
 
 class Child:
     def __init__(self) -> None:
-        orders, self._orders = os.pipe()
-        self._replies, replies = os.pipe()
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", "evenhand_workers.child"],
-            stdin=orders,
-            stdout=replies,
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=sys.stderr,
             env=os.environ | THREADS,
             start_new_session=True,
         )
-        os.close(orders)
-        os.close(replies)
+        self._orders = cast(IO[bytes], self._process.stdin)
+        self._replies = cast(IO[bytes], self._process.stdout)
 
     @property
     def exit_code(self) -> int | None:
@@ -58,7 +59,7 @@ class Child:
 
     def send(self, claim: Claim, scratch: Path) -> None:
         with suppress(BrokenPipeError):  # `wait` reports the death
-            os.write(self._orders, json.dumps([asdict(claim), str(scratch)]).encode() + b"\n")
+            self._orders.write(json.dumps([asdict(claim), str(scratch)]).encode() + b"\n")
 
     def wait(self, seconds: float) -> bool:
         """Whether the child has answered or died."""
@@ -66,15 +67,15 @@ class Child:
             selector.register(self._replies, selectors.EVENT_READ)
             if not selector.select(seconds):
                 return False
-        if not os.read(self._replies, 1):
+        if not self._replies.read(1):
             self._process.wait()
         return True
 
     def kill(self) -> None:
         self._process.kill()
         self._process.wait()
-        os.close(self._orders)
-        os.close(self._replies)
+        self._orders.close()
+        self._replies.close()
 
 
 class Slot:
@@ -100,14 +101,21 @@ class Slot:
                     lease_seconds=self._lease_seconds,
                 )
             if claim:
-                with self._disk.scratch() as scratch:
-                    self._supervise(claim, scratch)
+                self._attempt(claim)
                 dispatch(self._database, self._broker)
         except Exception as error:
             log_fault("slot dropped a unit", error, job=job_id, unit=number)
 
     def close(self) -> None:
         self._child.kill()
+
+    def _attempt(self, claim: Claim) -> None:
+        try:
+            with explained(), self._disk.scratch() as scratch:
+                self._supervise(claim, scratch)
+        except (OutOfSpace, TooLarge) as error:
+            with self._database.write() as session:
+                leases.fail(session, claim, error)
 
     def _supervise(self, claim: Claim, scratch: Path) -> None:
         if self._child.exit_code is not None:
@@ -131,13 +139,10 @@ class Slot:
         deadline = time.monotonic() + allowed
         while not self._child.wait(HEARTBEAT_SECONDS):
             if time.monotonic() > deadline:
-                error = TooLarge(
+                raise TooLarge(
                     f"Unit {claim.number} ran past the limit of {allowed:g} seconds "
                     "(EVENHAND_MAX_UNIT_SECONDS)."
                 )
-                with self._database.write() as session:
-                    leases.fail(session, claim, error)
-                return False
             if not self._renew(claim):
                 # The child itself ends the claim, a moment before it answers.
                 return self._child.wait(HEARTBEAT_SECONDS)
@@ -147,7 +152,7 @@ class Slot:
         try:
             with self._database.write(exclusive=False) as session:
                 return leases.renew(session, claim, self._lease_seconds)
-        except Unavailable:
+        except (Unavailable, OutOfSpace):
             return True
 
     def _replace_child(self) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path, PurePath
 from evenhand.errors import InvalidInput
 from evenhand.ids import new_id
 from evenhand.resources import Dataset
-from evenhand.store import datasets
+from evenhand.store import blobs, datasets
 from evenhand.store.disk import file_sha256
 from evenhand.store.keys import Caller
 from evenhand.store.lookup import find
@@ -47,29 +47,38 @@ def create_dataset(
     read = read_file(
         upload.path, parquet, name=upload.name, content_type=upload.content_type, options=options
     )
-    upload_sha256 = file_sha256(upload.path)
-    with service.database.write(exclusive=False) as session:
-        row = datasets.add_dataset(
-            session,
-            caller.workspace,
-            new_id("data"),
+    dataset_id = new_id("data")
+    with (
+        datasets.arriving_dataset(
+            service.database,
+            dataset_id,
             read.table,
             name=upload.name,
             notes=read.notes,
-            upload_sha256=upload_sha256,
-        )
+            upload_sha256=file_sha256(upload.path),
+        ),
+        service.database.write(exclusive=False) as session,
+    ):
+        blobs.hand_over(session, dataset_id, caller.workspace)
+        row = session.get_one(DatasetRow, dataset_id)
+        dataset = datasets.show_dataset(row)
     service.disk.keep(parquet, row.parquet_sha256)
     record(caller, "dataset created", dataset=row.id)
-    return datasets.show_dataset(row)
+    return dataset
 
 
 def download_dataset(service: Service, caller: Caller, dataset_id: str, format: Format) -> Download:
-    with service.database.read() as session:
-        row = find(session, DatasetRow, caller.workspace, dataset_id)
-        table = datasets.open_table(session, service.disk, row)
     with ExitStack() as cleanup:
         path = cleanup.enter_context(service.disk.scratch()) / "download"
-        write_table(table, format, path, composed=row.composed)
+        try:
+            with service.database.read() as session:
+                row = find(session, DatasetRow, caller.workspace, dataset_id)
+                table = datasets.open_table(session, service.disk, row)
+            write_table(table, format, path, composed=row.composed)
+        finally:
+            # A dataset that is deleted meanwhile loses its file. That is a 404, and no fault.
+            with service.database.read() as session:
+                find(session, DatasetRow, caller.workspace, dataset_id)
         record(caller, "dataset downloaded", dataset=row.id)
         name = f"{PurePath(row.name or row.id).stem}.{format}"
         return Download(path, name, MEDIA_TYPES[format], cleanup.pop_all())
@@ -81,6 +90,7 @@ def delete_dataset(service: Service, caller: Caller, dataset_id: str) -> None:
     with service.database.write() as session:
         datasets.delete_dataset(session, caller.workspace, dataset_id)
     record(caller, "dataset deleted", dataset=dataset_id)
+    blobs.discard(service.database, dataset_id)
     service.database.forget_deleted()
     with service.database.read() as session:
         service.disk.sweep(session)

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from typing import Any
 
 from starlette.concurrency import run_in_threadpool
@@ -10,7 +11,7 @@ from starlette.concurrency import run_in_threadpool
 from evenhand.analyses import KINDS
 from evenhand.analyses.outputs import Outputs
 from evenhand.analyses.result import Result
-from evenhand.errors import Conflict
+from evenhand.errors import Conflict, Unavailable
 from evenhand.jobs import control
 from evenhand.jobs.dispatch import dispatch
 from evenhand.jobs.execute import open_task
@@ -54,13 +55,19 @@ def get_job_summary(service: Service, caller: Caller, job_id: str) -> JobSummary
 async def watch_job(
     service: Service, caller: Caller, job_id: str, *, seconds: float
 ) -> AsyncIterator[JobSummary]:
-    """The job again and again until it ends. In between, no thread or connection is held."""
+    """The job again and again until it ends. In between, no thread or connection is held.
+
+    Like the job itself, it waits out a database that is down.
+    """
     started = time.monotonic()
     while True:
-        job = await run_in_threadpool(get_job_summary, service, caller, job_id)
-        yield job
+        with suppress(Unavailable):
+            job = await run_in_threadpool(get_job_summary, service, caller, job_id)
+            yield job
+            if job.status not in ACTIVE:
+                return
         waited = time.monotonic() - started
-        if job.status not in ACTIVE or waited >= seconds or service.stopping.is_set():
+        if waited >= seconds or service.stopping.is_set():
             return
         # Looking this often adds at most a tenth to a job's time.
         await asyncio.sleep(min(max(0.005, waited / 10), 0.25))

@@ -13,7 +13,7 @@ from evenhand.tables.writing import MEDIA_TYPES, Format
 from evenhand_service.actions import datasets as actions
 from evenhand_service.api import schema
 from evenhand_service.api.bodies import DownloadResponse, save_upload
-from evenhand_service.api.dependencies import PagingQuery, Reader, TheService, Writer
+from evenhand_service.api.dependencies import NO_QUERY, PagingQuery, Reader, TheService, Writer
 
 router = APIRouter(prefix="/v1/datasets", tags=["datasets"])
 
@@ -43,7 +43,7 @@ def list_datasets(service: TheService, caller: Reader, query: PagingQuery) -> Pa
         return stored.list_datasets(session, caller.workspace, **dict(query))
 
 
-@router.get("/{id}")
+@router.get("/{id}", dependencies=NO_QUERY)
 def get_dataset(service: TheService, caller: Reader, id: str) -> Dataset:
     with service.database.read() as session:
         return stored.get_dataset(session, caller.workspace, id)
@@ -56,7 +56,7 @@ def download_dataset(
     return DownloadResponse(actions.download_dataset(service, caller, id, query.format))
 
 
-@router.delete("/{id}", status_code=204)
+@router.delete("/{id}", status_code=204, dependencies=NO_QUERY)
 def delete_dataset(service: TheService, caller: Writer, id: str) -> None:
     """Remove the dataset's bytes. Its jobs and plans stay."""
     actions.delete_dataset(service, caller, id)

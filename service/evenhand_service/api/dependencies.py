@@ -6,7 +6,7 @@ from fastapi import Depends, Query, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import Field, ValidationError
 
-from evenhand.errors import InvalidInput, Unauthorized
+from evenhand.errors import InvalidInput, Unauthorized, listing
 from evenhand.model import Model
 from evenhand.store.keys import Caller
 from evenhand_service.service import Service
@@ -40,6 +40,16 @@ async def _writer(caller: Reader) -> Caller:
 
 Writer = Annotated[Caller, Depends(_writer)]
 """Refuses a read-only key before any of the body is read."""
+
+
+async def _refuse_query(request: Request, _: Reader) -> None:
+    if request.query_params:
+        names = listing(request.query_params, most=3)
+        raise InvalidInput(f"This route takes no query parameters, so it has no {names}.")
+
+
+NO_QUERY = [Depends(_refuse_query)]
+"""FastAPI ignores stray parameters unless a query is declared, even `DELETE ...?dry_run=1`."""
 
 
 class Paging(Model):

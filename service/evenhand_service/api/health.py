@@ -14,7 +14,7 @@ from evenhand.resources import Status
 from evenhand.store import load
 from evenhand.version import VERSION
 from evenhand_service.api import schema
-from evenhand_service.api.dependencies import Reader, TheService
+from evenhand_service.api.dependencies import NO_QUERY, Reader, TheService
 
 router = APIRouter(tags=["operations"])
 
@@ -48,7 +48,9 @@ class _Gauges:
         return iter(self.families)
 
 
-@router.get("/metrics", response_class=Response, responses=schema.files("text/plain"))
+@router.get(
+    "/metrics", response_class=Response, responses=schema.files("text/plain"), dependencies=NO_QUERY
+)
 def get_metrics(service: TheService, caller: Reader) -> Response:
     """For Prometheus. The figures are totals over all workspaces."""
     with service.database.read() as session:

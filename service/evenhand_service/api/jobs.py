@@ -10,8 +10,9 @@ from fastapi.responses import HTMLResponse
 from fastapi.sse import EventSourceResponse, format_sse_event
 from pydantic import Field
 from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect
 
-from evenhand.errors import EvenhandError
+from evenhand.errors import EvenhandError, Unavailable
 from evenhand.model import Model
 from evenhand.reports.render import CONTENT_SECURITY_POLICY
 from evenhand.resources import ACTIVE, JobSummary, Page, Problem, Status
@@ -21,7 +22,7 @@ from evenhand.tables.writing import MEDIA_TYPES
 from evenhand_service.actions import jobs as actions
 from evenhand_service.api import schema
 from evenhand_service.api.bodies import attachment, json_response, read_json
-from evenhand_service.api.dependencies import Paging, Reader, TheService, Writer
+from evenhand_service.api.dependencies import NO_QUERY, Paging, Reader, TheService, Writer
 from evenhand_service.service import Service
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"])
@@ -43,11 +44,12 @@ WaitQuery = Annotated[Waiting, Query()]
 
 
 async def _after_waiting(
-    service: Service, caller: Caller, job_id: str, seconds: float, *, status: int
+    request: Request, service: Service, caller: Caller, job_id: str, seconds: float, *, status: int
 ) -> Response:
     if seconds:
         async for _ in actions.watch_job(service, caller, job_id, seconds=seconds):
-            pass
+            if await request.is_disconnected():
+                raise ClientDisconnect
 
     def answer() -> Response:
         job = actions.get_job(service, caller, job_id)
@@ -79,7 +81,10 @@ async def submit_job(
     job_id = await run_in_threadpool(
         actions.submit_job, service, caller, spec, idempotency_key=idempotency_key
     )
-    return await _after_waiting(service, caller, job_id, query.wait, status=202)
+    try:
+        return await _after_waiting(request, service, caller, job_id, query.wait, status=202)
+    except Unavailable as error:
+        raise Unavailable(f"Job {job_id} was accepted: do not submit it again. {error}") from None
 
 
 @router.get("")
@@ -91,11 +96,18 @@ def list_jobs(
 
 
 @router.get("/{id}", responses=schema.answer("Job"))
-async def get_job(service: TheService, caller: Reader, id: str, query: WaitQuery) -> Response:
-    return await _after_waiting(service, caller, id, query.wait, status=200)
+async def get_job(
+    request: Request, service: TheService, caller: Reader, id: str, query: WaitQuery
+) -> Response:
+    return await _after_waiting(request, service, caller, id, query.wait, status=200)
 
 
-@router.get("/{id}/events", response_class=Response, responses=schema.files("text/event-stream"))
+@router.get(
+    "/{id}/events",
+    response_class=Response,
+    responses=schema.files("text/event-stream"),
+    dependencies=NO_QUERY,
+)
 def watch_job(service: TheService, caller: Reader, id: str) -> Response:
     """Server-sent events, each with the job less its spec and result.
 
@@ -119,39 +131,46 @@ async def _events(service: Service, caller: Caller, job_id: str) -> AsyncIterato
         yield format_sse_event(data_str=Problem(**error.problem()).model_dump_json(), event="error")
 
 
-@router.get("/{id}/preview", responses=schema.answer("Preview"))
+@router.get("/{id}/preview", responses=schema.answer("Preview"), dependencies=NO_QUERY)
 def preview_job(service: TheService, caller: Reader, id: str) -> Response:
     """A study's result for the repetitions that are finished so far."""
     return json_response(actions.preview_job(service, caller, id))
 
 
-@router.get("/{id}/report", response_class=HTMLResponse)
+@router.get("/{id}/report", response_class=HTMLResponse, dependencies=NO_QUERY)
 def download_report(service: TheService, caller: Reader, id: str) -> Response:
     """The result for people: one HTML file that needs nothing else."""
     headers = {"Content-Security-Policy": CONTENT_SECURITY_POLICY}
     return HTMLResponse(actions.job_report(service, caller, id), headers=headers)
 
 
-@router.get("/{id}/tables", response_class=Response, responses=schema.files(MEDIA_TYPES["xlsx"]))
+@router.get(
+    "/{id}/tables",
+    response_class=Response,
+    responses=schema.files(MEDIA_TYPES["xlsx"]),
+    dependencies=NO_QUERY,
+)
 def download_tables(service: TheService, caller: Reader, id: str) -> Response:
     """The report's tables as a workbook."""
     workbook = actions.job_workbook(service, caller, id)
     return Response(workbook, headers=attachment(f"{id}.xlsx"), media_type=MEDIA_TYPES["xlsx"])
 
 
-@router.post("/{id}/cancel", responses=schema.answer("Job"))
+@router.post("/{id}/cancel", responses=schema.answer("Job"), dependencies=NO_QUERY)
 def cancel_job(service: TheService, caller: Writer, id: str) -> Response:
     return json_response(actions.cancel_job(service, caller, id))
 
 
 @router.post("/{id}/retry", responses=schema.answer("Job"))
-async def retry_job(service: TheService, caller: Writer, id: str, query: WaitQuery) -> Response:
+async def retry_job(
+    request: Request, service: TheService, caller: Writer, id: str, query: WaitQuery
+) -> Response:
     """Take up a failed or cancelled job again. Its finished units are kept."""
     await run_in_threadpool(actions.retry_job, service, caller, id)
-    return await _after_waiting(service, caller, id, query.wait, status=200)
+    return await _after_waiting(request, service, caller, id, query.wait, status=200)
 
 
-@router.delete("/{id}", status_code=204)
+@router.delete("/{id}", status_code=204, dependencies=NO_QUERY)
 def delete_job(service: TheService, caller: Writer, id: str) -> None:
     """Remove an ended job and its result. The plans and datasets that it made stay."""
     actions.delete_job(service, caller, id)

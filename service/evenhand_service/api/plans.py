@@ -13,6 +13,7 @@ from evenhand_service.actions import plans as actions
 from evenhand_service.api import schema
 from evenhand_service.api.bodies import attachment, read_body
 from evenhand_service.api.dependencies import (
+    NO_QUERY,
     PagingQuery,
     Reader,
     TheService,
@@ -64,7 +65,9 @@ async def transform_batch(
     return Response(done.body, headers=headers, media_type=done.media_type)
 
 
-@router.post("", status_code=201, openapi_extra=schema.json_body("PlanDocument"))
+@router.post(
+    "", status_code=201, openapi_extra=schema.json_body("PlanDocument"), dependencies=NO_QUERY
+)
 async def import_plan(request: Request, service: TheService, caller: Writer) -> PlanSummary:
     """Store an exported plan as the next version of its name."""
     document = await read_body(request, "max_plan_bytes")
@@ -77,19 +80,19 @@ def list_plans(service: TheService, caller: Reader, query: PagingQuery) -> Page[
         return stored.list_plans(session, caller.workspace, **dict(query))
 
 
-@router.get("/{plan}")
+@router.get("/{plan}", dependencies=NO_QUERY)
 def get_plan(service: TheService, caller: Reader, plan: Reference) -> PlanSummary:
     return actions.get_plan(service, caller, plan)
 
 
-@router.get("/{plan}/export", responses=schema.answer("PlanDocument"))
+@router.get("/{plan}/export", responses=schema.answer("PlanDocument"), dependencies=NO_QUERY)
 def export_plan(service: TheService, caller: Writer, plan: Reference) -> Response:
     """The plan as one JSON file. It may hold training rows, so it needs a key that may write."""
     name, document = actions.export_plan(service, caller, plan)
     return Response(document, headers=attachment(name), media_type="application/json")
 
 
-@router.delete("/{plan}", status_code=204)
+@router.delete("/{plan}", status_code=204, dependencies=NO_QUERY)
 def delete_plan(service: TheService, caller: Writer, plan: Reference) -> None:
     """Remove one version. Its number is never used again."""
     actions.delete_plan(service, caller, plan)

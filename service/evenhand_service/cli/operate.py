@@ -1,6 +1,7 @@
 """Commands that run the service or work on its database."""
 
 import os
+import tempfile
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated
 
@@ -27,13 +28,21 @@ def _settings() -> "Settings":
     os.umask(0o077)
     try:
         limits()
-        return Settings()
+        settings = Settings()
     except ValidationError as error:
         faults = [
             {**fault, "loc": [f"EVENHAND_{name}".upper() for name in fault["loc"]]}
             for fault in error.errors()
         ]
         raise InvalidInput(describe_faults(faults)) from None
+    try:
+        settings.data_dir.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=settings.data_dir).close()
+    except OSError as error:
+        raise InvalidInput(
+            f"Cannot write in {settings.data_dir}: {error.strerror}. Set another EVENHAND_DATA_DIR."
+        ) from None
+    return settings
 
 
 def _database() -> "Database":
