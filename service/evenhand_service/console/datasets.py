@@ -13,10 +13,10 @@ from evenhand.store.keys import Caller
 from evenhand.tables.reading import ReadOptions
 from evenhand.tables.writing import Format
 from evenhand_service.actions import datasets as actions
-from evenhand_service.api.bodies import DownloadResponse, read_form, save_form_file
+from evenhand_service.api.bodies import DownloadResponse, save_form_file
 from evenhand_service.api.dependencies import TheService
 from evenhand_service.console.access import Editor, Visitor
-from evenhand_service.console.forms.entries import entries_beside_file
+from evenhand_service.console.forms.entries import entries_beside_file, read_file_form
 from evenhand_service.console.forms.form import Form, read_options, upload_form
 from evenhand_service.console.pages import PAGE_SIZE, PageRoute, go_to, page
 from evenhand_service.service import Service
@@ -46,7 +46,7 @@ def get_datasets_page(
 async def upload_from_page(request: Request, service: TheService, caller: Editor) -> Response:
     form = upload_form()
     try:
-        async with read_form(request) as sent:
+        async with read_file_form(request) as sent:
             form = form.holding(entries_beside_file(sent))
             dataset = await store_file(service, caller, sent, form)
     except EvenhandError as error:

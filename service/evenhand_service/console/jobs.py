@@ -53,13 +53,15 @@ def get_job_page(request: Request, service: TheService, caller: Visitor, id: str
     with service.database.read() as session:
         datasets = _surviving(session, DatasetRow, caller, [job.dataset, *made])
         plans = _surviving(session, PlanRow, caller, [job.plan or "", *made])
-    units = KINDS[job.kind].units
+    dataset, units = datasets.pop(job.dataset, None), KINDS[job.kind].units
     return page(
         request,
         "job.html",
         job=job,
         spec=json.dumps(job.spec, indent=2, ensure_ascii=False),
-        dataset=datasets.pop(job.dataset, None),
+        dataset=dataset,
+        # Whoever applies a plan to a file comes straight here, and has not seen these yet.
+        reading_notes=json.loads(dataset.notes) if dataset and job.plan else [],
         plan=plans.pop(job.plan or "", None),
         made_datasets=datasets.values(),
         made_plans=plans.values(),

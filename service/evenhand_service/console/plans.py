@@ -12,11 +12,11 @@ from evenhand.store.keys import Caller
 from evenhand_service.actions import plans as actions
 from evenhand_service.actions.datasets import Upload, delete_dataset
 from evenhand_service.actions.jobs import submit_job
-from evenhand_service.api.bodies import attachment, read_form, save_form_file
+from evenhand_service.api.bodies import attachment, save_form_file
 from evenhand_service.api.dependencies import TheService
 from evenhand_service.console.access import Editor, Visitor
 from evenhand_service.console.datasets import store_file
-from evenhand_service.console.forms.entries import entries_beside_file
+from evenhand_service.console.forms.entries import entries_beside_file, read_file_form
 from evenhand_service.console.forms.form import Form, upload_form
 from evenhand_service.console.forms.schema import fields_of
 from evenhand_service.console.jobs import go_to_job
@@ -37,7 +37,7 @@ def get_plans_page(
 async def import_plan_from_page(request: Request, service: TheService, caller: Editor) -> Response:
     try:
         with service.disk.scratch() as folder:
-            async with read_form(request) as sent:
+            async with read_file_form(request) as sent:
                 upload = await save_form_file(sent, folder)
             plan = await run_in_threadpool(_import, service, caller, upload)
     except EvenhandError as error:
@@ -59,7 +59,7 @@ async def apply_plan_from_page(
     plan = await run_in_threadpool(actions.get_plan, service, caller, id)
     form, settings, dataset = upload_form(), _settings_form(), None
     try:
-        async with read_form(request) as sent:
+        async with read_file_form(request) as sent:
             entries = entries_beside_file(sent)
             form, settings = form.holding(entries), settings.holding(entries)
             dataset = await store_file(service, caller, sent, form)

@@ -5,7 +5,9 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
-from markupsafe import Markup, escape
+from markupsafe import Markup
+
+_QUOTED_OR_CODE = re.compile(r"""((?<!\w)'[^']*'|"[^"]*"|`[^`]+`)""")
 
 
 def heading(name: str) -> str:
@@ -51,9 +53,13 @@ def moment(time: datetime) -> Markup:
     return element.format(time.isoformat(), f"{time:%Y-%m-%d %H:%M} UTC", text)
 
 
-def with_code(description: str) -> Markup:
-    """Only for the product's own text: in a user's, a backtick is a backtick."""
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(description))))
+def with_code(sentence: object) -> Markup:
+    """Backticks set off code, except in the user's own values, which messages put in quotes."""
+    pieces = _QUOTED_OR_CODE.split(str(sentence))
+    return Markup().join(
+        Markup("<code>{}</code>").format(piece[1:-1]) if place % 2 and piece[0] == "`" else piece
+        for place, piece in enumerate(pieces)
+    )
 
 
 FILTERS: dict[str, Callable[..., Any]] = {

@@ -45,9 +45,10 @@ class Text(Field):
             return None
         if not self.several:
             return self._parse(text)
+        if not self.numeric:
+            return [part.strip() for part in text.split(",")]
         # A bare comma does not part numbers, or 1,500 would pass as 1 and 500.
-        parts = re.split(r"[,;]?\s+|;" if self.numeric else ",", text)
-        return [self._parse(part.strip()) for part in parts]
+        return [self._parse(part) for part in re.split(r"[,;]?\s+|;", text.strip("[], "))]
 
     def write(self, value: Any, name: str) -> Entries:
         return {} if value in (None, self.default) else {name: [self.show(value)]}
@@ -73,7 +74,6 @@ class Choice(Field):
 
     options: dict[str, Any]
     """The value for each text shown."""
-    columns: bool = False
 
     def read(self, entries: Entries, name: str) -> Any:
         text = first(entries, name)

@@ -60,7 +60,7 @@ class _Builder:
         if objects and "properties" in objects[0]:
             return Group(fields=self.properties(objects[0]), **about)
         if objects:
-            value = self.field(objects[0]["additionalProperties"], key="value")
+            value = self.field(objects[0]["additionalProperties"], key="value", required=True)
             row = Group(key=key, fields=[self.field(_COLUMN, key="column"), value])
             return ByColumn(row=row, **about)
         if arrays := [shape for shape in shapes if shape["type"] == "array"]:
@@ -80,7 +80,7 @@ class _Builder:
         if types >= {"string", "boolean", "number"}:  # the shape of `Value`
             return Values(several=several, **about)
         if shapes[0].get("format") == "column":
-            return choice(options={name: name for name in self.columns}, columns=True, **about)
+            return choice(options={name: name for name in self.columns}, **about)
         if types == {"boolean"}:
             return choice(options={"yes": True, "no": False}, **about)
         if all("enum" in shape or "const" in shape for shape in shapes):

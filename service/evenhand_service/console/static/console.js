@@ -2,6 +2,7 @@
 
 const POLL_MS = 1000;
 const PREVIEW_MS = 10000;
+const LEAVING_MS = 10000;
 
 const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
@@ -36,10 +37,14 @@ async function redraw(control) {
 // Keeps each [data-live] part current, and loads the whole page when one has come to its end.
 async function follow() {
   const parts = document.querySelectorAll("[data-live]");
+  // A reload would cancel a link or a form that the user has just set off.
+  let leftAt = -Infinity;
+  addEventListener("beforeunload", () => (leftAt = performance.now()));
+  const leaving = () => performance.now() - leftAt < LEAVING_MS;
   while (parts.length) {
     await pause(POLL_MS);
     const page = document.hidden ? null : await fetchPage(location.href);
-    for (const part of page ? parts : []) {
+    for (const part of page && !leaving() ? parts : []) {
       const fresh = page.getElementById(part.id);
       if (!fresh?.hasAttribute("data-live")) return location.reload();
       Object.assign(part.dataset, fresh.dataset);

@@ -1,0 +1,79 @@
+"""From entries to specs and back."""
+
+import pytest
+
+from evenhand.analyses import KINDS
+from evenhand.errors import InvalidInput
+from evenhand.tables import ColumnProfile
+from evenhand_service.console.forms.form import job_form
+
+COLUMNS = [ColumnProfile(name=name, type="text", missing=0, distinct=2) for name in "abcd"]
+
+
+def form(kind):
+    return job_form(KINDS[kind], COLUMNS, [])
+
+
+def read(kind, entries):
+    blank = form(kind).showing({})
+    return blank.holding(blank.entries | entries).read()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_form_has_every_field_and_an_untouched_one_sets_none(kind):
+    keys = [field.key for field in form(kind).main + form(kind).more]
+    assert sorted([*keys, "kind", "dataset"]) == sorted(KINDS[kind].spec.model_fields)
+    assert not any(field.required for field in form(kind).more)
+    assert read(kind, {}) == {}
+
+
+def test_a_spec_with_every_shape_of_field_survives_the_form():
+    spec = {
+        "sensitive": [{"column": "a", "reference": "<=2.5", "cuts": [2.5, 40]}, {"column": "b"}],
+        "outcome": {"column": "c", "favorable": ["x, y", "z"], "unfavorable": "0"},
+        "features": ["b", "d"],
+        "columns": {"related_to": "outcome", "count": 3},
+        "patterns": [{"columns": ["d"], "weights": {"a": -1.5, "b": 0}}, {"columns": ["b"]}],
+        "models": ["svm"],
+        "svm": {"kernels": ["radial"], "exact_rows": 0},
+        "where": {"a": ["1", "2"], "d": "no"},
+        "seed": 2**63 - 1,
+    }
+    assert form("missingness_study").showing(spec).read() == spec
+
+
+def test_a_choice_against_the_default_is_sent():
+    assert read("repair", {"joint": ["no"], "strength": ["0"]}) == {"joint": False, "strength": 0}
+    assert read("missingness_study", {"models": []}) == {"models": []}
+
+
+@pytest.mark.parametrize(
+    ("typed", "cuts"),
+    [("25 40", [25, 40]), ("[25, 40.5]", [25, 40.5]), ("25;40", [25, 40]), ("1,500", ["1,500"])],
+)
+def test_a_comma_within_a_number_is_left_for_the_spec_to_refuse(typed, cuts):
+    entries = {"sensitive.0.column": ["a"], "sensitive.0.cuts": [typed]}
+    assert read("audit", entries) == {"sensitive": [{"column": "a", "cuts": cuts}]}
+
+
+def test_a_row_without_its_column_is_dropped_and_the_others_keep_their_order():
+    entries = {"given.10.column": ["b"], "given.2.column": ["c"], "given.0.rest": ["other"]}
+    assert read("audit", entries) == {"given": [{"column": "c"}, {"column": "b"}]}
+
+
+def test_typed_values_stand_one_on_a_line():
+    entries = {"where.0.column": ["a"], "where.0.value:typed": ["Smith, J\r\n\r\nLee"]}
+    assert read("audit", entries) == {"where": {"a": ["Smith, J", "Lee"]}}
+
+
+@pytest.mark.parametrize(
+    ("entries", "message"),
+    [
+        ({"where.0.column": ["a"]}, "give the value for column 'a'"),
+        ({"where.0.column": ["a"], "where.0.value": ["1"], "where.1.column": ["a"]}, "than once"),
+        ({"columns": ["a"], "columns.related_to": ["both"]}, "not both"),
+    ],
+)
+def test_no_entry_is_silently_ignored(entries, message):
+    with pytest.raises(InvalidInput, match=message):
+        read("missingness_study", entries)

@@ -1,0 +1,79 @@
+"""What the pages do with files and jobs that go wrong, and with long lists."""
+
+import re
+
+import pytest
+
+from evenhand.samples import hiring
+from evenhand_service.console.pages import PAGE_SIZE
+from evenhand_service.console.wording import with_code
+from tests.console.visiting import alert
+
+
+def items(api, what):
+    return api.get(f"/v1/{what}").json()["items"]
+
+
+def test_a_refused_upload_keeps_its_options_and_the_right_one_mends_it(visitor, api):
+    files = {"file": ("towns.csv", "Köln;1\nGenève;-\n".encode("cp1252"))}
+    options = {"columns": "town, size", "missing": "-"}
+    refused = visitor.post("/", files=files, data=options)
+    assert "encoding" in alert(refused, 422)
+    assert 'value="town, size"' in refused.text
+    assert items(api, "datasets") == []
+
+    stored = visitor.post("/", files=files, data=options | {"encoding": "cp1252"})
+    profile = visitor.get(stored.headers["location"]).text
+    assert "Genève" in profile
+    dataset = api.get("/v1" + stored.headers["location"]).json()
+    assert [(c["name"], c["missing"]) for c in dataset["columns"]] == [("town", 0), ("size", 1)]
+    assert "How the file was read" in profile
+
+
+@pytest.mark.parametrize("path", ["/", "/plans"])
+@pytest.mark.parametrize(
+    "request_", [{}, {"data": {"file": "text"}}, {"files": {"file": ("empty.csv", b"")}}]
+)
+def test_a_form_without_a_usable_file_says_so(visitor, path, request_):
+    assert alert(visitor.post(path, **request_), 422)
+
+
+def test_a_file_that_does_not_suit_the_plan_leaves_nothing_behind(visitor, api):
+    dataset = api.upload(hiring(50))
+    plan = api.run({"kind": "impute", "dataset": dataset, "features": ["salary"]})["result"]["plan"]
+    response = visitor.post(f"/plans/{plan}", files={"file": ("new.csv", b"age,hours\n30,40\n")})
+    assert "no column 'salary'" in alert(response, 422)
+    assert [entry["id"] for entry in items(api, "datasets")] == [dataset]
+    assert len(items(api, "jobs")) == 1
+
+
+def test_a_failed_job_shows_its_cause_and_outlives_its_dataset(visitor, api):
+    dataset = api.upload(b"sex,hired,weight\nf,yes,1\nm,no,1\nm,maybe,2\nf,no,3\n")
+    entries = {
+        "sensitive.0.column": "sex",
+        "outcome.column": "hired",
+        "outcome.favorable": "yes",
+        "where.0.column": "weight",
+        "where.0.value": ["1", "2"],
+    }
+    path = visitor.post(f"/datasets/{dataset}/new/audit", data=entries).headers["location"]
+    assert api.get(f"/v1{path}", params={"wait": 300}).json()["status"] == "failed"
+    assert "'maybe'" in alert(visitor.get(path), 200)
+    assert "no result" in alert(visitor.get(f"{path}/report"), 409)
+
+    visitor.post(f"/datasets/{dataset}/delete")
+    assert "a deleted dataset" in visitor.get(path).text
+    assert "a deleted dataset" in visitor.get("/jobs").text
+
+
+def test_a_long_list_goes_on_over_pages(visitor, api):
+    uploaded = [api.upload(b"a,b\n1,2\n") for _ in range(PAGE_SIZE + 1)]
+    first = visitor.get("/").text
+    second = visitor.get("/" + re.search(r'href="(\?cursor=[^"]+)"', first)[1]).text
+    assert re.findall(r'href="/datasets/(\w+)"', first + second) == uploaded[::-1]
+
+
+def test_backticks_in_a_users_value_stay():
+    assert with_code("The row's `a` holds '`b` <i>'.") == (
+        "The row&#39;s <code>a</code> holds &#39;`b` &lt;i&gt;&#39;."
+    )

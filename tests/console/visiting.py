@@ -1,0 +1,54 @@
+"""Ways to use the console: by plain HTTP, and in a browser."""
+
+import html
+import re
+
+import httpx
+
+
+class Visitor(httpx.Client):
+    """Sends what a browser on the console's own pages would."""
+
+    def __init__(self, url):
+        super().__init__(base_url=url, headers={"Origin": url}, timeout=120, trust_env=False)
+
+    def sign_in(self, key):
+        assert self.post("/sign-in", data={"key": key}).status_code == 303
+        return self
+
+    def is_signed_in(self):
+        return self.get("/").status_code == 200
+
+
+def alert(response, status):
+    """The text of the message on a page that must have this status."""
+    assert response.status_code == status, response.text
+    found = re.search(r'role="alert">(.*?)</p>', response.text, re.DOTALL)
+    return html.unescape(re.sub(r"<[^>]+>", "", found[1]))
+
+
+def field(page, name):
+    return page.get_by_role("group", name=name, exact=True)
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def follow(page, name):
+    page.get_by_role("link", name=name, exact=True).click()
+
+
+def download(page, name):
+    with page.expect_download() as started:
+        follow(page, name)
+    return started.value.path().read_bytes()
+
+
+def choose_file(page, name, content):
+    file = {"name": name, "mimeType": "application/octet-stream", "buffer": content}
+    page.locator("input[type=file]").set_input_files(file)
+
+
+def last_id(page):
+    return page.url.rpartition("/")[2]
