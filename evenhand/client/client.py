@@ -182,8 +182,18 @@ class Client:
         """The job at each change, until it ends."""
         from evenhand.resources import JobSummary
 
-        for fields in self.connection.events(route("jobs", _id(job), "events")):
+        path = route("jobs", _id(job))
+
+        def states() -> Iterator[Any]:
+            while True:
+                yield from self.connection.events(f"{path}/events")
+                # The stream broke. This waits for the service, or raises what is wrong.
+                yield self._get(path, wait=1)
+
+        for fields in states():
             yield _read(JobSummary, fields)
+            if fields["status"] not in _ACTIVE:
+                return
 
     def preview(self, job: Reference) -> Any:
         """A study's result for the repetitions that are finished so far."""

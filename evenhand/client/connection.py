@@ -113,24 +113,17 @@ class Connection:
             time.sleep(pause)
 
     def events(self, path: str) -> Iterator[Any]:
-        """The data of server-sent events up to `end`. A stream that breaks is opened again."""
-        while True:
-            with (
-                suppress(httpx.TransportError),
-                self.http.stream("GET", path, headers=self._authorization()) as response,
-            ):
-                self._has_answered, event = True, ""
-                for line in response.iter_lines() if response.is_success else ():
-                    field, _, value = line.partition(": ")
-                    if field == "event":
-                        event = value
-                    elif field == "data" and event != "error":
-                        yield json.loads(value)
-                        if event == "end":
-                            return
-            # This waits for the service to come back, or raises whatever else went wrong.
-            self.send("GET", path.removesuffix("/events"))
-            time.sleep(0.2)
+        """The data of server-sent events. It ends quietly on any fault, for `send` to meet."""
+        with (
+            suppress(httpx.TransportError),
+            self.http.stream("GET", path, headers=self._authorization()) as response,
+        ):
+            self._has_answered = True
+            for line in response.iter_lines() if response.is_success else ():
+                if line == "event: error":
+                    return
+                if line.startswith("data: "):
+                    yield json.loads(line.removeprefix("data: "))
 
     def _refusal(self, response: httpx.Response) -> EvenhandError:
         response.read()

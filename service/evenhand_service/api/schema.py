@@ -16,6 +16,7 @@ from evenhand.analyses.kind import Kind
 from evenhand.plans.document import PlanDocument
 from evenhand.resources import JobSummary, Problem
 from evenhand.samples import hiring
+from evenhand.tables.writing import MEDIA_TYPES
 from evenhand_service.api import problems
 
 Json = dict[str, Any]
@@ -24,11 +25,8 @@ Responses = dict[int | str, Json]
 _REFERENCE = "#/components/schemas/{model}"
 _BYTES = {"type": "string", "format": "binary"}
 _ROWS = {"type": "array", "items": {"type": "object"}}
-_BATCH = {
-    "application/json": {"schema": _ROWS},
-    "text/csv": {"schema": {"type": "string"}},
-    "application/vnd.apache.parquet": {"schema": _BYTES},
-}
+# Client generators know few media types, and take the first of an answer's that they know.
+_ANY_FILE = {"application/octet-stream": {"schema": _BYTES}}
 
 
 def _ref(name: str) -> Json:
@@ -44,8 +42,11 @@ def answer(name: str, status: int = 200) -> Responses:
 
 
 def files(*media_types: str) -> Responses:
+    if all(name.startswith("text/") for name in media_types):
+        return {200: {"content": {name: {"schema": {"type": "string"}} for name in media_types}}}
     schemas = {name: _ROWS if name == "application/json" else _BYTES for name in media_types}
-    return {200: {"content": {name: {"schema": schema} for name, schema in schemas.items()}}}
+    named = {name: {"schema": schema} for name, schema in schemas.items()}
+    return {200: {"content": _ANY_FILE | named}}
 
 
 def json_body(name: str) -> Json:
@@ -54,9 +55,7 @@ def json_body(name: str) -> Json:
 
 def upload_body() -> Json:
     form = {"type": "object", "required": ["file"], "properties": {"file": _BYTES}}
-    return _body(
-        {"multipart/form-data": {"schema": form}, "application/octet-stream": {"schema": _BYTES}}
-    )
+    return _body({"multipart/form-data": {"schema": form}} | _ANY_FILE)
 
 
 def spec_body() -> Json:
@@ -76,7 +75,12 @@ def spec_body() -> Json:
 
 def batch_body() -> Json:
     example = hiring(20).head(2).to_dicts()
-    return _body(_BATCH | {"application/json": {"schema": _ROWS, "example": example}})
+    body = _body({"application/json": {"schema": _ROWS, "example": example}} | _ANY_FILE)
+    body["requestBody"]["description"] = (
+        "An array of rows, or a file. A file's format is told by its first bytes, so `text/csv` "
+        "and `application/vnd.apache.parquet` do as well as `application/octet-stream`."
+    )
+    return body
 
 
 def batch_answer() -> Responses:
@@ -89,7 +93,7 @@ def batch_answer() -> Responses:
     described = {
         name: {"description": text, "schema": {"type": "string"}} for name, text in headers.items()
     }
-    return {200: {"content": _BATCH, "headers": described}}
+    return {200: files(*MEDIA_TYPES.values())[200] | {"headers": described}}
 
 
 def _camel(name: str) -> str:

@@ -42,7 +42,7 @@ def temporary_service() -> Iterator[Callable[[], Client]]:
             def connect() -> Client:
                 for line in server.stdout or ():
                     if address := re.search(r"http://[\d.]+:\d+", line):
-                        return Client(address[0], key)
+                        return Client(address[0], key, patience=0)
                 raise Unavailable(f"The service did not start: {log.read_text()[-1000:]}")
 
             try:

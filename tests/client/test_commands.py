@@ -1,0 +1,172 @@
+import io
+import json
+import signal
+import subprocess
+import sys
+
+import polars as pl
+import pytest
+from rich.console import Console
+
+from evenhand.analyses import KINDS
+from evenhand.samples import SAMPLES, hiring
+from evenhand.version import VERSION
+from evenhand_service.cli import main
+from tests.support.deployment import KEY, clean_environment
+from tests.support.servers import EVENHAND, spare_port, wait_until
+from tests.support.specs import example, repair, study
+
+
+@pytest.fixture
+def evenhand(embedded, folder, monkeypatch, capsys):
+    """Runs a command in this process, which spares each its imports. Returns out and err."""
+    monkeypatch.chdir(folder)
+    monkeypatch.setenv("EVENHAND_URL", embedded.server.url)
+    monkeypatch.setenv("EVENHAND_API_KEY", KEY)
+
+    def run(line, *, ends=0):
+        monkeypatch.setattr(sys, "argv", ["evenhand", *line.split()])
+        with pytest.raises(SystemExit) as ending:
+            main()
+        code, (out, err) = ending.value.code, capsys.readouterr()
+        code, err = (1, err + code) if isinstance(code, str) else (code, err)
+        assert code == ends, out + err
+        return out, err
+
+    handler = signal.getsignal(signal.SIGTERM)
+    yield run
+    signal.signal(signal.SIGTERM, handler)
+
+
+def write(folder, name, spec):
+    (folder / name).write_text(json.dumps(spec))
+
+
+def test_version(evenhand):
+    assert evenhand("--version")[0] == f"evenhand {VERSION}\n"
+
+
+def test_the_exit_codes_of_a_real_process(embedded, folder):
+    gate = ["run", "audit.json", "--data", "hiring.csv", "--fail-on"]
+    failed = embedded.command(*gate, "adverse", "--json", "--report", "r.html", cwd=folder)
+    assert failed.returncode == 3
+    job = json.loads(failed.stdout)
+    assert job == embedded.api.job(job["id"]) and job["id"] in (folder / "r.html").read_text()
+    assert embedded.command(*gate, "advers", cwd=folder).returncode == 1
+
+
+@pytest.mark.parametrize(
+    ("rows", "selected", "verdict", "codes"),
+    [
+        (2_000, 1_000, "clear", (0, 0)),
+        (10, 3, "inconclusive", (0, 3)),
+        (200, 20, "adverse", (3, 3)),
+    ],
+)
+def test_the_gate(evenhand, folder, rows, selected, verdict, codes):
+    hired = [n < most for most in (rows // 2, selected) for n in range(rows)]
+    pl.DataFrame({"g": ["a"] * rows + ["b"] * rows, "y": hired}).write_csv(folder / "d.csv")
+    outcome = {"column": "y", "favorable": True}
+    write(folder, "s.json", {"kind": "audit", "sensitive": ["g"], "outcome": outcome})
+    evenhand("run s.json --data d.csv")
+    for gate, code in zip(("adverse", "inconclusive"), codes, strict=True):
+        _, err = evenhand(f"run s.json --data d.csv --fail-on {gate}", ends=code)
+        assert f"the verdict is {verdict}" in err
+
+
+@pytest.mark.parametrize(
+    ("line", "fault"),
+    [
+        ("run repair.json --data hiring.csv --fail-on adverse", "gives none"),
+        ("run audit.json --data hiring.csv --fail-on adverse --detach", "--detach"),
+        ("run audit.json", "--data"),
+        ("run audit.json --data absent.csv", "no file absent.csv"),
+        ("run absent.json --data hiring.csv", "absent.json"),
+        ("run hiring.csv --data hiring.csv", "not valid JSON"),
+        ("run twice.json --data hiring.csv", "'kind' twice"),
+        ("run audit.json --data hiring.csv --report hiring.csv", "would replace"),
+        ("run audit.json --data hiring.csv --report absent/r.html", "no folder"),
+        ("run audit.json --data hiring.csv -o rows.csv", "makes no dataset"),
+        ("run audit.json --data hiring.csv --encoding klingon", "not a text encoding"),
+        ("run audit.json --data hiring.csv --columns a,b", "columns"),
+        ("run audit.json --dta hiring.csv", "No such option"),
+        ("transform absent hiring.csv -o out.csv", "no plan 'absent'"),
+        ("transform audit.json hiring.csv -o out.csv", "not a sound exported plan"),
+        ("transform audit.json hiring.csv -o audit.json", "would replace"),
+        ("jobs show job_absent", "no job"),
+    ],
+)
+def test_an_error_exits_with_one_and_leaves_nothing(evenhand, client, folder, line, fault):
+    write(folder, "repair.json", repair(None))
+    (folder / "twice.json").write_text('{"kind": "repair", "kind": "audit"}')
+
+    def state():
+        return {f: f.read_bytes() for f in folder.iterdir()}, [*client.datasets()]
+
+    before = state()
+    out, err = evenhand(line, ends=1)
+    assert fault in err and not out and state() == before
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_kind_prints_its_finding(evenhand, folder, stored, kind):
+    spec = example(kind, None)
+    spec |= {"plan": stored.id} if "plan" in spec else {}
+    spec |= {"repetitions": 2} if "repetitions" in spec else {}
+    spec |= {"name": f"command-{kind}"} if "name" in spec else {}
+    write(folder, "spec.json", spec)
+    SAMPLES[KINDS[kind].sample]().write_parquet(folder / "sample.parquet")
+    out, _ = evenhand("run spec.json --data sample.parquet")
+    assert "job_" in out and "───" in out and "…" not in out
+    assert max(map(len, out.splitlines())) <= 100
+
+
+def test_users_text_stays_text(evenhand, folder, monkeypatch):
+    names = ["[bold]a[/x]", ":smile:", "\x1b[2Jb\x9bc", "<script>", "$x^2$", "=1+1", "d\u202ee"]
+    frame = hiring(700).with_columns(race=pl.Series(names * 100)).rename({"age": "[/red]\x1b]0;"})
+    frame.write_csv(folder / "odd.csv")
+    write(folder, "spec.json", example("audit", None, sensitive=["race"]))
+    screen = io.StringIO()
+    console = Console(file=screen, force_terminal=True, color_system=None, width=80)
+    monkeypatch.setattr("evenhand_service.cli.terminal._console", console)
+    dataset, _ = evenhand("datasets upload odd.csv --name \x1b[31m[i]n")
+    for line in (f"run spec.json --dataset {dataset}", f"datasets show {dataset}", "datasets list"):
+        evenhand(line)
+    shown = screen.getvalue()
+    for text in ("[bold]a[/x]", ":smile:", r"\x1b[2Jb\x9bc", *names[3:6], r"\x1b[31m[i]n"):
+        assert text in shown
+    shown += evenhand(f"datasets show {dataset} --json")[0]
+    shown += evenhand("datasets upload \x1b[2J.csv", ends=1)[1]
+    assert not {"\x1b", "\x9b", "\u202e"} & set(shown)
+
+
+def test_transform_says_what_it_did_and_needs_no_server_for_a_file(
+    evenhand, folder, stored, exported, monkeypatch
+):
+    (folder / "in.txt").write_text("other|3|50.5|sales|007\nmale|3|900.5|sales|008\n")
+    options = "--columns sex,experience,test_score,department,id --on-unknown keep --seed 4"
+    _, err = evenhand(f"transform {stored.id} in.txt -o a.txt {options}")
+    assert "kept as they came: 1." in err and "fitted on: 1." in err and "client@" in err
+    monkeypatch.setenv("EVENHAND_URL", f"http://127.0.0.1:{spare_port()}")
+    told = json.loads(evenhand(f"transform {exported} in.txt -o b.txt {options} --json")[0])
+    assert (told["rows_kept"], told["out_of_range"], told["seed"]) == (1, 1, 4)
+    assert (folder / "a.txt").read_text() == (folder / "b.txt").read_text()
+    assert "other|3|50.5|sales|007" in (folder / "a.txt").read_text()
+
+
+def test_terminating_a_run_cancels_its_job(embedded, evenhand, client, dataset, folder):
+    write(folder, "study.json", study(dataset.id, 1_000))
+    environment = clean_environment(url=embedded.server.url, api_key=KEY)
+    with subprocess.Popen([*EVENHAND, "run", "study.json"], cwd=folder, env=environment) as run:
+        job = wait_until(lambda: next(client.jobs(status="running"), None))
+        wait_until(lambda: client.job(job).progress.done > 3)
+        run.terminate()
+    assert run.returncode == 130
+    assert "cancelled" in evenhand(f"jobs show {job.id}")[0]
+    assert "cancelled" in evenhand(f"jobs wait {job.id}", ends=1)[1]
+    evenhand(f"jobs retry {job.id}")
+    assert client.job(job).status in ("queued", "running")
+    evenhand(f"jobs cancel {job.id}")
+    assert job.id in evenhand("jobs list --status cancelled")[0]
+    evenhand(f"jobs delete {job.id}")
+    assert job.id not in evenhand("jobs list --json")[0]
