@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from functools import partial
 
 import polars as pl
-from pydantic_core import to_json
+from pydantic_core import PydanticSerializationError, to_json
 
+from evenhand.errors import InvalidInput
 from evenhand.tables.delimited import read_delimited
 from evenhand.tables.formats import PARQUET, XLSX, open_text, tell_format
 from evenhand.tables.marks import Marks
@@ -137,9 +138,12 @@ def _write_records(
             for row, was, value in zip(rows, old.to_list(), cells.to_list(), strict=True):
                 if value != was:
                     row[name] = _as_number(value, table.notation) if has_numbers else value
-    if lines:
-        return b"".join(to_json(row, inf_nan_mode="null") + b"\n" for row in rows)
-    return to_json(rows, inf_nan_mode="null")
+    try:
+        if lines:
+            return b"".join(to_json(row, inf_nan_mode="null") + b"\n" for row in rows)
+        return to_json(rows, inf_nan_mode="null")
+    except PydanticSerializationError:
+        raise InvalidInput("A JSON value is nested too deeply to be written back.") from None
 
 
 def _as_number(value: object, notation: Notation) -> object:

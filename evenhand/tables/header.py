@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from evenhand.errors import InvalidInput, listing
 from evenhand.limits import enforce
@@ -45,12 +45,15 @@ def find_header(rows: Sequence[Row], options: ReadOptions) -> Header:
         raise InvalidInput("The file is empty: no row has a value.")
     table = [rows[at] for at in places]
     titles = 0 if options.skip_rows is not None else _count_titles(table)
+    if options.columns:
+        # With no header to end the titles, a first row with many gaps must not pass for one.
+        titles = len(list(takewhile(_is_plainly_title, table[:titles])))
     notes = []
     if titles:
         shown = listing((" ".join(row).strip() for row in table[:titles]), most=3)
         notes.append(f"Skipped {counted(titles, 'row')} above the table: {shown}.")
     top, body, start = table[titles], table[titles + 1 :], places[titles]
-    if options.columns is None:
+    if not options.columns:
         if options.skip_rows is None:
             _require_names(top, body)
         return _named(top, start + 1, notes)
@@ -108,14 +111,19 @@ def _count_titles(table: Sequence[Row]) -> int:
     return len(table) - 1
 
 
+def _is_plainly_title(row: Row) -> bool:
+    return row[0].startswith("#") or not (filled(row[1:]) or is_numeral(row[0]))
+
+
 def _number_columns(body: Sequence[Row], width: int) -> list[int]:
     columns = zip(*(row[:width] for row in body[:20] if len(row) >= width), strict=True)
     return [at for at, cells in enumerate(columns) if 2 * sum(map(is_numeral, cells)) > len(cells)]
 
 
-def is_names(row: Row, body: Sequence[Row]) -> bool:
+def is_names(row: Row, body: Sequence[Row], *, with_gaps: bool = False) -> bool:
     """Whether the row has a word wherever the rows below it have numbers."""
-    above_numbers = [row[at] for at in _number_columns(body, len(row))]
+    columns = _number_columns(body, len(row))
+    above_numbers = [row[at] for at in columns if row[at] or not with_gaps]
     return bool(above_numbers) and not any(
         is_numeral(cell) or fold(cell) in _NO_VALUE for cell in above_numbers
     )

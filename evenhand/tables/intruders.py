@@ -70,7 +70,11 @@ class Intruders:
 
 def _refuse_second_header(block: pl.DataFrame) -> None:
     first, *rest = ([cell or "" for cell in row] for row in block.head(21).rows())
-    if not any(map(is_numeral, first)) and is_names(first, rest) and _lacks_words(first, block):
+    if (
+        not any(map(is_numeral, first))
+        and is_names(first, rest, with_gaps=True)
+        and _lacks_words(first, block)
+    ):
         raise InvalidInput(
             f"Row 1 looks like units or a second header, not like data: {listing(first, most=6)}. "
             "Delete that row."

@@ -1,5 +1,6 @@
 """What a dataset's columns hold, worked out once so that a spec can be checked without the rows."""
 
+import re
 from collections.abc import Sequence
 from difflib import get_close_matches
 from typing import Literal
@@ -23,6 +24,8 @@ class Stray(Model):
     def complaint(self, column: str) -> InvalidInput:
         if could_be_thousands(self.value):
             return InvalidInput(self.note(column))
+        if re.fullmatch(r"[+-]?[0-9.]+,[0-9]+", self.value):
+            return InvalidInput(f"{self.note(column)} If that is a number, give decimal=comma.")
         return InvalidInput(
             f"Column {column!r} must hold numbers, but row {self.row:,} has {self.value[:80]!r}. "
             "Correct that cell, name its text in the upload's `missing`, "

@@ -23,7 +23,7 @@ _EMPTY_CELLS = 2_000_000
 _STRAYS = "Delete any stray cells far from the table."
 _MARKS = {
     b' t="e"': "The workbook has {} with an error such as #DIV/0!, read as missing.",
-    b"<mergeCell ": "The workbook has {} merged with others; all but the first are read as empty.",
+    b"<mergeCell ": "The workbook has {} that others are merged into. Those are read as empty.",
 }
 
 

@@ -77,7 +77,7 @@ _TOTAL = ["Total", "", "5000", "6000000", "70.1", "", ""]
         ("g,n\na,1\nb,2\nTOTAL,3\n", "Row 3 looks like a total"),
         ("g,y\na,yes\nb,no\nTotal,\n", "Row 3 looks like a total"),
         (as_xlsx({"s": [NAMES, *ROWS, _TOTAL]}), "Row 151 looks like a total"),
-        (as_csv([["", "", "years", "USD", "-", "", ""], *ROWS]), "Row 1 looks like units"),
+        (as_csv([["", "", "years", "USD", "", "", ""], *ROWS]), "Row 1 looks like units"),
         (CLEAN + CLEAN, "Row 151 repeats the header"),
         (as_csv([*ROWS[:99], ROWS[99][:-1], *ROWS[100:]]), r"Row 100 \(line 101 .* has 6 cells"),
         (as_csv([*ROWS[:99], [*ROWS[99], ""], *ROWS[100:]]), r"Row 100 \(line 101 .* has 8 cells"),
@@ -176,6 +176,17 @@ def test_a_list_in_a_cell_does_not_turn_decimals_into_thousands(read):
     assert read('n,answers\n1.234,"1,2"\n0.5,"2,3"\n').table.numbers("n").tolist() == [1.234, 0.5]
     with pytest.raises(InvalidInput, match="decimal=point"):
         read('n,answers\n1.234,"1,2"\n').table.numbers("n")
+
+
+def test_a_file_with_both_decimal_marks_asks_which_is_meant(read):
+    content = "version\tn\n1.2\t12,5\n"
+    with pytest.raises(InvalidInput, match=r"row 1 has '12,5'.*decimal=comma"):
+        read(content).table.numbers("n")
+    assert read(content, decimal="comma").table.numbers("n") == [12.5]
+
+
+def test_without_a_header_a_first_row_with_gaps_is_still_data(read):
+    assert read("7,,,a\n1,2,3,b\n4,5,6,c\n", columns="w,x,y,z").table.height == 3
 
 
 def test_missing_replaces_the_markers_and_none_is_a_category(read):
