@@ -155,6 +155,9 @@ def test_refusals(outputs):
         forecast(linear_system(0), outputs, order=10)
     with pytest.raises(InvalidInput, match="limit is 10,000"):
         forecast(one_series(np.arange(10_001.0)), outputs)
+    for unit in (1e-200, 1e200):
+        with pytest.raises(InvalidInput, match="Rescale it"):
+            forecast(one_series(np.arange(10) * unit), outputs)
     with pytest.raises(ComputationFailed, match="overflow"):
         forecast(one_series(2.0 ** np.arange(10)), outputs, horizon=5_000)
 
@@ -167,6 +170,12 @@ def test_refusals(outputs):
         (["2023-11-01", "2023-12-01", "2024-02-01", "2024-03-01"], "2024-04-01", "1 month"),
         (["2023-06-30", "2023-09-30", "2023-12-31", "2024-03-31"], "2024-06-30", "3 months"),
         (["2023-10-30", "2023-11-30", "2023-12-30", "2024-01-30"], "2024-02-29", "1 month"),
+        ([f"2024-0{m}-01T09:30:00" for m in (1, 2, 3, 4)], "2024-05-01T09:30:00", "1 month"),
+        (
+            [f"2024-01-{d:02}T17:00:00" for d in (1, 2, 3, 4, 5, 8, 9, 10, 11, 12)],
+            "2024-01-15T17:00:00",
+            "1 weekday",
+        ),
         (["2020-07-01", "2021-07-01", "2022-07-01", "2023-07-01"], "2024-07-01", "1 year"),
         (["2024-02-05", "2024-02-12", "2024-02-19", "2024-02-26"], "2024-03-04", "1 week"),
         (["2024-02-26", "2024-02-27", "2024-02-28", "2024-02-29"], "2024-03-01", "1 day"),
@@ -180,7 +189,16 @@ def test_periods_continue_on_their_own_grid(outputs, periods, following, spacing
     assert result.trajectories[0].periods == periods
 
 
-@pytest.mark.parametrize("periods", [[202311, 202312, 202401, 202402], [0, 1, 2.4142, 3.1416]])
+@pytest.mark.parametrize(
+    "periods",
+    [
+        [202311, 202312, 202401, 202402],
+        [202309, 202310, 202311, 202312],
+        [20240128, 20240129, 20240130, 20240131],
+        [0, 1, 2, 50],
+        [0, 1, 2.4142, 3.1416],
+    ],
+)
 def test_uneven_periods_are_refused(outputs, periods):
     with pytest.raises(InvalidInput, match="not evenly spaced"):
         forecast(one_series([1, 2, 3, 5], np.array(periods)), outputs, order=1)

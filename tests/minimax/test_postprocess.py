@@ -6,7 +6,9 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from evenhand.errors import ComputationFailed, InvalidInput, TooLarge
+from evenhand.methods.minimax import worst_cell
 from evenhand.methods.minimax.cutoffs import RULES
+from evenhand.methods.minimax.solvers import solve
 from evenhand.samples import hiring
 from tests.minimax.specs import HIRING, SCORED, applied
 
@@ -190,6 +192,8 @@ def test_a_group_of_three_rows(fit, method):
         ({"target": "experience"}, "both `features` and `target`"),
         ({"method": "thresholds"}, "needs an existing `score`"),
         ({"score": SCORED["score"]}, "does not read `score`"),
+        ({"target_favorable": "low"}, "only with a `target`"),
+        ({"period": "hired"}, "both `outcome` and `period`"),
         ({"band": 0.1}, "`band` goes only"),
         ({**SCORED, "method": "thresholds", "target": "age"}, "fits no score"),
         ({**SCORED, "method": "reject_option", "sensitive": ["sex"]}, "give a `reference`"),
@@ -214,9 +218,72 @@ def test_a_group_of_one_row_is_refused(fit):
         fit(with_third_group(1), **HIRING, coefficients="shared")
 
 
-def test_too_many_coefficients_for_a_solver_are_refused(fit):
-    with pytest.raises(TooLarge, match=r"1,200 coefficients.*'clarabel'"):
-        fit(DATA, **{**HIRING, "features": ["id"]}, categorical=["id"], coefficients="shared")
+@pytest.mark.parametrize(
+    ("more", "limit"),
+    [
+        ({"solver": "clarabel"}, "300 for the solver 'clarabel'"),
+        ({"solver": "sdpa", "where": {"sex": ["male", "female"]}}, "60 for the solver 'sdpa'"),
+        ({"method": "instantaneous", "period": "year"}, "300 for this fit"),
+    ],
+)
+def test_too_many_coefficients_are_refused(fit, more, limit):
+    with pytest.raises(TooLarge, match=f"1,200 coefficients.*{limit}"):
+        fit(DATA, **{**HIRING, "features": ["id"]}, categorical=["id"], **more)
+
+
+@pytest.mark.parametrize("method", ["subgroup", "instantaneous"])
+@pytest.mark.parametrize("solver", ["clarabel", "sdpa"])
+def test_a_named_solver_runs_even_where_none_is_needed(fit, monkeypatch, method, solver):
+    ran = []
+
+    def watched(problem, name, **options):
+        ran.append(name)
+        return solve(problem, name, **options)
+
+    monkeypatch.setattr(worst_cell, "solve", watched)
+    direct, plain = fit(DATA, **HIRING, method=method, folds=2)
+    assert (direct.solver, ran) == (None, [])
+    result, plan = fit(DATA, **HIRING, method=method, folds=2, solver=solver)
+    assert {result.solver} == set(ran) == {solver}
+    scores = [applied(each, DATA)["adjusted_score"].to_numpy() for each in (plain, plan)]
+    assert scores[1] == pytest.approx(scores[0], abs=1e-6)
+
+
+def test_by_default_clarabel_takes_narrow_problems_and_newton_steps_wide_ones(fit):
+    spec = {**HIRING, "coefficients": "shared", "folds": 2}
+    assert fit(DATA, **spec)[0].solver == "clarabel"
+    wide = {**spec, "features": ["experience", "age"], "categorical": ["age"]}
+    direct, named = fit(DATA, **wide)[0], fit(DATA, **wide, solver="clarabel")[0]
+    assert direct.solver is None
+    assert direct.objective_value == pytest.approx(named.objective_value, rel=1e-9)
+
+
+@pytest.mark.parametrize("steps", [7, 10])
+def test_a_band_splits_the_ties_of_a_coarse_score(fit, steps):
+    data = hiring(20_000).with_columns((pl.col("score") * steps).round() / steps)
+    result, plan = fit(data, **SCORED, method="reject_option", folds=2)
+    rates = applied(plan, data).group_by("sex").agg(pl.col("adjusted_decision").mean())
+    assert np.ptp(rates["adjusted_decision"].to_numpy()) < 0.015
+    assert result.held_out.after.demographic_parity.value < 0.015
+
+
+def test_what_may_mislead_is_pointed_out(fit):
+    def notes(data=DATA, **spec):
+        return " ".join(fit(data, folds=2, **spec)[0].notes)
+
+    backwards = {**SCORED, "sensitive": [{"column": "sex", "reference": "female"}]}
+    assert "do not meet the rule" in notes(**backwards, method="reject_option")
+    assert "`rule` changes nothing" in notes(**SCORED, method="reject_option", band=0.1)
+    assert "distinct values in 1,200 rows" in notes(**HIRING, id_column="year")
+    assert "`id_column`" not in notes(**HIRING, id_column="id")
+    dated = DATA.with_columns(start=pl.date("year", 1, 1))
+    assert "Each date in 'start'" in notes(dated, **{**HIRING, "features": ["start", "age"]})
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_numbers_whose_squares_no_float_holds_are_refused(fit, unit):
+    with pytest.raises(InvalidInput, match=r"'test_score' .* Rescale it"):
+        fit(DATA.with_columns(pl.col("test_score") * unit), **HIRING)
 
 
 def test_sdpa_is_refused_where_it_is_not_installed(fit, monkeypatch):

@@ -32,9 +32,9 @@ def test_both_solvers_agree_with_the_plain_problem(objective, shared, seed):
     scores = fitted(sample, objective, shared=shared)
     plain = plain_minimax(sample, objective, shared=shared)[0].solve(solver="CLARABEL")
     assert group_losses(sample, scores, objective).max() == pytest.approx(plain, rel=1e-6)
-    assert fitted(sample, objective, shared=shared, solver="sdpa") == pytest.approx(
-        scores, abs=1e-5
-    )
+    for solver in ("sdpa", None):
+        others = fitted(sample, objective, shared=shared, solver=solver)
+        assert others == pytest.approx(scores, abs=1e-5)
 
 
 @pytest.mark.parametrize("objective", SQUARED)
@@ -51,11 +51,24 @@ def test_ties_go_to_the_least_squared_error(objective, shared):
 
 def test_per_group_subgroup_is_least_squares_in_each_group():
     sample = random_sample(1, levels=(4,))
-    scores = fitted(sample, "group_mean_squared_error")
+    scores = fitted(sample, "group_mean_squared_error", solver=None)
     design = np.column_stack([np.ones(len(sample)), matrix(sample)])
     for span in sample.spans:
         solution = np.linalg.lstsq(design[span], sample.target[span])[0]
         assert scores[span] == pytest.approx(design[span] @ solution, abs=1e-9)
+
+
+def test_of_equally_good_coefficients_the_shortest_are_taken():
+    sample = random_sample(8, groups=1, levels=(12, 3))
+    first, _, _, wide, _ = sample.values.T
+    values = np.column_stack([sample.values, wide // 4, wide**2, 2 * first])
+    sample = replace(sample, values=values, levels=(*sample.levels, 3, 0, 0))
+    score = fit_scores(sample, "group_mean_squared_error", shared=False, solver=None).scores[0]
+    design = matrix(sample)
+    is_number = np.repeat(np.equal(sample.levels, 0), np.maximum(sample.levels, 1))
+    scale = np.where(is_number, design.std(axis=0), 1)
+    shortest = np.linalg.lstsq((design - design.mean(axis=0)) / scale, sample.target, 1e-9)[0]
+    assert np.hstack(score.terms) == pytest.approx(shortest / scale, abs=1e-9)
 
 
 def test_rows_join_over_several_rounds_until_none_is_violated():
@@ -86,8 +99,9 @@ def test_the_published_score_adds_the_offset():
     assert fitted(sample, "published_subgroup") == pytest.approx(plain, abs=1e-3)
 
 
+@pytest.mark.parametrize("unit", [1e-9, 1e9])
 @pytest.mark.parametrize("objective", [*SQUARED, POWER])
-def test_units_copies_and_constants_change_no_score(objective):
+def test_units_copies_and_constants_change_no_score(objective, unit):
     sample = random_sample(4, two_valued=objective == POWER)
     first, second, _ = sample.values.T
     extra = np.column_stack([first - 2 * second, np.full(len(sample), 0.1), first])
@@ -95,9 +109,9 @@ def test_units_copies_and_constants_change_no_score(objective):
         sample,
         values=np.hstack([sample.values * [1e6, 1e-6, 1] + [0, 0, 1e4], extra]),
         levels=(0,) * 6,
-        target=1_000 * sample.target + 5,
+        target=unit * (sample.target + 5),
     )
-    scores = (fitted(untidy, objective, shared=True) - 5) / 1_000
+    scores = fitted(untidy, objective, shared=True) / unit - 5
     assert scores == pytest.approx(fitted(sample, objective, shared=True), abs=1e-6)
 
 

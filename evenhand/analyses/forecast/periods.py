@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,14 +29,26 @@ class Grid:
         return int(self.places[-1]) + 1
 
 
+class _Calendar(NamedTuple):
+    places: NDArray[np.intp]
+    day_at: Callable[[NDArray[np.intp]], NDArray[np.datetime64]]
+    spacing: str
+
+
 def find_grid(distinct: NDArray[Any], column: str) -> Grid:
     """The widest grid that holds the periods, which are sorted numbers or datetime64."""
+    if distinct.dtype.kind != "M" and _are_calendar_codes(distinct):
+        raise InvalidInput(
+            f"The periods in {column!r}, such as {distinct[0]:.0f}, look like dates written as "
+            "numbers, which are not evenly spaced. Write them as in 2024-01 or 2024-01-31, or "
+            "number them 1, 2, 3."
+        )
     grid = _date_grid(distinct) if distinct.dtype.kind == "M" else _number_grid(distinct)
     if grid is None or len(distinct) < _LEAST_FILLED * grid.length:
         raise InvalidInput(
             f"The periods in {column!r} are not evenly spaced: on the grid that holds them all, "
             "over three periods in four would be empty. Round them to days or months, or number "
-            "them 1, 2, 3. Write a month as a date, not as a number such as 202401."
+            "them 1, 2, 3."
         )
     if grid.length > MAX_PERIODS:
         raise InvalidInput(
@@ -44,6 +56,19 @@ def find_grid(distinct: NDArray[Any], column: str) -> Grid:
             "Use longer periods."
         )
     return grid
+
+
+def _are_calendar_codes(numbers: NDArray[np.float64]) -> bool:
+    """Whether all read as a year and a month or week (202401), or as a whole date (20240131)."""
+
+    def within(parts: NDArray[np.float64], low: int, high: int) -> bool:
+        return bool(np.isin(parts, np.arange(low, high + 1)).all())
+
+    front, last = np.divmod(numbers, 100)
+    years, months = np.divmod(front, 100)
+    return (within(front, 1900, 2100) and within(last, 1, 53)) or (
+        within(years, 1900, 2100) and within(months, 1, 12) and within(last, 1, 31)
+    )
 
 
 def _number_grid(numbers: NDArray[np.float64]) -> Grid | None:
@@ -76,19 +101,25 @@ def _date_grid(moments: NDArray[np.datetime64]) -> Grid | None:
     if (seconds != moments).any():
         return None
     days = seconds.astype("datetime64[D]")
-    if (days == seconds).all() and (grid := _month_grid(days) or _weekday_grid(days)):
-        return grid
+    times = np.unique(seconds - days)
+    shown = "datetime64[s]" if times.any() else "datetime64[D]"
+
+    def label(moments: NDArray[np.datetime64]) -> list[Period]:
+        return list(np.datetime_as_string(moments.astype(shown)).tolist())
+
+    if len(times) == 1 and (calendar := _month_grid(days) or _weekday_grid(days)):
+        places, day_at, spacing = calendar
+        return Grid(places, lambda at: label(day_at(at) + times[0]), spacing)
     places, step = _common_step(seconds.astype(np.int64))
     unit, size = next((unit, size) for unit, size in _SECONDS.items() if step % size == 0)
-    shown = "datetime64[D]" if (days == seconds).all() else "datetime64[s]"
     return Grid(
         places,
-        lambda at: _iso((seconds[0] + at * np.timedelta64(step, "s")).astype(shown)),
+        lambda at: label(seconds[0] + at * np.timedelta64(step, "s")),
         _spacing(step // size, unit),
     )
 
 
-def _month_grid(days: NDArray[np.datetime64]) -> Grid | None:
+def _month_grid(days: NDArray[np.datetime64]) -> _Calendar | None:
     """For dates on one day of the month, or on the last where a month has no such day."""
     months = days.astype("datetime64[M]")
 
@@ -102,30 +133,26 @@ def _month_grid(days: NDArray[np.datetime64]) -> Grid | None:
     if day is None:
         return None
     places, step = _common_step(months.astype(np.int64))
-    return Grid(
+    return _Calendar(
         places,
-        lambda at: _iso(on_day(months[0] + at * np.timedelta64(step, "M"), day)),
+        lambda at: on_day(months[0] + at * np.timedelta64(step, "M"), day),
         _spacing(step // 12, "year") if step % 12 == 0 else _spacing(step, "month"),
     )
 
 
-def _weekday_grid(days: NDArray[np.datetime64]) -> Grid | None:
+def _weekday_grid(days: NDArray[np.datetime64]) -> _Calendar | None:
     """For daily dates that never fall on a weekend, which is then no gap."""
     if len(days) < _LEAST_WEEKDAYS or not np.is_busday(days).all():
         return None
     places, step = _common_step(np.busday_count(days[0], days))
     if step > 1:
         return None
-    return Grid(places, lambda at: _iso(np.busday_offset(days[0], at)), "1 weekday")
+    return _Calendar(places, lambda at: np.busday_offset(days[0], at), "1 weekday")
 
 
 def _common_step(ticks: NDArray[np.int64]) -> tuple[NDArray[np.intp], int]:
     step = int(np.gcd.reduce(np.diff(ticks)))
     return (ticks - ticks[0]) // step, step
-
-
-def _iso(moments: NDArray[np.datetime64]) -> list[Period]:
-    return list(np.datetime_as_string(moments).tolist())
 
 
 def _spacing(count: int, unit: str) -> str:

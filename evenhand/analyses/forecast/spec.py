@@ -49,3 +49,5 @@ class ForecastSpec(Spec):
         self.require_periods(period.distinct)
         if period.is_numeric:
             require_numbers(period, filtered=bool(self.where))
+        elif period.doubt:
+            raise InvalidInput(period.doubt)

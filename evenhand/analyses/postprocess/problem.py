@@ -2,15 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from math import isqrt
 
 import numpy as np
 from numpy.typing import NDArray
 
 from evenhand.analyses.features import complete_rows, describe_features
-from evenhand.analyses.postprocess.spec import FITTED, PostprocessFields, require_few_coefficients
+from evenhand.analyses.postprocess.spec import (
+    FITTED,
+    MEND_GROUPS,
+    MOST_COEFFICIENTS,
+    PostprocessFields,
+    require_few_coefficients,
+    require_two_groups,
+)
 from evenhand.errors import InvalidInput, listing
 from evenhand.methods.minimax.linear import Floats
-from evenhand.methods.minimax.objectives import Objective, needs_solver
+from evenhand.methods.minimax.magnitude import require_moderate
+from evenhand.methods.minimax.objectives import Objective, cells_compete
 from evenhand.methods.minimax.postprocessor import Band, Recipe
 from evenhand.methods.minimax.rules import is_defined
 from evenhand.methods.minimax.sample import Sample
@@ -19,10 +28,10 @@ from evenhand.plans.features import Feature, read_matrix
 from evenhand.plans.postprocess import Method
 from evenhand.tables import MISSING, Groups, Table, describe_group, read_groups
 
-MEND_GROUPS = "Merge groups with `rest` or `cuts`, or leave them out with `where`."
-
-# Squares of larger numbers overflow.
-_LARGEST = 1e100
+# Past this many coefficients, dense Newton steps are ten times as fast as a sparse solver.
+_NARROW = 30
+# Groups that share coefficients each hold a square matrix of them.
+_MOST_MOMENTS = 12_000_000
 
 
 @dataclass(frozen=True)
@@ -43,7 +52,7 @@ class Problem:
             return self.sample
         return replace(self.sample, target=self.score)
 
-    def recipe(self, method: Method, solver: Solver) -> Recipe:
+    def recipe(self, method: Method, solver: Solver | None) -> Recipe:
         spec = self.spec
         if method not in FITTED and spec.score:
             sign = 1.0 if spec.score.favorable == "high" else -1.0
@@ -52,8 +61,11 @@ class Problem:
             band = Band(centre=sign / 2 if spec.score.probability else None, width=spec.band)
             return Recipe(objective=None, sign=sign, band=band, reference=self.groups.privileged)
         objective, shared = self._objective(method), spec.coefficients == "shared"
-        if needs_solver(objective, shared=shared):
-            require_few_coefficients(self.width, solver)
+        if cells_compete(objective, shared=shared):
+            if spec.formulation == "published" or self.width <= _NARROW:
+                solver = solver or "clarabel"
+            self._require_few_competing(objective)
+        require_few_coefficients(self.width, solver)
         return Recipe(
             objective=objective,
             shared=shared,
@@ -76,6 +88,12 @@ class Problem:
         names = [describe_group(self.groups.labels[code]) for code in np.flatnonzero(which)]
         words = "the group" if len(names) == 1 else "each of the groups"
         return f"{words.capitalize() if opening else words} {listing(names)}"
+
+    def _require_few_competing(self, objective: Objective) -> None:
+        most = MOST_COEFFICIENTS["clarabel"]
+        if objective in ("group_mean_squared_error", "group_eighth_power_mean_error"):
+            most = max(most, isqrt(_MOST_MOMENTS // self.sample.groups))
+        require_few_coefficients(self.width, None, competing=most)
 
     def _objective(self, method: Method) -> Objective:
         if self.spec.formulation == "published":
@@ -169,8 +187,7 @@ def _require_columns(problem: Problem) -> None:
     if spec.score and problem.score is not None:
         columns[spec.score.column] = _varying(spec.score.column, problem.score)
     for name, values in columns.items():
-        if max(values.max(), -values.min()) > _LARGEST:
-            raise InvalidInput(f"Column {name!r} holds a number beyond {_LARGEST:g}. Rescale it.")
+        require_moderate(name, values)
 
 
 def _varying(name: str, values: Floats) -> Floats:
@@ -181,15 +198,10 @@ def _varying(name: str, values: Floats) -> Floats:
 
 def _require_groups(problem: Problem) -> None:
     spec, counts = problem.spec, problem.groups.counts
-    everyone = listing(map(describe_group, problem.groups.labels))
     if len(counts) == 1:
-        raise InvalidInput(f"Every row that is used is in the group {everyone}. Two are needed.")
+        raise InvalidInput(f"Every row that is used is in {problem.named([True])}. Two are needed.")
     if spec.formulation == "published":
-        if len(counts) > 2:
-            raise InvalidInput(
-                f"The published problems are for two groups, and there are {len(counts)}: "
-                f"{everyone}. {MEND_GROUPS} The formulation 'minimax' takes any number."
-            )
+        require_two_groups([describe_group(label) for label in problem.groups.labels])
         _ = problem.groups.privileged  # Refuses a reference that no row has.
     if (counts == 1).any():
         raise InvalidInput(

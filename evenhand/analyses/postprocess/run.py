@@ -1,5 +1,7 @@
 """Fit the post-processor to all rows, store it, and judge it by cross-fitting."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from evenhand.analyses.kind import Task
@@ -14,19 +16,19 @@ from evenhand.analyses.postprocess.result import (
 from evenhand.analyses.postprocess.soundness import fit_notes, require_sound, setting_notes
 from evenhand.analyses.postprocess.spec import PostprocessSpec
 from evenhand.methods.minimax.baseline import MOST_ROWS
-from evenhand.methods.minimax.objectives import needs_solver
 from evenhand.methods.minimax.postprocessor import Postprocessor, train
 from evenhand.methods.minimax.sample import Sample
 from evenhand.methods.minimax.scores import group_losses
 from evenhand.plans.features import Feature
 from evenhand.plans.postprocess import Decider, PostprocessPlan, Scorer
-from evenhand.tables import Group, describe_group
+from evenhand.tables import Group, Table, describe_group
 
 NEEDS_GROUP = (
     "The plan needs each row's group at decision time, which some laws forbid: US hiring law, for "
     "one. With shared `coefficients`, the rule `single` does not."
 )
 _AUC_MARGIN = 0.01
+_GAP_MARGIN = 0.05
 
 
 def postprocess(task: Task[PostprocessSpec]) -> PostprocessResult:
@@ -35,15 +37,16 @@ def postprocess(task: Task[PostprocessSpec]) -> PostprocessResult:
     sample, recipe = problem.sample_for(spec.method), problem.recipe(spec.method, spec.solver)
     trained = train(sample, recipe, [spec.rule])
     fit, objective = trained.fit, recipe.objective
-    losses, value, solver = None, None, None
+    losses, value = None, None
     if fit and objective:
         require_sound(problem, sample, fit, shared=recipe.shared)
         losses = group_losses(sample, fit(sample), objective)
         value = float(losses.max()) if fit.published_value is None else fit.published_value
-        solver = spec.solver if needs_solver(objective, shared=recipe.shared) else None
 
     plan = _plan(spec, problem, sample, trained)
-    held_out = cross_fit(problem, sample, recipe, task.random(), folds=spec.folds, near=fit)
+    # The folds reach the same scores without a solver, so they run only one that was named.
+    quick = replace(recipe, solver=spec.solver)
+    held_out = cross_fit(problem, sample, quick, task.random(), folds=spec.folds, near=fit)
     labels, counts = problem.groups.labels, problem.groups.counts
     owners: list[Group | None] = [None] if recipe.shared else list(labels)
     base_rates = problem.positives / counts
@@ -53,6 +56,7 @@ def postprocess(task: Task[PostprocessSpec]) -> PostprocessResult:
             *plan.notes,
             *setting_notes(problem, spec.method, recipe),
             *fit_notes(problem, trained, shared=recipe.shared),
+            *_id_notes(spec, task.table),
             *_held_out_notes(held_out, len(sample)),
         ],
         plan=task.outputs.plan(plan),
@@ -63,7 +67,7 @@ def postprocess(task: Task[PostprocessSpec]) -> PostprocessResult:
         loss=objective,
         objective_value=value,
         reason=None if fit else f"The method {spec.method!r} fits no score.",
-        solver=solver,
+        solver=recipe.solver,
         coefficients=[
             _coefficients(owner, scorer, plan.features)
             for owner, scorer in zip(owners, plan.scorers, strict=True)
@@ -124,8 +128,28 @@ def _coefficients(group: Group | None, scorer: Scorer, features: list[Feature]) 
     return found
 
 
+def _id_notes(spec: PostprocessSpec, table: Table) -> list[str]:
+    if spec.id_column is None:
+        return []
+    # The profile's count of distinct values is approximate in very large datasets.
+    ids = table.describe(spec.id_column)
+    if ids.distinct >= 0.99 * table.profile.rows:
+        return []
+    return [
+        f"`id_column` {ids.name!r} has {ids.distinct:,} distinct values in {table.profile.rows:,} "
+        "rows. The plan gives rows with one id the same draw at a tie and refuses a row with none, "
+        "while `held_out` takes all rows as independent."
+    ]
+
+
 def _held_out_notes(held_out: HeldOut, rows: int) -> list[str]:
     notes = []
+    gap = getattr(held_out.after, held_out.after.rule, None)
+    if gap and gap.low is not None and gap.low > _GAP_MARGIN:
+        notes.append(
+            f"Held-out rows do not meet the rule: the gap in `{held_out.after.rule}` is still "
+            f"{gap.value:.3f}."
+        )
     groups = held_out.after.groups
     changes = np.array([group.gained - group.lost for group in groups])
     if changes.max() <= 0 and changes.min() < 0:

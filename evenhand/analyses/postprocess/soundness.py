@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from evenhand.analyses.postprocess.problem import MEND_GROUPS, Problem
-from evenhand.errors import ComputationFailed
-from evenhand.methods.minimax.objectives import needs_solver
+from evenhand.analyses.postprocess.problem import Problem
+from evenhand.analyses.postprocess.spec import MEND_GROUPS
+from evenhand.errors import ComputationFailed, listing
+from evenhand.methods.minimax.objectives import cells_compete
 from evenhand.methods.minimax.postprocessor import Postprocessor, Recipe
 from evenhand.methods.minimax.sample import Sample
 from evenhand.methods.minimax.scores import Fit
@@ -57,17 +58,21 @@ def setting_notes(problem: Problem, method: Method, recipe: Recipe) -> list[str]
             "them, and they have no true intercept. Use them to reproduce Johnson (2024), and the "
             "formulation 'minimax' to decide."
         )
-    if recipe.objective and not needs_solver(recipe.objective, shared=recipe.shared):
-        how = "least squares" if method == "subgroup" else "Newton's method"
+    if recipe.objective and not cells_compete(recipe.objective, shared=recipe.shared):
+        how = "is least squares" if method == "subgroup" else "minimises the loss"
         notes.append(
-            f"With coefficients per group no two cells compete, so {method!r} is {how} in each "
-            "group and needs no solver."
+            f"With coefficients per group no two cells compete, so {method!r} {how} in each group."
         )
     if recipe.objective and spec.target and spec.target_favorable == "auto":
         end = "High" if recipe.sign > 0 else "Low"
         notes.append(
             f"{end} values of {spec.target!r} go with favorable outcomes, so {end.lower()} scores "
             "are accepted first. `target_favorable` overrides this."
+        )
+    if dates := [name for name in spec.features if problem.table.describe(name).type == "date"]:
+        notes.append(
+            f"Each date in {listing(dates)} is a category of its own, so a later date cannot be "
+            "scored. Give a number in its place, such as an age in days."
         )
     if (period := problem.sample.period) is not None:
         sizes = np.concatenate([np.bincount(period[span]) for span in problem.sample.spans])
@@ -83,7 +88,9 @@ def setting_notes(problem: Problem, method: Method, recipe: Recipe) -> list[str]
             "With `reject_option` a rule only chooses the band's width, so it is met as nearly as "
             "one band allows. `single` sets no condition and takes the most accurate band."
         )
-    if spec.rule == "base_rate":
+    elif recipe.band:
+        notes.append("A given `band` fixes the decisions, so `rule` changes nothing.")
+    elif spec.rule == "base_rate":
         notes.append("The rule `base_rate` keeps the gap between the groups' outcomes.")
     return notes
 

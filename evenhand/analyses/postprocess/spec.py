@@ -25,6 +25,8 @@ from evenhand.tables import (
 FITTED: tuple[Method, ...] = ("subgroup", "instantaneous")
 """The methods that fit a score. The others take an existing one."""
 
+MEND_GROUPS = "Merge groups with `rest` or `cuts`, or leave them out with `where`."
+
 # The work grows with the cube of a score's coefficients, and faster inside a solver.
 MOST_COEFFICIENTS: dict[Solver | None, int] = {None: 2_500, "clarabel": 300, "sdpa": 60}
 
@@ -38,12 +40,23 @@ def count_coefficients(
     )
 
 
-def require_few_coefficients(count: int, solver: Solver | None) -> None:
-    if count > MOST_COEFFICIENTS[solver]:
-        scope = f" where the solver {solver!r} is needed" if solver else ""
+def require_two_groups(names: Sequence[str]) -> None:
+    if len(names) > 2:
+        raise InvalidInput(
+            f"The published problems are for two groups, and there are {len(names)}: "
+            f"{listing(names)}. {MEND_GROUPS} The formulation 'minimax' takes any number."
+        )
+
+
+def require_few_coefficients(
+    count: int, solver: Solver | None, *, competing: int | None = None
+) -> None:
+    """`competing` is the limit for a fit in which cells compete for the coefficients."""
+    if count > (most := competing or MOST_COEFFICIENTS[solver]):
+        scope = f" for the solver {solver!r}" if solver else " for this fit" * bool(competing)
         raise TooLarge(
             f"`features` make {count:,} coefficients, one for each number and each value of a "
-            f"category: over the limit of {MOST_COEFFICIENTS[solver]:,}{scope}. Leave out the "
+            f"category: over the limit of {most:,}{scope}. Leave out the "
             "categories with the most values, or merge their rare values."
         )
 
@@ -86,6 +99,10 @@ class PostprocessFields(Spec):
             require_installed(solver)
         self._check_inputs(methods)
         self._check_columns(profile)
+        if not self.where:
+            width = count_coefficients(profile, self.features, self.categorical)
+            for limited in (None, *(solvers if set(methods) & set(FITTED) else ())):
+                require_few_coefficients(width, limited)
         if "reject_option" in methods:
             require_references(
                 self.sensitive, because="`reject_option` decides against the privileged group"
@@ -99,6 +116,10 @@ class PostprocessFields(Spec):
                     "The published problems have neither shared `coefficients` nor a `period`. "
                     "Leave those out, or use the formulation 'minimax'."
                 )
+            for attribute in self.sensitive:
+                if not (self.where or attribute.rest or attribute.cuts):
+                    values = profile.column(attribute.column).values or []
+                    require_two_groups([entry.value for entry in values])
 
     def _check_inputs(self, methods: Sequence[Method]) -> None:
         fitted = [method for method in methods if method in FITTED]
@@ -119,6 +140,11 @@ class PostprocessFields(Spec):
             raise InvalidInput(
                 f"The method {listing(others)} fits no score. Leave out `target` and `formulation`."
             )
+        if self.target_favorable != "auto" and not self.target:
+            raise InvalidInput(
+                "`target_favorable` goes only with a `target`. `outcome` and `score` each say for "
+                "themselves what is favorable."
+            )
         if self.band is not None and "reject_option" not in methods:
             raise InvalidInput("`band` goes only with the method 'reject_option'.")
 
@@ -131,19 +157,22 @@ class PostprocessFields(Spec):
             sensitive=[attribute.column for attribute in self.sensitive if not attribute.cuts],
         )
         require_separate(features=self.features, target=[self.target] if self.target else [])
-        if not self.where:
-            width = count_coefficients(profile, self.features, self.categorical)
-            require_few_coefficients(width, None)
+        require_separate(
+            outcome=[self.outcome.column],
+            sensitive=[attribute.column for attribute in self.sensitive],
+        )
+        require_separate(outcome=[self.outcome.column], period=[self.period] if self.period else [])
 
 
 class PostprocessSpec(PostprocessFields, PlanSpec):
     kind: Literal["postprocess"]
     method: Method = "subgroup"
     """`subgroup` and `instantaneous` fit a score. The other two take `score` as it is."""
-    solver: Solver = "clarabel"
-    """Solves the problems in which cells compete. `sdpa` is an optional install."""
+    solver: Solver | None = None
+    """A solver that is named always runs. By default Clarabel does, except where plain linear
+    algebra reaches the same scores much faster. `sdpa` is an optional install."""
     folds: Annotated[int, Field(ge=2, le=20)] = 5
     """For `held_out`, each of this many parts is decided by a fit to the others."""
 
     def check(self, profile: Profile) -> None:
-        self.check_choices(profile, [self.method], [self.solver])
+        self.check_choices(profile, [self.method], [self.solver] if self.solver else [])

@@ -18,7 +18,7 @@ class Setting(Model):
     method: Method | None
     """Null for the baseline."""
     solver: Solver | None
-    """Null where no score is fitted."""
+    """The solver that ran, if any did."""
 
 
 class PostprocessCell(Setting):

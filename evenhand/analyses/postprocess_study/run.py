@@ -35,7 +35,7 @@ def run_split(task: Task[PostprocessStudySpec], unit: Split) -> Part:
     before = decide_before(problem, problem.sample.take(inside), outside, random)
     runs = [Run(method=None, metrics=_measure(problem.sample.take(outside), *before))]
     for method, solver in spec.arms:
-        sample, recipe = problem.sample_for(method), problem.recipe(method, solver or "clarabel")
+        sample, recipe = problem.sample_for(method), problem.recipe(method, solver)
         training, test = sample.take(inside), sample.take(outside)
         try:
             started = process_time()
@@ -44,14 +44,14 @@ def run_split(task: Task[PostprocessStudySpec], unit: Split) -> Part:
             if trained.fit:
                 require_sound(problem, training, trained.fit, shared=recipe.shared)
         except ComputationFailed as error:
-            runs.append(Run(method=method, solver=solver, failure=str(error)))
+            runs.append(Run(method=method, solver=recipe.solver, failure=str(error)))
             continue
         started = process_time()
         merit = trained.merit(test)
         decisions = trained.decide(test, merit, draws, spec.rule)
         timings = fit_seconds, process_time() - started
         metrics = _measure(test, merit, decisions)
-        runs.append(Run(method=method, solver=solver, metrics=metrics, timings=timings))
+        runs.append(Run(method=method, solver=recipe.solver, metrics=metrics, timings=timings))
     return Part(**dict(unit), train_rows=size, test_rows=len(outside), runs=runs)
 
 

@@ -31,8 +31,8 @@ class PostprocessStudySpec(PostprocessFields):
     )
     """Numbers of rows, or shares of them below 1. The other rows are the test set."""
     methods: Annotated[list[Method], Field(min_length=1), NoRepeats] = Field(default=list(FITTED))
-    solvers: Annotated[list[Solver], Field(min_length=1), NoRepeats] = Field(default=["clarabel"])
-    """Each method that fits a score is run with each."""
+    solvers: Annotated[list[Solver], NoRepeats] = Field(default_factory=list)
+    """Each method that fits a score is run with each. By default once, as `postprocess` runs it."""
     repetitions: Annotated[int, Field(ge=1, le=1_000)] = 10
     """Random splits of each size. Every method sees the same ones."""
 
@@ -46,5 +46,5 @@ class PostprocessStudySpec(PostprocessFields):
         return [
             (method, solver)
             for method in self.methods
-            for solver in (self.solvers if method in FITTED else [None])
+            for solver in (self.solvers if method in FITTED and self.solvers else [None])
         ]

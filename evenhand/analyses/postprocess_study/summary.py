@@ -61,8 +61,8 @@ def _result(
 
     notes = [
         note
-        for method in spec.methods
-        for note in setting_notes(problem, method, problem.recipe(method, spec.solvers[0]))
+        for method, solver in spec.arms
+        for note in setting_notes(problem, method, problem.recipe(method, solver))
     ]
     if failed := sum(sum(cell.failures.values()) for cell in cells):
         notes.append(

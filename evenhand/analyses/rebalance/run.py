@@ -9,14 +9,15 @@ from numpy.typing import NDArray
 
 from evenhand.analyses.features import complete_rows, describe_features
 from evenhand.analyses.kind import Task
-from evenhand.analyses.postprocess.problem import MEND_GROUPS, without_missing
-from evenhand.analyses.postprocess.spec import require_few_coefficients
+from evenhand.analyses.postprocess.problem import without_missing
+from evenhand.analyses.postprocess.spec import MEND_GROUPS, require_few_coefficients
 from evenhand.analyses.rebalance.result import RebalancedGroup, RebalanceResult, Weights
 from evenhand.analyses.rebalance.spec import RebalanceSpec
 from evenhand.errors import InvalidInput, listing
 from evenhand.methods.metrics.intervals import effective_size
 from evenhand.methods.minimax.baseline import fit_log_odds
 from evenhand.methods.minimax.linear import Floats
+from evenhand.methods.minimax.magnitude import require_moderate
 from evenhand.methods.minimax.rebalancing import label_counts, massage, reweigh
 from evenhand.plans.features import read_matrix
 from evenhand.tables import MISSING, Groups, Table, describe_group, read_groups
@@ -163,6 +164,8 @@ def _merit(
     features = describe_features(table, spec.features, spec.categorical)
     values, levels = read_matrix(table, features), [feature.levels for feature in features]
     require_few_coefficients(sum(max(count, 1) for count in levels), None)
+    for feature, column in zip(features, values.T, strict=True):
+        require_moderate(feature.column, column)
     return fit_log_odds(values, levels, favorable, random)(values)
 
 

@@ -12,7 +12,6 @@ from dataclasses import dataclass
 
 import cvxpy as cp
 import numpy as np
-from scipy import sparse
 from scipy.linalg import orth
 
 from evenhand.methods.minimax.forecast_dynamics import Dynamics, lagged
@@ -131,15 +130,11 @@ def _loss(
 def _largest(
     squares: Squares, values: Floats, move: cp.Variable, unit: float
 ) -> tuple[cp.Expression, list[cp.Constraint]]:
-    """A group's loss is the squared norm of a row: its weighted errors, then its floor's root."""
-    roots = np.sqrt(squares.weights)
-    now = np.column_stack([roots * (values - squares.means), np.sqrt(squares.floors)]) / unit
-    groups, periods = np.nonzero(roots)
-    cells = np.ravel_multi_index((groups, periods), now.shape)
-    spread = sparse.csr_array((roots[groups, periods], (cells, periods)), (now.size, len(values)))
-    rows = now + cp.reshape(spread @ move, now.shape, order="C")
-    largest = cp.Variable()
-    return cp.square(largest), [cp.norm(rows, axis=1) <= largest]
+    """Every group's loss is linear in the moves and in their squares, which they all share."""
+    slopes = 2 * squares.weights * (values - squares.means) / unit
+    squared, largest = cp.Variable(len(values)), cp.Variable()
+    losses = squares.losses(values) / unit**2 + slopes @ move + squares.weights @ squared
+    return largest, [losses <= largest, cp.square(move) <= squared]
 
 
 def _strain(

@@ -24,7 +24,7 @@ class Squares:
     ) -> Self:
         shape = sets.max() + 1, periods.max() + 1
         cells = sets * shape[1] + periods
-        totals = np.bincount(cells, weights, shape[0] * shape[1])
+        totals = np.bincount(cells, weights, shape[0] * shape[1]).astype(np.float64)
         means = np.bincount(cells, weights * values, len(totals)) / np.where(totals, totals, 1)
         floors = np.bincount(sets, weights * (values - means[cells]) ** 2)
         return cls(totals.reshape(shape), means.reshape(shape), floors.astype(np.float64))

@@ -12,6 +12,6 @@ Objective = Literal[
 ]
 
 
-def needs_solver(objective: Objective, *, shared: bool) -> bool:
+def cells_compete(objective: Objective, *, shared: bool) -> bool:
     """A group that is one cell, with coefficients of its own, needs only linear algebra."""
     return shared or objective not in ("group_mean_squared_error", "group_eighth_power_mean_error")

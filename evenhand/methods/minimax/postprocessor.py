@@ -31,7 +31,7 @@ class Recipe:
     objective: Objective | None
     """None takes the sample's target as the score."""
     shared: bool = False
-    solver: Solver = "clarabel"
+    solver: Solver | None = None
     reference: int = 1
     sign: float = 1.0
     """A row's merit is its score times this, so that more is always better."""

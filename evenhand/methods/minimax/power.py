@@ -11,7 +11,7 @@ import numpy as np
 from evenhand.methods.learners.design import Design
 from evenhand.methods.learners.newton import newton_step
 from evenhand.methods.minimax.linear import Codes, Floats
-from evenhand.methods.minimax.regression import Regression, triangular_factor
+from evenhand.methods.minimax.regression import Regression, square_root
 from evenhand.methods.minimax.solver_names import Solver
 from evenhand.methods.minimax.solvers import Unsolved
 from evenhand.methods.minimax.worst_cell import TIE_WEIGHT, minimise_worst
@@ -22,7 +22,12 @@ _MAX_STEPS = 100
 
 
 def fit_power(
-    regression: Regression, target: Floats, cell: Codes, solver: Solver, *, near: Floats | None
+    regression: Regression,
+    target: Floats,
+    cell: Codes,
+    solver: Solver | None,
+    *,
+    near: Floats | None,
 ) -> Floats:
     """The coordinates (k,), by Newton's method from the scores `near`. `cell` (n,) is sorted.
 
@@ -52,7 +57,7 @@ def fit_power(
         point = regression.least_squares((near - middle) / half)
     value, errors, sixth = evaluate(point)
     for _ in range(_MAX_STEPS):
-        if len(spans) == 1:
+        if len(spans) == 1 and solver is None:
             step, promised = _lone_step(regression, errors, sixth, anchor - point)
         else:
             moments = [
@@ -84,17 +89,17 @@ def _lone_step(
     pull = _SLOPE * design.transposed_times(sixth * errors) / len(design)
     pull += TIE_WEIGHT * (gram @ (basis @ anchor))
     curvature = _CURVATURE * design.gram(sixth) / len(design) + TIE_WEIGHT * gram
-    move = newton_step(curvature, np.zeros(design.width), -pull)
+    move = newton_step(curvature, np.zeros(design.width), -pull, diagonal_block=design.widest)
     return basis.T @ (gram @ move), float(pull @ move)
 
 
-def _minimax_step(moments: Floats, anchor: Floats, solver: Solver) -> tuple[Floats, float]:
-    """The same for several cells, from their moments (cells, k + 1, k + 1) weighted by r^6."""
+def _minimax_step(moments: Floats, anchor: Floats, solver: Solver | None) -> tuple[Floats, float]:
+    """The same for any cells, from their moments (cells, k + 1, k + 1) weighted by r^6."""
     # [-d 1] model [-d 1]' is a cell's quadratic model.
     models = _CURVATURE * moments
     models[:, -1, :] = models[:, :, -1] = _SLOPE * moments[:, -1]
     models[:, -1, -1] = moments[:, -1, -1]
-    step = minimise_worst(np.array([triangular_factor(model) for model in models]), anchor, solver)
+    step = minimise_worst(np.array([square_root(model) for model in models]), anchor, solver)
     ending = np.append(-step, 1)
     before = models[:, -1, -1].max() + TIE_WEIGHT * np.square(anchor).sum()
     after = (models @ ending @ ending).max() + TIE_WEIGHT * np.square(step - anchor).sum()

@@ -121,4 +121,4 @@ def _without_intercept(regression: Regression) -> Floats:
     columns[:, :numbers] = columns[:, :numbers] * spread + np.outer(moments[:, 0], encoding.centre)
     lengths = np.linalg.norm(columns, axis=0)
     columns /= np.where(lengths > 0, lengths, 1)
-    return columns @ whitening(columns.T @ columns)
+    return columns @ whitening(columns.T @ columns)[0]

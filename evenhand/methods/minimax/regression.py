@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.linalg.lapack import dpstrf
 
 from evenhand.methods.learners.design import Design, Encoding, fit_encoding
 from evenhand.methods.minimax.linear import Floats, LinearScore
@@ -35,10 +36,7 @@ class Regression:
         encoding = fit_encoding(values, np.asarray(levels) > 0)
         design = encoding.apply(values)
         moments = design.gram(np.ones(len(design))) / len(design)
-        mean = moments[0, 1:]
-        slopes = whitening(moments[1:, 1:] - np.outer(mean, mean))
-        basis = np.block([[np.ones(1), -mean @ slopes], [np.zeros((len(mean), 1)), slopes]])
-        return cls(design, moments, basis, encoding, levels)
+        return cls(design, moments, _basis(moments, design.widest), encoding, levels)
 
     def __len__(self) -> int:
         return len(self.design)
@@ -87,14 +85,44 @@ def in_own_units(coefficients: Floats, encoding: Encoding, levels: Sequence[int]
     return LinearScore(float(coefficients[0] - slopes @ encoding.centre), tuple(terms))
 
 
-def whitening(moments: Floats) -> Floats:
-    """W (p, rank) with W' M W = I, for a positive semi-definite M (p, p) scaled to about 1."""
+def _basis(gram: Floats, widest: range) -> Floats:
+    """The largest category's indicators are orthogonal already, so only the rest is factored.
+
+    With no category, the intercept stands for one of a single level.
+    """
+    block = np.array(widest or [0])
+    rest = np.setdiff1d(np.arange(1, len(gram)), block)
+    shares, coupling = gram[block, block], gram[np.ix_(block, rest)]
+    means = coupling / shares[:, None]
+    spanned, collinear = whitening(gram[np.ix_(rest, rest)] - coupling.T @ means)
+
+    def less_level_means(directions: Floats) -> Floats:
+        columns = np.zeros((len(gram), directions.shape[1]))
+        columns[rest], columns[block] = directions, -means @ directions
+        return columns
+
+    # A reflection turns the levels into the constant and its contrasts.
+    roots = np.sqrt(shares)
+    axis = np.append(roots[0] + 1, roots[1:])
+    levels = np.zeros((len(gram), len(block)))
+    levels[block] = (np.outer(axis, axis / axis[0]) - np.eye(len(block))) / roots[:, None]
+    basis = np.hstack([levels, less_level_means(spanned)])
+
+    idle = less_level_means(collinear)
+    if widest:
+        idle = np.column_stack([idle, levels[:, 0] - (np.arange(len(gram)) == 0)])
+    return np.asarray(basis - idle @ (np.linalg.pinv(idle[1:]) @ basis[1:]))
+
+
+def whitening(moments: Floats) -> tuple[Floats, Floats]:
+    """W (p, rank) with W' M W = I, and N with M N = 0, for moments M (p, p) scaled to about 1."""
     variances, directions = np.linalg.eigh(moments)
     kept = variances > COLLINEAR * variances.max(initial=1.0)
-    return np.asarray(directions[:, kept] / np.sqrt(variances[kept]))
+    return directions[:, kept] / np.sqrt(variances[kept]), directions[:, ~kept]
 
 
-def triangular_factor(moments: Floats) -> Floats:
-    """An upper triangular R with R'R = M, for an M that may be singular."""
-    variances, directions = np.linalg.eigh(moments)
-    return np.asarray(np.linalg.qr((directions * np.sqrt(variances.clip(0))).T, mode="r"))
+def square_root(moments: Floats) -> Floats:
+    """A square R with R'R = M, for an M that may be singular: Cholesky's factor, with pivots."""
+    factor, pivots, rank, _ = dpstrf(moments)
+    factor[rank:] = 0
+    return np.asarray(np.triu(factor)[:, np.argsort(pivots)])

@@ -5,6 +5,7 @@ accepted. That is two cutoffs: the top of the band for the reference, and its fo
 """
 
 from collections.abc import Sequence
+from decimal import Decimal
 
 import numpy as np
 
@@ -27,13 +28,18 @@ def boundary(pooled: Ranking) -> float:
     return float(pooled.levels[-1 if policy.outright else 0])
 
 
-def band_policies(
-    groups: int, *, reference: int, centre: float, band: float, edge_chance: float = 1.0
+def band_policies(groups: int, *, reference: int, centre: float, band: float) -> list[Policy]:
+    """Each group's policy for the band from centre - band to centre + band, both included."""
+    # In decimals, so that 0.5 - 0.45 ties with a score of 0.05.
+    middle, reach = Decimal(str(centre)), Decimal(str(band))
+    return _policies(groups, reference, float(middle - reach), float(middle + reach), 1.0)
+
+
+def _policies(
+    groups: int, reference: int, foot: float, top: float, edge_chance: float
 ) -> list[Policy]:
-    """Each group's policy for the band from centre - band to centre + band."""
-    foot, top = _edges(centre, np.array([band]))
-    promoted = Policy((Cutoff(float(foot[0]), edge_chance),))
-    demoted = Policy((Cutoff(float(top[0]), 1 - edge_chance),))
+    promoted = Policy((Cutoff(foot, edge_chance),))
+    demoted = Policy((Cutoff(top, 1 - edge_chance),))
     return [demoted if group == reference else promoted for group in range(groups)]
 
 
@@ -48,7 +54,8 @@ def choose_bands(
         ]
     )
     bands = thinned(np.unique(np.append(distances[distances > 0], 0)), _WIDTHS)
-    foot, top = _edges(centre, bands[:, None])
+    levels = np.unique(np.concatenate([group.levels for group in groups]))
+    foot, top = (_onto(levels, centre, side * bands)[:, None] for side in (-1, 1))
     tables = []
     for index, group in enumerate(groups):
         edge = (top, 1 - _EDGE_CHANCES) if index == reference else (foot, _EDGE_CHANCES)
@@ -69,17 +76,14 @@ def choose_bands(
     for rule, shortfall in shortfalls.items():
         best = np.argmin(np.nan_to_num(shortfall, nan=np.inf).round(12))
         width, chance = divmod(int(best), len(_EDGE_CHANCES))
-        chosen[rule] = band_policies(
-            len(groups),
-            reference=reference,
-            centre=centre,
-            band=bands[width],
-            edge_chance=float(_EDGE_CHANCES[chance]),
-        )
+        edges = float(foot[width, 0]), float(top[width, 0])
+        chosen[rule] = _policies(len(groups), reference, *edges, float(_EDGE_CHANCES[chance]))
     return chosen
 
 
-def _edges(centre: float, bands: Floats) -> tuple[Floats, Floats]:
-    """Rounded to 14 digits of the larger term, so that 0.5 - 0.2 ties with a score of 0.3."""
-    digits = 13 - int(np.floor(np.log10(max(abs(centre), bands.max()) or 1)))
-    return np.round(centre - bands, digits), np.round(centre + bands, digits)
+def _onto(levels: Floats, centre: float, offsets: Floats) -> Floats:
+    """centre + offsets, or the score that this misses by rounding alone, so that its rows tie."""
+    edges = centre + offsets
+    nearest = levels[np.searchsorted(levels[:-1] / 2 + levels[1:] / 2, edges)]
+    rounding = 2 * np.spacing(np.maximum(abs(centre), np.abs(offsets)))
+    return np.where(np.abs(nearest - edges) <= rounding, nearest, edges)

@@ -12,7 +12,7 @@ from evenhand.methods.minimax.published import fit_published
 from evenhand.methods.minimax.regression import Regression
 from evenhand.methods.minimax.sample import Sample
 from evenhand.methods.minimax.solver_names import Solver
-from evenhand.methods.minimax.squared import Block, fit_squared
+from evenhand.methods.minimax.squared import Block, fit_lone, fit_squared
 
 
 @dataclass(frozen=True)
@@ -34,12 +34,13 @@ def fit_scores(
     objective: Objective,
     *,
     shared: bool,
-    solver: Solver,
+    solver: Solver | None,
     reference: int = 1,
     near: Fit | None = None,
 ) -> Fit:
     """Every group needs a row. `reference` matters only to the published objectives.
 
+    With no `solver`, the min-max objectives take linear algebra and Newton steps alone.
     `near`, a fit to similar rows, saves Newton steps and does not change the answer.
     """
     spans = [slice(None)] if shared else sample.spans
@@ -50,7 +51,9 @@ def fit_scores(
         order = slice(None, None, 1 if reference == 1 else -1)
         method: Literal["subgroup", "instantaneous"]
         method = "subgroup" if objective == "published_subgroup" else "instantaneous"
-        scores, value = fit_published(regressions[order], targets[order], method, solver)
+        scores, value = fit_published(
+            regressions[order], targets[order], method, solver or "clarabel"
+        )
         return Fit(scores[order], ranks, value)
 
     if objective == "group_eighth_power_mean_error":
@@ -65,6 +68,8 @@ def fit_scores(
             )
             for regression, target, span in zip(regressions, targets, spans, strict=True)
         ]
+    elif objective == "group_mean_squared_error" and not shared:
+        points = [fit_lone(*pair, solver) for pair in zip(regressions, targets, strict=True)]
     else:
         cells = [_cells(sample, objective, span) for span in spans]
         points = fit_squared(list(map(Block, regressions, targets, cells)), solver)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evenhand.methods.minimax.linear import Codes, Floats
-from evenhand.methods.minimax.regression import Regression, triangular_factor
+from evenhand.methods.minimax.regression import Regression, square_root
 from evenhand.methods.minimax.solver_names import Solver
 from evenhand.methods.minimax.violated import most_violated
 from evenhand.methods.minimax.worst_cell import minimise_worst
@@ -28,7 +28,7 @@ class Block(NamedTuple):
     """(n,): each row's cell, or None where each row is one."""
 
 
-def fit_squared(blocks: Sequence[Block], solver: Solver) -> list[Floats]:
+def fit_squared(blocks: Sequence[Block], solver: Solver | None) -> list[Floats]:
     """Each block's coordinates. Ties in the largest loss of all go to the least squared error.
 
     So a block without the worst cell keeps as near to least squares as that cell's loss allows.
@@ -44,10 +44,21 @@ def fit_squared(blocks: Sequence[Block], solver: Solver) -> list[Floats]:
     return [problem.coordinates for problem in problems]
 
 
+def fit_lone(regression: Regression, target: Floats, solver: Solver | None) -> Floats:
+    """The coordinates for rows that are one cell: least squares, by the solver if there is one."""
+    nearest, mean, unit = regression.least_squares(target), target.mean(), target.std()
+    if solver is None or unit == 0:
+        return nearest
+    constant = mean * (np.arange(regression.rank) == 0)
+    moments = regression.moments(regression.design, np.ones(len(target)), (target - mean) / unit)
+    move = minimise_worst(square_root(moments)[None], (nearest - constant) / unit, solver)
+    return np.asarray(constant + unit * move)
+
+
 class _Problem:
     """One block, stated as a move from least squares, in units of the worst loss there."""
 
-    def __init__(self, block: Block, solver: Solver) -> None:
+    def __init__(self, block: Block, solver: Solver | None) -> None:
         self._regression, self._solver, self._cell = block.regression, solver, block.cell
         self._start = self._regression.least_squares(block.target)
         self._errors = block.target - self._regression.fitted(self._start)
@@ -61,8 +72,7 @@ class _Problem:
     def solve(self, *, good_enough: float) -> None:
         """Lower the worst loss as far as it goes, but not below `good_enough`."""
         self.coordinates, self.worst = self._start, self._unit
-        lone = self._cell is not None and np.count_nonzero(self._sizes) == 1
-        if lone or self._unit <= max(good_enough * (1 + _SAME), self._exact):
+        if self._unit <= max(good_enough * (1 + _SAME), self._exact):
             return
         size, root = self._regression.rank, np.sqrt(self._unit)
         height, batch = (1, 32 + 8 * size) if self._cell is None else (size + 1, 16 + size)
@@ -72,8 +82,7 @@ class _Problem:
         held = np.empty(0, np.intp)
         losses, bound = self._start_losses, 0.0
         while len(added := most_violated(losses, bound * (1 + _SAME), batch)):
-            factors = self._factors(added)
-            factors[..., -1] /= root
+            factors = self._factors(added, self._errors / root)
             cells, held = np.concatenate([cells, factors]), np.append(held, added)
             move = root * minimise_worst(cells, np.zeros(size), self._solver)
             losses = self._losses(self._errors - self._regression.fitted(move))
@@ -85,17 +94,20 @@ class _Problem:
             return np.square(errors)
         return np.asarray(np.bincount(self._cell, np.square(errors)) / self._sizes.clip(1))
 
-    def _factors(self, cells: NDArray[np.intp]) -> Floats:
-        """For each cell, a short [F e] with the same loss as its rows."""
+    def _factors(self, cells: NDArray[np.intp], errors: Floats) -> Floats:
+        """For each cell, a short [F e] with the same loss as its rows.
+
+        The errors (n,) are scaled to about 1, or else rounding would lose either them or F.
+        """
         regression = self._regression
         if self._cell is None:
             rows = regression.design.take(cells).dense() @ regression.basis
-            return np.column_stack([rows, self._errors[cells]])[:, None, :]
+            return np.column_stack([rows, errors[cells]])[:, None, :]
         factors = []
         for cell in cells:
             members = np.flatnonzero(self._cell == cell)
             moments = regression.moments(
-                regression.design.take(members), np.ones(len(members)), self._errors[members]
+                regression.design.take(members), np.ones(len(members)), errors[members]
             )
-            factors.append(triangular_factor(moments))
+            factors.append(square_root(moments))
         return np.array(factors)

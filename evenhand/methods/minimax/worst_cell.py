@@ -12,45 +12,57 @@ from evenhand.methods.minimax.linear import Floats
 from evenhand.methods.minimax.solver_names import Solver
 from evenhand.methods.minimax.solvers import Unsolved, solve
 
-# Small enough to cost the largest loss about 1e-12, large enough to be resolved by `_polish`.
+# Small enough to cost the largest loss about 1e-12, large enough to be resolved by Newton steps.
 TIE_WEIGHT = 1e-6
 
-_FIRST_BARRIER, _LAST_BARRIER = 1e-7, 1e-16
+_LAST_BARRIER = 1e-16
 _MAX_STEPS = 200
 
 
-def minimise_worst(cells: Floats, anchor: Floats, solver: Solver) -> Floats:
-    """The unique minimiser (k,)."""
+def minimise_worst(cells: Floats, anchor: Floats, solver: Solver | None) -> Floats:
+    """The unique minimiser (k,). With no solver, Newton steps go all the way from 0."""
+    if solver is None:
+        return _follow_path(cells, anchor, np.zeros(len(anchor)), margin=1)
+    return _follow_path(cells, anchor, _solve_cones(cells, anchor, solver), margin=1e-5)
+
+
+def _solve_cones(cells: Floats, anchor: Floats, solver: Solver) -> Floats:
+    # A triangular cell has the same loss with half the entries.
+    cells = np.asarray(np.linalg.qr(cells, mode="r"))
     slopes, targets = cells[..., :-1], cells[..., -1]
     count, height, size = slopes.shape
     point, radius = cp.Variable(size), cp.Variable()
     errors = targets.ravel() - slopes.reshape(-1, size) @ point
     if height == 1:
         within = [errors <= radius, -errors <= radius]
+    elif count == 1:  # CVXPY cannot restate a batch of one cone for SDPA.
+        within = [cp.SOC(radius, errors)]
     else:
         by_cell = cp.reshape(errors, (count, height), order="C")
         within = [cp.SOC(radius * np.ones(count), by_cell, axis=1)]
     tie = TIE_WEIGHT / 2 * cp.sum_squares(point - anchor)
     solve(cp.Problem(cp.Minimize(radius + tie), within), solver, whitened=True)
-    return _polish(slopes, targets, anchor, np.asarray(point.value))
+    return np.asarray(point.value)
 
 
-def _polish(slopes: Floats, targets: Floats, anchor: Floats, point: Floats) -> Floats:
-    """Follow the central path on from a solver's answer, to rounding error.
+def _follow_path(cells: Floats, anchor: Floats, point: Floats, *, margin: float) -> Floats:
+    """Follow the central path to rounding error, from a point and `margin` above its worst loss.
 
     A solver stops at a gap near 1e-8. That fixes the largest loss, but not the directions that only
     the tie-break decides. These are primal-dual Newton steps on the optimality conditions of
 
         minimise t + TIE_WEIGHT |v - anchor|^2   subject to   loss_c(v) - t + slack_c = 0.
     """
+    slopes, targets = np.ascontiguousarray(cells[..., :-1]), cells[..., -1]
     count, height, size = slopes.shape
     stacked = slopes.reshape(-1, size)
+    grams = None if height == 1 else slopes.mT @ slopes
     losses = np.square(targets - slopes @ point).sum(axis=1)
-    bound = losses.max() + 100 * _FIRST_BARRIER
+    bound = losses.max() + margin
     slack = bound - losses
     weights = 1 / slack / (1 / slack).sum()
     for _ in range(_MAX_STEPS):
-        errors = targets - slopes @ point
+        errors = targets - (stacked @ point).reshape(count, height)
         gradients = -2 * np.einsum("ch,chk->ck", errors, slopes)
         jacobian = np.column_stack([gradients, -np.ones(count)])
         dual = jacobian.T @ weights + np.append(2 * TIE_WEIGHT * (point - anchor), 1)
@@ -61,7 +73,10 @@ def _polish(slopes: Floats, targets: Floats, anchor: Floats, point: Floats) -> F
             return point
 
         hessian = np.zeros((size + 1, size + 1))
-        hessian[:-1, :-1] = (stacked.T * np.repeat(2 * weights, height)) @ stacked
+        if grams is None:
+            hessian[:-1, :-1] = _weighted_gram(stacked, 2 * weights)
+        else:
+            hessian[:-1, :-1] = np.tensordot(2 * weights, grams, 1)
         hessian[:-1, :-1] += 2 * TIE_WEIGHT * np.eye(size)
         barrier = max(gap / 10, min(gap, residual / 1e3), _LAST_BARRIER)
         centring = barrier / weights - slack
@@ -72,7 +87,7 @@ def _polish(slopes: Floats, targets: Floats, anchor: Floats, point: Floats) -> F
         point, bound = point + length * step[:-1], bound + length * step[-1]
         weights, slack = weights + length * weight_step, slack + length * slack_step
     raise Unsolved(
-        f"The solver's answer misses the conditions for an optimum by {max(residual, gap):.1e}. "
+        f"The fit misses the conditions for an optimum by {max(residual, gap):.1e}. "
         "Look for extreme values in the columns."
     )
 
@@ -85,15 +100,21 @@ def _newton(
     Only the cells that do not bind are eliminated: the others would swamp the tie-break in H.
     """
     binds = softness < 1
-    scaled = jacobian[~binds].T / softness[~binds]
+    loose, stiffness = jacobian[~binds], 1 / softness[~binds]
     system = np.block(
         [
-            [hessian + scaled @ jacobian[~binds], jacobian[binds].T],
+            [hessian + _weighted_gram(loose, stiffness), jacobian[binds].T],
             [jacobian[binds], -np.diag(softness[binds])],
         ]
     )
-    solved = np.linalg.solve(system, -np.append(dual + scaled @ primal[~binds], primal[binds]))
+    pull = dual + (stiffness * primal[~binds]) @ loose
+    solved = np.linalg.solve(system, -np.append(pull, primal[binds]))
     step = solved[: len(dual)]
     weight_step = (jacobian @ step + primal) / softness
     weight_step[binds] = solved[len(dual) :]
     return step, weight_step
+
+
+def _weighted_gram(rows: Floats, weights: Floats) -> Floats:
+    scaled = rows * np.sqrt(weights)[:, None]
+    return scaled.T @ scaled
