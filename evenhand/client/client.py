@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import math
-import os
 import re
 import time
 import uuid
@@ -27,8 +26,6 @@ if TYPE_CHECKING:
 
     from evenhand.client.results import Job
     from evenhand.resources import Dataset, DatasetSummary, Item, JobSummary, PlanSummary, Status
-
-PAGE_ITEMS = 200
 
 _JSON = {"Content-Type": "application/json"}
 _DATASET_ID = re.compile(r"data_[0-9a-f]{20}")
@@ -80,22 +77,7 @@ class Client:
         """Store a file, which is streamed, or a pandas or Polars frame."""
         from evenhand.resources import Dataset
 
-        request: dict[str, Any]
-        if isinstance(data, str | os.PathLike):
-            path = files.existing_file(data)
-            name = name or path.name
-            request = {
-                "body": lambda: files.chunks(path, progress=self.connection.progress),
-                "headers": files.file_headers(path),
-            }
-        else:
-            from evenhand.client.frames import as_parquet, to_polars
-
-            content = as_parquet(to_polars(data))
-            request = {"body": lambda: content}
-        query = files.reading_query(reading) | {"name": name}
-        response = self.connection.send("POST", "/v1/datasets", query=query, **request)
-        return _read(Dataset, response.json())
+        return _read(Dataset, self.connection.upload(data, name=name, reading=reading))
 
     def dataset(self, dataset: Reference) -> Dataset:
         from evenhand.resources import Dataset
@@ -219,9 +201,7 @@ class Client:
 
     def plan(self, plan: Reference) -> StoredPlan:
         """By id, by `name@version`, or by `name` for the version that is newest now."""
-        from evenhand.resources import PlanSummary
-
-        return StoredPlan(self, _read(PlanSummary, self._get(route("plans", _id(plan)))))
+        return StoredPlan(self, self._get(route("plans", _id(plan))))
 
     def plans(self) -> Iterator[PlanSummary]:
         from evenhand.resources import PlanSummary
@@ -230,11 +210,9 @@ class Client:
 
     def import_plan(self, path: FilePath) -> StoredPlan:
         """Store an exported plan as the next version of its name."""
-        from evenhand.resources import PlanSummary
-
         body = files.existing_file(path).read_bytes
         response = self.connection.send("POST", "/v1/plans", body=body, headers=_JSON)
-        return StoredPlan(self, _read(PlanSummary, response.json()))
+        return StoredPlan(self, response.json())
 
     def delete_plan(self, plan: Reference) -> None:
         self.connection.send("DELETE", route("plans", _id(plan)))
@@ -258,12 +236,10 @@ class Client:
     ) -> Any:
         if not isinstance(spec, Mapping):
             raise InvalidInput(f"A spec is a dictionary with a `kind`, not {type(spec).__name__}.")
-        from evenhand.resources import DatasetSummary
-
         uploaded = None
         is_id = isinstance(data, str) and _DATASET_ID.fullmatch(data)
-        if not (data is None or is_id or isinstance(data, DatasetSummary)):
-            data = uploaded = self.upload(data, **reading)
+        if not (data is None or is_id or isinstance(getattr(data, "id", None), str)):
+            data = uploaded = self.connection.upload(data, name=None, reading=reading)["id"]
         elif reading:
             raise InvalidInput(f"`{next(iter(reading))}` is for an upload, and there is none here.")
         try:
@@ -285,12 +261,7 @@ class Client:
         return self.connection.send("GET", path, query=query).json()
 
     def _list(self, collection: str, model: type[Item], **query: Any) -> Iterator[Item]:
-        cursor = None
-        while True:
-            page = self._get(f"/v1/{collection}", cursor=cursor, limit=PAGE_ITEMS, **query)
-            yield from (_read(model, fields) for fields in page["items"])
-            if (cursor := page["next"]) is None:
-                return
+        return (_read(model, fields) for fields in self.connection.items(collection, **query))
 
 
 def _id(reference: Reference) -> str:

@@ -1,4 +1,7 @@
-"""Find the service and its key, send requests, and turn problem documents back into errors."""
+"""Find the service and its key, send requests, and turn problem documents back into errors.
+
+Answers are plain JSON here. Their models import Polars, which many commands can do without.
+"""
 
 import ipaddress
 import json
@@ -13,7 +16,8 @@ from urllib.parse import quote
 
 import httpx
 
-from evenhand.client.files import FilePath, replacing
+from evenhand.client import files
+from evenhand.client.files import FilePath, Reading
 from evenhand.client.progress import progress_bar
 from evenhand.errors import EvenhandError, InvalidInput, Unauthorized, Unavailable
 from evenhand.home import KEY_FILE, default_data_dir
@@ -22,6 +26,7 @@ if TYPE_CHECKING:
     from evenhand.client.results import Job
 
 DEFAULT_URL = "http://127.0.0.1:8000"
+PAGE_ITEMS = 200
 
 # Reading a large upload takes the server minutes, in which it says nothing.
 _TIMEOUT = httpx.Timeout(1_800, connect=10)
@@ -112,6 +117,32 @@ class Connection:
                 raise error
             time.sleep(pause)
 
+    def upload(self, data: FilePath | Any, *, name: str | None, reading: Reading) -> Any:
+        request: dict[str, Any]
+        if isinstance(data, str | os.PathLike):
+            path = files.existing_file(data)
+            name = name or path.name
+            request = {
+                "body": lambda: files.chunks(path, progress=self.progress),
+                "headers": files.file_headers(path),
+            }
+        else:
+            from evenhand.client.frames import as_parquet, to_polars
+
+            content = as_parquet(to_polars(data))
+            request = {"body": lambda: content}
+        query = files.reading_query(reading) | {"name": name}
+        return self.send("POST", "/v1/datasets", query=query, **request).json()
+
+    def items(self, collection: str, **query: Any) -> Iterator[Any]:
+        query["limit"] = PAGE_ITEMS
+        while True:
+            page = self.send("GET", f"/v1/{collection}", query=query).json()
+            yield from page["items"]
+            if page["next"] is None:
+                return
+            query["cursor"] = page["next"]
+
     def events(self, path: str) -> Iterator[Any]:
         """The data of server-sent events. It ends quietly on any fault, for `send` to meet."""
         with (
@@ -154,7 +185,7 @@ class Connection:
             return
         size = int(response.headers.get("content-length", 0)) or None
         with (
-            replacing(save_as) as draft,
+            files.replacing(save_as) as draft,
             draft.open("wb") as file,
             progress_bar("Downloading", total=size, shown=self.progress) as update,
         ):

@@ -22,16 +22,23 @@ if TYPE_CHECKING:
 class StoredPlan(Transformer):
     """One version of a plan: a newer one of the same name does not take its place."""
 
-    def __init__(self, client: "Client", summary: "PlanSummary") -> None:
-        self._client, self.summary, self.id = client, summary, summary.id
+    def __init__(self, client: "Client", fields: dict[str, Any]) -> None:
+        self._client, self._fields = client, fields
+        self.id: str = fields["id"]
+        self.reference = f"{fields['name']}@{fields['version']}"
 
     def __repr__(self) -> str:
-        summary = self.summary
-        return f"StoredPlan('{summary.name}@{summary.version}', type={summary.type!r})"
+        return f"StoredPlan({self.reference!r}, type={self._fields['type']!r})"
+
+    @property
+    def summary(self) -> "PlanSummary":
+        from evenhand.resources import PlanSummary
+
+        return PlanSummary.model_validate(self._fields, extra="ignore")
 
     @property
     def inputs(self) -> list[str]:
-        return self.summary.inputs
+        return list(self._fields["inputs"])
 
     def export(self, path: FilePath) -> None:
         """Save the plan as one JSON file, for `load_plan` or `Client.import_plan`."""

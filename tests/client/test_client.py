@@ -102,7 +102,7 @@ def test_pandas_types_survive_an_upload(client):
 
 
 def test_lists_follow_their_pages(embedded, monkeypatch):
-    monkeypatch.setattr("evenhand.client.client.PAGE_ITEMS", 2)
+    monkeypatch.setattr("evenhand.client.connection.PAGE_ITEMS", 2)
     key = embedded.command("keys", "create", "--workspace", "pages").stdout
     with Client(embedded.server.url, key) as client:
         made = [client.upload(pl.DataFrame({"n": [n]})).id for n in range(5)]

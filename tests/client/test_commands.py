@@ -80,6 +80,8 @@ def test_the_gate(evenhand, folder, rows, selected, verdict, codes):
         ("run repair.json --data hiring.csv --fail-on adverse", "gives none"),
         ("run audit.json --data hiring.csv --fail-on adverse --detach", "--detach"),
         ("run audit.json", "--data"),
+        ("run typo.json --data hiring.csv", "must be one of 'audit'"),
+        ("run typo.json --data hiring.csv --fail-on adverse", "must be one of 'audit'"),
         ("run audit.json --data absent.csv", "no file absent.csv"),
         ("run absent.json --data hiring.csv", "absent.json"),
         ("run hiring.csv --data hiring.csv", "not valid JSON"),
@@ -98,6 +100,7 @@ def test_the_gate(evenhand, folder, rows, selected, verdict, codes):
 )
 def test_an_error_exits_with_one_and_leaves_nothing(evenhand, client, folder, line, fault):
     write(folder, "repair.json", repair(None))
+    write(folder, "typo.json", {"kind": "audti"})
     (folder / "twice.json").write_text('{"kind": "repair", "kind": "audit"}')
 
     def state():

@@ -1,11 +1,11 @@
 """Commands for datasets."""
 
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from evenhand_service.cli.lists import print_list
 from evenhand_service.cli.options import AsJson, Limit, Output, connect, reads_a_file
 from evenhand_service.cli.text import print_json, tell
 
@@ -39,15 +39,8 @@ def upload(
 @commands.command("list")
 def list_datasets(limit: Limit = 0, as_json: AsJson = False) -> None:
     """List the datasets, newest first."""
-    datasets = list(islice(connect().datasets(), limit or None))
-    if as_json:
-        return print_json(datasets)
-    from evenhand_service.cli.terminal import show_list, when
-
-    return show_list(
-        ["Dataset", "Rows", "Created", "Name"],
-        ([each.id, f"{each.rows:,}", when(each.created_at), each.name] for each in datasets),
-    )
+    columns = {"Dataset": "{id}", "Rows": "{rows:,}", "Created": "{created_at}", "Name": "{name}"}
+    print_list("datasets", columns, limit=limit, as_json=as_json)
 
 
 @commands.command()

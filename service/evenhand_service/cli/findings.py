@@ -56,6 +56,6 @@ def _cell(cell: Written, original: object) -> Text:
     style = _STYLES.get(original, "") if isinstance(original, Status) else ""
     return Text.assemble(
         (harmless(cell.text), style),
-        (f" ({cell.interval})" if cell.interval else "", "dim"),
         f" [{cell.footnote}]" if cell.footnote else "",
+        (f"\n{cell.interval}" if cell.interval else "", "dim"),
     )

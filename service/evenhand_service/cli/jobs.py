@@ -1,12 +1,12 @@
 """Commands for jobs."""
 
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from evenhand.errors import InvalidInput
+from evenhand.errors import InvalidInput, listing
+from evenhand_service.cli.lists import print_list
 from evenhand_service.cli.options import AsJson, Brief, Limit, Report, connect
 from evenhand_service.cli.text import print_json, tell
 
@@ -25,10 +25,16 @@ FailOn = Annotated[
 JobId = Annotated[str, typer.Argument(metavar="JOB", help="The job's id.")]
 
 
-def require_verdict(kind: str, fail_on: Gate | None) -> None:
+def result_fields(kind: str) -> list[str]:
     from evenhand.analyses import KINDS
 
-    if fail_on and not (kind in KINDS and "verdict" in KINDS[kind].result.model_fields):
+    if kind not in KINDS:
+        raise InvalidInput(f"kind: must be one of {listing(KINDS, most=len(KINDS))}.")
+    return list(KINDS[kind].result.model_fields)
+
+
+def require_verdict(kind: str) -> None:
+    if "verdict" not in result_fields(kind):
         raise InvalidInput(f"--fail-on needs a verdict, and a job of kind {kind} gives none.")
 
 
@@ -89,18 +95,14 @@ def list_jobs(
     as_json: AsJson = False,
 ) -> None:
     """List the jobs, newest first."""
-    jobs = list(islice(connect().jobs(status=status), limit or None))
-    if as_json:
-        return print_json(jobs)
-    from evenhand_service.cli.terminal import show_list, when
-
-    return show_list(
-        ["Job", "Kind", "Status", "Units", "Submitted"],
-        (
-            [j.id, j.kind, j.status, f"{j.progress.done}/{j.progress.total}", when(j.created_at)]
-            for j in jobs
-        ),
-    )
+    columns = {
+        "Job": "{id}",
+        "Kind": "{kind}",
+        "Status": "{status}",
+        "Units": "{progress[done]}/{progress[total]}",
+        "Submitted": "{created_at}",
+    }
+    print_list("jobs", columns, limit=limit, as_json=as_json, status=status)
 
 
 @commands.command()
@@ -120,7 +122,8 @@ def wait(
 ) -> None:
     """Wait for a job, and end as `evenhand run` does."""
     client = connect()
-    require_verdict(client.job(job).kind, fail_on)
+    if fail_on:
+        require_verdict(client.job(job).kind)
     deliver(client, client.wait(job), fail_on=fail_on, report=report, brief=brief, as_json=as_json)
 
 

@@ -1,11 +1,11 @@
 """Commands for plans."""
 
-from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from evenhand_service.cli.lists import print_list
 from evenhand_service.cli.options import AsJson, Limit, Output, connect
 from evenhand_service.cli.text import print_json, tell
 
@@ -17,15 +17,13 @@ Reference = Annotated[str, typer.Argument(metavar="PLAN", help="A name, name@ver
 @commands.command("list")
 def list_plans(limit: Limit = 0, as_json: AsJson = False) -> None:
     """List the plans, newest first."""
-    plans = list(islice(connect().plans(), limit or None))
-    if as_json:
-        return print_json(plans)
-    from evenhand_service.cli.terminal import show_list, when
-
-    return show_list(
-        ["Plan", "Type", "Created", "Name"],
-        ([p.id, p.type, when(p.created_at), f"{p.name}@{p.version}"] for p in plans),
-    )
+    columns = {
+        "Plan": "{id}",
+        "Type": "{type}",
+        "Created": "{created_at}",
+        "Name": "{name}@{version}",
+    }
+    print_list("plans", columns, limit=limit, as_json=as_json)
 
 
 @commands.command()
@@ -67,10 +65,10 @@ def import_plan(
     file: Annotated[Path, typer.Argument(metavar="FILE")], as_json: AsJson = False
 ) -> None:
     """Store an exported plan, and print only its id to standard output."""
-    stored = connect().import_plan(file).summary
+    stored = connect().import_plan(file)
     if as_json:
-        return print_json(stored)
-    tell(f"Stored as {stored.name}@{stored.version}.")
+        return print_json(stored.summary)
+    tell(f"Stored as {stored.reference}.")
     return typer.echo(stored.id)
 
 
@@ -79,6 +77,6 @@ def delete(plans: Annotated[list[str], typer.Argument(metavar="PLAN...")]) -> No
     """Remove versions of plans. A bare name means its newest version."""
     client = connect()
     for plan in plans:
-        found = client.plan(plan).summary
+        found = client.plan(plan)
         client.delete_plan(found)
-        tell(f"Deleted {found.name}@{found.version}.")
+        tell(f"Deleted {found.reference}.")

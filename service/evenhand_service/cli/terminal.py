@@ -59,7 +59,8 @@ def show_table(
         spare = _console.width - sum(widths[place] + GAP for place in places) + GAP
         for place in places:
             # Headings stay on one line while there is room.
-            extra = max(min(cell_len(headings[place]) - widths[place], spare // len(places)), 0)
+            extra = max(min(cell_len(headings[place]) - widths[place], spare), 0)
+            spare -= extra
             table.add_column(
                 Text(headings[place]),
                 justify="right" if numeric[place] else "left",

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from evenhand.errors import InvalidInput
-from evenhand_service.cli.jobs import FailOn, deliver, require_verdict
+from evenhand_service.cli.jobs import FailOn, deliver, require_verdict, result_fields
 from evenhand_service.cli.options import (
     AsJson,
     Brief,
@@ -62,7 +62,8 @@ def run(
         raise InvalidInput("Give either --data FILE or --dataset ID.")
     if detach and (fail_on or report or output):
         raise InvalidInput("--detach waits for no result, so no --fail-on, --report or --output.")
-    require_verdict(fields["kind"], fail_on)
+    if fail_on:
+        require_verdict(fields["kind"])
     inputs = [path for path in (spec, data) if path]
     if report:
         inputs.append(writable_file(report, sparing=inputs))
@@ -88,17 +89,13 @@ def run(
 
 
 def _read_spec(path: Path) -> dict[str, Any]:
-    from evenhand.analyses import KINDS
-    from evenhand.errors import listing
-
     text = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
     try:
         fields = json.loads(text, object_pairs_hook=_without_repeats)
     except ValueError as error:
         raise InvalidInput(f"The spec {path} is not valid JSON: {error}.") from None
-    if not isinstance(fields, dict) or str(fields.get("kind")) not in KINDS:
-        kinds = listing(KINDS, most=len(KINDS))
-        raise InvalidInput(f"The spec {path} must be an object whose `kind` is one of {kinds}.")
+    if not isinstance(fields, dict) or not isinstance(fields.get("kind"), str):
+        raise InvalidInput(f'The spec {path} must be an object with a `kind`, such as "audit".')
     return fields
 
 
@@ -113,10 +110,8 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def _made_dataset(kind: str) -> str:
     """The field of the kind's result that names the dataset which it makes."""
-    from evenhand.analyses import KINDS
-
     for field in _MADE_DATASETS:
-        if field in KINDS[kind].result.model_fields:
+        if field in result_fields(kind):
             return field
     raise InvalidInput(f"A job of kind {kind} makes no dataset for --output to save.")
 
@@ -158,7 +153,7 @@ def _find_plan(reference: str, output: Path) -> "tuple[Transformer, str]":
         writable_file(output, sparing=[path])
         return load_plan(path), reference
     stored = connect().plan(reference)
-    return stored, f"{stored.summary.name}@{stored.summary.version}"
+    return stored, stored.reference
 
 
 def _describe(applied: "Applied", *, plan: str, file: Path, output: Path) -> None:
