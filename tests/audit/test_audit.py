@@ -146,6 +146,31 @@ def test_every_set_of_verdicts_shares_the_risk_of_a_false_one():
     assert among_three.p_adjusted == approx(3 * alone.p_value)
 
 
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"score": {"column": "score", "favorable": "low"}}, "worse than chance"),
+        ({"prediction": {"column": "shortlisted", "favorable": "no"}}, "go with unfavorable"),
+        ({"prediction": HIRED}, "with itself"),
+    ],
+)
+def test_a_likely_slip_in_the_spec_is_pointed_out(change, words):
+    spec = EVERYTHING | {"sensitive": ["sex"], "given": []}
+    assert noted(audit(HIRING, **spec | change), words)
+    assert not noted(audit(HIRING, **spec), words)
+
+
+def test_a_group_that_hangs_on_one_heavy_row_counts_as_small():
+    frame = decisions(a=(30, 60), b=(30, 60)).with_columns(w=pl.Series([100] + [1] * 119))
+    assert noted(audit(frame, weight="w"), "under 30 effective rows: 'a'.")
+
+
+def test_thin_weighted_strata_are_pointed_out():
+    spec = {"sensitive": ["sex"], "outcome": HIRED, "weight": "hours"}
+    assert noted(audit(HIRING, **spec, given=["age", "degree"]), "use fewer strata")
+    assert not noted(audit(HIRING, **spec, given=["degree"]), "use fewer strata")
+
+
 def test_many_ties_at_the_median_are_pointed_out():
     frame = {"group": list("ababa"), "s": [1, 5, 5, 5, 5]}
     assert noted(audit(frame, score={"column": "s", "favorable": "high"}), "80% of the scores")

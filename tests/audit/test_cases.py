@@ -126,6 +126,7 @@ PROBABILITY = {"column": "p", "favorable": "high", "probability": True}
         ({"score": PROBABILITY}, "'p' holds 1.1, and a probability lies from 0 to 1"),
         ({"prediction": None}, "Give an `outcome`, a `prediction` or a `score`"),
         ({"given": ["group"]}, "both `sensitive` and `given`"),
+        ({"given": ["decision"]}, "both `given` and `prediction`"),
         ({"features": ["group"]}, "both `sensitive` and `features`"),
         ({"preset": "nyc_ll144"}, "exactly two attributes"),
     ],

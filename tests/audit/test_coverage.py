@@ -3,6 +3,9 @@
 import numpy as np
 import pytest
 
+from evenhand.methods.metrics.conditional import mantel_haenszel
+from evenhand.methods.metrics.counts import RATES
+from evenhand.methods.metrics.intervals import Proportion
 from tests.audit import simulation
 from tests.audit.simulation import DESIGNS, TRUTHS, WEIGHTS
 
@@ -55,6 +58,18 @@ def test_the_gap_within_strata_covers_the_truth(sizes):
 @pytest.mark.parametrize("weights", list(WEIGHTS)[:3])
 def test_equal_groups_are_seldom_adverse(sizes, weights):
     assert simulation.false_alarms(sizes, audits=190, weights=weights) <= 0.05
+
+
+@pytest.mark.parametrize("weights", ["at random", "by decision"])
+def test_equal_groups_seldom_differ_within_thin_weighted_strata(weights):
+    rng = np.random.default_rng(0)
+    p = []
+    for _ in range(300):
+        rate = rng.uniform(0.05, 0.6, (300, 1, 1))
+        cells = np.tile(rate * [0, 0, 0, 1] + (1 - rate) * [1, 0, 0, 0], (1, 2, 1))
+        counts = simulation.draw_counts(rng, rng.poisson([2, 10], (300, 2)), cells, weights)
+        p.append(mantel_haenszel(Proportion.of(RATES["selection_rate"], *counts)).p_value)
+    assert 0.01 <= np.mean(np.array(p) < 0.05) <= 0.08
 
 
 def test_equal_groups_are_seldom_adverse_by_any_of_five_attributes():

@@ -11,11 +11,13 @@ from evenhand.errors import listing
 from evenhand.tables import Group, describe_group, value_key
 
 SMALL_GROUP = 30
+THIN_CELL = 20
 MANY_TIES = 0.05
 
 
 def write_notes(spec: AuditSpec, sample: Sample, result: AuditResult) -> list[str]:
-    notes = [*_what_was_measured(spec, result), *_ties(sample), *_missing_values(sample)]
+    notes = [*_what_was_measured(spec, result), *_suspect_directions(spec, result)]
+    notes += [*_ties(sample), *_missing_values(sample)]
     for attribute in result.attributes:
         notes += _about_attribute(spec, attribute)
     return [*notes, *_base_rates(result), *_options(spec), *_standing(spec, result)]
@@ -47,6 +49,29 @@ def _what_was_measured(spec: AuditSpec, result: AuditResult) -> Iterator[str]:
         )
         if spec.score.favorable == "low":
             yield "Low scores are favorable, so a group with a positive `smd` is worse off."
+
+
+def _suspect_directions(spec: AuditSpec, result: AuditResult) -> Iterator[str]:
+    """The wrong end as favorable turns every finding around, and looks just as plausible."""
+    if spec.prediction and spec.outcome:
+        if spec.prediction.column == spec.outcome.column:
+            yield (
+                f"The `prediction` and the `outcome` are both read from {spec.outcome.column!r}, "
+                "so the error rates compare that column with itself."
+            )
+        elif (result.overall["mcc"].high or 0) < 0:
+            yield (
+                "Favorable predictions go with unfavorable outcomes. Check what the spec calls "
+                f"favorable in {spec.prediction.column!r} and in {spec.outcome.column!r}."
+            )
+    largest = max(result.attributes[0].groups, key=lambda group: group.count)
+    auc = largest.metrics.get("auc")
+    if spec.score and auc and auc.high is not None and auc.high < 0.5:
+        yield (
+            f"The score ranks worse than chance: its AUC is {auc.value:.2f} in the largest group. "
+            f"Check that {spec.score.favorable} values of {spec.score.column!r} are the favorable "
+            "ones, and what the spec calls a favorable outcome."
+        )
 
 
 def _ties(sample: Sample) -> Iterator[str]:
@@ -98,9 +123,10 @@ def _about_attribute(spec: AuditSpec, attribute: AttributeAudit) -> Iterator[str
             f"No row of {name} has all the named references, so its reference is the largest "
             f"group, {describe_group(attribute.reference)!r}."
         )
-    if small := [g.group for g in groups if g.count < SMALL_GROUP]:
+    if small := [g.group for g in groups if round(g.effective_size or g.count) < SMALL_GROUP]:
+        rows = "effective rows" if spec.weight else "rows"
         yield (
-            f"In {name}, these groups have under {SMALL_GROUP} rows: {_groups(small)}. A gap can "
+            f"In {name}, these groups have under {SMALL_GROUP} {rows}: {_groups(small)}. A gap can "
             "be large by their luck alone, so read its interval."
         )
     gaps_without: dict[str, list[str]] = {}
@@ -114,7 +140,13 @@ def _about_attribute(spec: AuditSpec, attribute: AttributeAudit) -> Iterator[str
             f"do not set the highest rate: {_groups(excluded)}. Their counts and rates stay, with "
             "the ratio that each would have had, and verdicts still look at every pair."
         )
-    if (parity := attribute.conditional_parity) and (parity.explained_share or 0) > 1:
+    parity, rows_in_groups = attribute.conditional_parity, sum(g.count for g in groups)
+    if parity and spec.weight and rows_in_groups < THIN_CELL * parity.strata_count * len(groups):
+        yield (
+            f"In {name}, a group has under {THIN_CELL} rows in the average stratum. If weights "
+            "depend on the label, conditional parity is then biased: use fewer strata."
+        )
+    if parity and (parity.explained_share or 0) > 1:
         yield (
             f"In {name}, the group with the lowest rate overall is ahead of the highest within "
             f"the strata of {listing(parity.columns)} (Simpson's paradox)."

@@ -76,7 +76,7 @@ class Sample:
     """For each role whose column has gaps, how many."""
 
     def tallies(self, codes: Codes, groups: int) -> Tallies:
-        """Counts (groups + 1, 4) with the MISSING codes first. A role not given has the decision's."""
+        """Counts (groups + 1, 4) with MISSING codes first. An absent role has the decision's."""
         outcomes = decisions = scoring = self.count(codes, groups, self.decision, self.outcome)
         if "outcome" in self.lacking:
             decisions = self.count(codes, groups, self.decision)

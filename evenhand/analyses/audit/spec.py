@@ -95,6 +95,9 @@ class AuditSpec(Spec):
         sensitive = [attribute.column for attribute in self.sensitive]
         for role, columns in roles.items():
             require_separate(sensitive=sensitive, **{role: columns})
+        # A column would explain all of its own gap.
+        judged = next(role for role in ("prediction", "outcome", "score") if roles[role])
+        require_separate(given=roles["given"], **{judged: roles[judged]})
         check_features(profile, self.features, self.categorical, filtered=bool(self.where))
         if self.where:
             return

@@ -57,7 +57,7 @@ class Distribution(NamedTuple):
         return shares
 
     def mean_of(self, shares: Floats) -> tuple[float, float, float]:
-        """The mean of one share (n,) for each score, that mean's variance, and the effective size."""
+        """The mean of the scores' shares (n,), that mean's variance, and the effective size."""
         # As in `moments`, measuring from one of the shares keeps a variance of 0 exact.
         origin = shares[0 if self.weights is None else self.weights.argmax()]
         sums = np.zeros(5)
