@@ -10,7 +10,7 @@ from evenhand.errors import InvalidInput, TooLarge
 from evenhand.methods.draws import row_keys
 from evenhand.methods.transport import fit
 from evenhand.methods.transport.apply import apply_transport
-from evenhand.methods.transport.arrays import LARGEST, Floats
+from evenhand.methods.transport.arrays import Floats
 from evenhand.methods.transport.form import Transport
 from evenhand.plans.features import Feature
 from evenhand.plans.repair import Sample
@@ -119,8 +119,6 @@ def read_research(table: Table, spec: RepairFields) -> Research:
             raise InvalidInput(
                 f"Column {feature.column!r} has no values in the rows that are used."
             )
-        if np.nanmax(np.abs(values)) > LARGEST / 1e10:
-            raise InvalidInput(f"Column {feature.column!r} has numbers beyond 1e140. Rescale it.")
     return Research(spec, features, groups, strata, Sample(columns, groups.codes, strata.codes))
 
 
