@@ -20,7 +20,7 @@ def uploaded(api, sample):
     return api.upload(SAMPLES[sample]().write_csv())
 
 
-@pytest.mark.parametrize("page", filter(specs_on, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*filter(specs_on, PAGES)], ids=lambda page: page.name)
 def test_the_specs_on_a_page_run_in_their_order(embedded, page):
     for spec in specs_on(page):
         dataset = uploaded(embedded.api, KINDS[spec["kind"]].sample)

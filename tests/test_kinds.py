@@ -6,15 +6,19 @@ import sys
 from functools import cache
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from evenhand.analyses import KINDS
 from evenhand.analyses.kind import Task, run_locally
 from evenhand.analyses.outputs import Outputs
 from evenhand.analyses.spec import PlanSpec
+from evenhand.errors import InvalidInput, TooLarge
 from evenhand.plans.document import read_document, serialise, write_document
 from evenhand.samples import SAMPLES
 from evenhand.tables import Table
-from tests.support.specs import comparable
+from tests.support.edits import edit
+from tests.support.specs import comparable, example
 
 
 @cache
@@ -73,6 +77,20 @@ def test_a_learned_plan_has_the_kinds_type_and_survives_export(kind, first_run):
         batch = sample(kind.sample)
         ours, theirs = (p.transform(batch, seed=1, on_unknown="fail") for p in (plan, imported))
         assert ours.onto(batch).equals(theirs.onto(batch))
+
+
+@settings(max_examples=150)
+@given(random=st.randoms(use_true_random=True))
+def test_a_garbled_spec_is_refused_or_can_be_stored(kind, random):
+    profile = sample(kind.sample).profile
+    fields = kind.parse(example(kind.name, "local")).checked(profile).model_dump(mode="json")
+    edit(fields, random)
+    try:
+        spec = kind.parse(fields).checked(profile)
+        kind.split(spec, profile)
+    except (InvalidInput, TooLarge):
+        return
+    assert kind.spec.model_validate_json(spec.model_dump_json()) == spec
 
 
 def test_the_server_starts_without_the_slow_libraries():

@@ -1,5 +1,6 @@
 """A plan as one JSON file, with a checksum that shows damage and edits."""
 
+import codecs
 import hashlib
 import json
 from typing import Annotated, Any
@@ -52,8 +53,9 @@ def parse_plan(fields: dict[str, Any]) -> Plan:
 
 def read_document(text: str | bytes) -> tuple[str, Plan]:
     """The name and the plan in an exported file."""
+    content = (text.encode() if isinstance(text, str) else text).removeprefix(codecs.BOM_UTF8)
     try:
-        document = PlanDocument.model_validate_json(text)
+        document = PlanDocument.model_validate_json(content)
         if document.format != FORMAT:
             raise InvalidInput(
                 f"The plan has format {document.format}, and this Evenhand reads format {FORMAT}."

@@ -75,8 +75,6 @@ def open_table(session: Session, disk: Disk, row: DatasetRow) -> Table:
                     f"Dataset {row.id} does not match its checksum: it was deleted just now, "
                     "or the database is damaged."
                 ) from None
-            with fetched.open("rb") as file:
-                os.fsync(file.fileno())
             disk.keep(fetched, row.parquet_sha256)
     return Table.open(path, profile_of(row))
 

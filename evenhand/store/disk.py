@@ -46,6 +46,9 @@ class Disk:
 
     def keep(self, parquet: Path, sha256: str) -> None:
         self._cache.mkdir(mode=0o700, exist_ok=True)
+        # Nothing checks a cached file again, so a power cut must not leave half of one.
+        with parquet.open("rb") as file:
+            os.fsync(file.fileno())
         parquet.replace(self.cached(sha256))
 
     @contextmanager

@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -27,6 +28,10 @@ def server(tmp_path_factory):
         yield server
 
 
+def inside(server):
+    return Path(f"/proc/{server.popen.pid}/root{server.data_dir}")
+
+
 def noise(megabytes):
     rows = int(megabytes * 2**20 / 8)
     return pl.DataFrame({"x": np.random.default_rng(0).random(rows)})
@@ -41,8 +46,24 @@ def test_a_full_disk_leaves_nothing_half_made(server, megabytes):
     assert "disk is full" in problem(api.post("/v1/datasets", content=file.read_bytes()), 507)
 
     assert api.get("/v1/datasets").json() == before
-    inside = Path(f"/proc/{server.popen.pid}/root{server.data_dir}")
-    assert not list((inside / "scratch").iterdir())
+    assert not list((inside(server) / "scratch").iterdir())
     dataset = api.upload(hiring(100))
     api.run(specs.example("audit", dataset))
     expect(api.delete(f"/v1/datasets/{dataset}"), 204)
+
+
+def test_a_job_whose_output_does_not_fit_fails_cleanly_and_can_be_retried(server):
+    api = Api(server.url, KEY)
+    frame = noise(1)
+    dataset = api.upload(frame.with_columns(sex=pl.int_range(pl.len()) % 2))
+    before = api.get("/v1/datasets").json()
+    filler = inside(server) / "filler"
+    filler.write_bytes(bytes(shutil.disk_usage(inside(server)).free - 2**18))
+    spec = {"kind": "ampute", "sensitive": ["sex"], "columns": ["x"], "mechanism": "mcar"}
+    job = api.submit(spec | {"dataset": dataset, "proportion": 0.1}, wait=300)
+    assert (job["status"], job["error"]["status"]) == ("failed", 507)
+    assert api.get("/v1/datasets").json() == before
+
+    filler.unlink()
+    retried = expect(api.post(f"/v1/jobs/{job['id']}/retry?wait=300"), 200)
+    assert api.download(retried["result"]["dataset"]).height == frame.height

@@ -32,7 +32,8 @@ def test_an_upload_is_profiled_listed_and_deleted(api):
 
     path = f"/v1/datasets/{made['id']}"
     assert expect(api.get(path), 200) == made
-    assert api.get(f"{path}/content").content == body
+    for headers in ({}, {"Range": "bytes=9-"}):
+        assert api.get(f"{path}/content", headers=headers).content == body
     assert expect(api.get("/v1/datasets"), 200)["items"][0]["id"] == made["id"]
     expect(api.delete(path), 204)
     assert made["id"] in problem(api.get(path), 404)

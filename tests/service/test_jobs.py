@@ -49,6 +49,10 @@ def test_a_faulty_spec_is_refused_and_leaves_no_job(api, dataset, change, named)
 
 def test_other_faulty_requests_get_problem_documents(api):
     assert "JSON" in problem(api.post("/v1/jobs", content=b"{kind"), 422)
+    assert "'race' is given twice" in problem(
+        api.post("/v1/jobs", content='{"where": {"race": "a", "race": "b"}}'), 422
+    )
+    problem(api.post("/v1/jobs", content="\ufeff" + json.dumps(specs.repair("none"))), 404)
     assert "wait" in problem(api.get("/v1/jobs/x?wait=301"), 422)
     assert "wiat" in problem(api.get("/v1/jobs/x?wiat=3"), 422)
     assert "dataset" in problem(api.post("/v1/jobs", json=specs.repair("no\0such")), 404)

@@ -43,7 +43,7 @@ def test_a_dataset_stays_while_a_plan_holds_its_rows(api, dataset, name):
 
 def test_an_imported_plan_transforms_alike_and_an_edited_one_is_refused(api, name, plan):
     document = expect(api.get(f"/v1/plans/{plan}/export"), 200)
-    imported = expect(api.post("/v1/plans", content=json.dumps(document, indent=2)), 201)
+    imported = expect(api.post("/v1/plans", content="\ufeff" + json.dumps(document, indent=2)), 201)
     assert (imported["name"], imported["version"]) == (name, 2) and imported["id"] != plan
     assert transform(api, imported["id"], seed=4).json() == transform(api, plan, seed=4).json()
 

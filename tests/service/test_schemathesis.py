@@ -2,7 +2,9 @@
 
 import pytest
 import schemathesis
-from hypothesis import HealthCheck, Phase, settings
+from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import strategies as st
+from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import (
     content_type_conformance,
@@ -12,9 +14,12 @@ from schemathesis.specs.openapi.checks import (
 
 from evenhand.analyses import KINDS
 from evenhand.samples import SAMPLES
+from evenhand_service.app import create_app
 from tests.support import specs
 from tests.support.deployment import KEY, deploy
 
+PATHS = create_app().openapi()["paths"]
+ROUTES = [(method, path) for path in PATHS for method in PATHS[path]]
 CHECKS = [
     not_a_server_error,
     status_code_conformance,
@@ -42,25 +47,36 @@ def real_ids(deployment):
     return {"datasets": dataset, "jobs": job["id"], "plans": job["result"]["plan"]}
 
 
-schema = schemathesis.pytest.from_fixture("api_schema")
+def call(case):
+    headers = {"Authorization": f"Bearer {KEY}"}
+    return case.call_and_validate(headers=headers, checks=CHECKS, timeout=300)
 
 
-@schema.parametrize()
-@settings(max_examples=15, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
-def test_generated_requests(case, real_ids):
-    def call():
-        case.call_and_validate(headers={"Authorization": f"Bearer {KEY}"}, checks=CHECKS)
+@pytest.mark.parametrize("route", ROUTES, ids=" ".join)
+def test_generated_requests(api_schema, real_ids, route):
+    method, path = route
+    strategies = [
+        api_schema[path][method].as_strategy(generation_mode=mode) for mode in GenerationMode
+    ]
 
-    if case.query:
-        case.query.pop("wait", None)
-    call()
-    if case.method.upper() != "DELETE" and case.path.startswith("/v1/"):
-        case.path_parameters = dict.fromkeys(
-            case.path_parameters or (), real_ids[case.path.split("/")[2]]
-        )
-        if isinstance(case.body, dict) and "dataset" in case.body:
-            case.body["dataset"] = real_ids["datasets"]
-        call()
+    repeated = set()
+
+    @settings(max_examples=15, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
+    @given(st.one_of(strategies))
+    def check(case):
+        if isinstance(case.query, dict):
+            case.query.pop("wait", None)
+        call(case)
+        if method != "delete" and path.startswith("/v1/"):
+            real = real_ids[path.split("/")[2]]
+            case.path_parameters = dict.fromkeys(case.path_parameters or (), real)
+            if isinstance(case.body, dict) and "dataset" in case.body:
+                case.body["dataset"] = real_ids["datasets"]
+            if (request := repr((case.query, case.body))) not in repeated:
+                repeated.add(request)
+                call(case)
+
+    check()
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -69,5 +85,4 @@ def test_each_kinds_example_answers_within_the_schema(deployment, api_schema, ki
     job = api.run(specs.example(kind, api.upload(SAMPLES[KINDS[kind].sample]().write_csv())))
     for path in ("/v1/jobs/{id}", "/v1/jobs/{id}/report", "/v1/jobs/{id}/tables"):
         case = api_schema[path]["GET"].Case(path_parameters={"id": job["id"]})
-        response = case.call_and_validate(headers=dict(api.headers), checks=CHECKS)
-        assert response.status_code == 200
+        assert call(case).status_code == 200

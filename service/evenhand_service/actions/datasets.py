@@ -1,6 +1,6 @@
 """Upload, download and delete datasets."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
@@ -62,7 +62,8 @@ def create_dataset(
         blobs.hand_over(session, dataset_id, caller.workspace)
         row = session.get_one(DatasetRow, dataset_id)
         dataset = datasets.show_dataset(row)
-    service.disk.keep(parquet, row.parquet_sha256)
+    with suppress(OSError):  # The dataset is stored, and the cache can fetch it.
+        service.disk.keep(parquet, row.parquet_sha256)
     record(caller, "dataset created", dataset=row.id)
     return dataset
 

@@ -24,6 +24,9 @@ from evenhand.store.lookup import find
 from evenhand.store.tables import JobRow
 from evenhand_service.service import Service, record
 
+# However many wait, they leave most threads and connections to other requests.
+_LOOKING = asyncio.Semaphore(4)
+
 
 def submit_job(
     service: Service, caller: Caller, spec: Any, *, idempotency_key: str | None = None
@@ -62,7 +65,8 @@ async def watch_job(
     started = time.monotonic()
     while True:
         with suppress(Unavailable):
-            job = await run_in_threadpool(get_job_summary, service, caller, job_id)
+            async with _LOOKING:
+                job = await run_in_threadpool(get_job_summary, service, caller, job_id)
             yield job
             if job.status not in ACTIVE:
                 return

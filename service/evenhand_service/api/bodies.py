@@ -3,7 +3,10 @@
 Routes read their own bodies, since FastAPI would take a declared one before the key is checked.
 """
 
+import codecs
+import json
 import shutil
+from collections import Counter
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -18,7 +21,7 @@ from starlette.datastructures import FormData, UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.types import Receive, Scope, Send
 
-from evenhand.errors import InvalidInput
+from evenhand.errors import InvalidInput, listing
 from evenhand.limits import enforce
 from evenhand_service.actions.datasets import Download, Upload
 
@@ -42,11 +45,20 @@ async def read_body(request: Request, limit: str) -> bytes:
 
 
 async def read_json(request: Request) -> Any:
-    body = await read_body(request, "max_spec_bytes")
+    body = (await read_body(request, "max_spec_bytes")).removeprefix(codecs.BOM_UTF8)
     try:
-        return from_json(body, allow_inf_nan=True)  # The model then names the field with a NaN.
+        # Unlike Python's parser, this refuses lone surrogates and deep nesting. It passes a NaN,
+        # so that the model names the field.
+        from_json(body, allow_inf_nan=True)
     except ValueError as error:
         raise InvalidInput(f"The body is not valid JSON: {error}.") from None
+    return json.loads(body, object_pairs_hook=_without_repeats)
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if repeated := [name for name, count in Counter(n for n, _ in pairs).items() if count > 1]:
+        raise InvalidInput(f"{listing(repeated)} is given twice in one JSON object. Keep one.")
+    return dict(pairs)
 
 
 @asynccontextmanager
@@ -104,8 +116,11 @@ class DownloadResponse(FileResponse):
 
     def __init__(self, download: Download) -> None:
         super().__init__(download.path, media_type=download.media_type, filename=download.name)
+        self.headers["Accept-Ranges"] = "none"
         self._cleanup = download.cleanup
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        # The file is written anew for each request, so pieces of two need not fit together.
+        headers = [header for header in scope["headers"] if header[0] != b"range"]
         with self._cleanup:
-            await super().__call__(scope, receive, send)
+            await super().__call__({**scope, "headers": headers}, receive, send)

@@ -29,6 +29,14 @@ router = APIRouter(prefix="/v1/jobs", tags=["jobs"])
 
 # Proxies close a stream that stays silent for long.
 REPEAT_SECONDS = 15
+_EVENT = {
+    "type": "object",
+    "required": ["event", "data"],
+    "properties": {
+        "event": {"type": "string", "enum": ["progress", "end", "error"]},
+        "data": {"type": "string"},
+    },
+}
 
 
 class Waiting(Model):
@@ -105,7 +113,7 @@ async def get_job(
 @router.get(
     "/{id}/events",
     response_class=Response,
-    responses=schema.files("text/event-stream"),
+    responses={200: {"content": {"text/event-stream": {"schema": _EVENT}}}},
     dependencies=NO_QUERY,
 )
 def watch_job(service: TheService, caller: Reader, id: str) -> Response:
