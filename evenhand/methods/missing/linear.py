@@ -85,7 +85,9 @@ def fit_linear(
     wanted = values[:, target]
     if levels[target]:
         classes = common_levels(wanted)
-        fit = fit_multinomial(design, (wanted == classes[:, None]) * weights, tolerance=tolerance).T
+        rows = np.flatnonzero(np.isin(wanted, classes))
+        labels = np.searchsorted(classes, wanted[rows])
+        fit = fit_multinomial(design.take(rows), labels, weights[rows], tolerance=tolerance)
     else:
         classes, centre = np.empty(0, np.intp), wanted.mean()
         gradient = design.transposed_times(weights * (centre - wanted))

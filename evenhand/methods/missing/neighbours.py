@@ -3,7 +3,8 @@
 The distance is the mean, over the columns that both rows have, of |x - y| / range for a number and
 of 0 or 1 for a category. A category that differs costs as much as a number's whole range, so the
 search groups the donors by their categories, starts with the groups that differ least, and skips
-each group that its categories alone put out of reach. The answer is still exact.
+each group that its categories alone put out of reach. The rest are screened in single precision,
+and those that may be near are measured again in double. The answer is still exact.
 """
 
 from collections.abc import Sequence
@@ -13,10 +14,14 @@ from numba import njit
 from numpy.typing import NDArray
 
 _ABSENT = -1
-_BLOCK = 512
+_BLOCK = 1024
 _STRIDE = 32
 # One integer tallies both the categories that two rows share and those of them that differ.
 _SHARED, _DIFFERS = 1, 1 << 15
+# Single precision errs by less than this on a mean of 10,000 gaps: relative, and absolute.
+_SLACK, _FLOOR = 1.001, 1e-6
+# Larger numbers are screened as this one, since their sums would overflow.
+_HUGE = 1e30
 
 
 class Neighbours:
@@ -40,7 +45,8 @@ class Neighbours:
         firsts = np.flatnonzero(np.r_[True, (codes[1:] != codes[:-1]).any(axis=1)])
         self._starts = np.r_[firsts, len(donors)]
         self._group_codes = np.ascontiguousarray(codes[firsts].T)
-        self._numbers = np.ascontiguousarray(self._scaled(donors)[self._order].T)
+        self._numbers = self._scaled(donors[self._order])
+        self._rough = np.ascontiguousarray(_rough(self._numbers).T)
 
     def fill(
         self, values: NDArray[np.float64], *, targets: Sequence[int] | None = None
@@ -51,17 +57,20 @@ class Neighbours:
         filled = values.copy()
         rows = np.flatnonzero((np.isnan(values) & wanted).any(axis=1))
         wanting = np.ascontiguousarray(values[rows])
+        numbers = self._scaled(wanting)
         _fill_rows(
             wanting,
             wanted,
             self._codes(wanting),
-            self._scaled(wanting),
+            numbers,
+            _rough(numbers),
             self._donors,
             self._categorical,
             self._order,
             self._starts,
             self._group_codes,
             self._numbers,
+            self._rough,
             self._k,
         )
         filled[rows] = wanting
@@ -75,23 +84,34 @@ class Neighbours:
         return np.ascontiguousarray((values[:, ~self._categorical] - self._low) / self._span)
 
 
+def _rough(numbers: NDArray[np.float64]) -> NDArray[np.float32]:
+    """In single precision, with empty columns to make a multiple of four."""
+    rows, columns = numbers.shape
+    rough = np.full((rows, columns + -columns % 4), np.nan, np.float32)
+    rough[:, :columns] = numbers.clip(-_HUGE, _HUGE)
+    return rough
+
+
 @njit(cache=True, nogil=True)
 def _fill_rows(
     rows: NDArray[np.float64],  # (rows, columns), filled in place
     targets: NDArray[np.bool_],  # (columns,)
     row_codes: NDArray[np.int32],  # (rows, categorical columns)
     row_numbers: NDArray[np.float64],  # (rows, numeric columns)
+    row_rough: NDArray[np.float32],  # the same, for screening
     donors: NDArray[np.float64],  # (donors, columns)
     categorical: NDArray[np.bool_],  # (columns,)
     order: NDArray[np.intp],  # (donors,), sorted by group
     starts: NDArray[np.intp],  # (groups + 1,), into `order`
     group_codes: NDArray[np.int32],  # (categorical columns, groups)
-    numbers: NDArray[np.float64],  # (numeric columns, donors), in `order`
+    numbers: NDArray[np.float64],  # (donors, numeric columns), in `order`
+    rough: NDArray[np.float32],  # the same, for screening, transposed
     k: int,
 ) -> None:
     columns, groups = rows.shape[1], len(starts) - 1
     tallies = np.empty(groups, np.int32)
-    sums, counts = np.empty(_BLOCK), np.empty(_BLOCK)
+    sums, counts = np.empty(_BLOCK, np.float32), np.empty(_BLOCK, np.float32)
+    block_tallies = np.empty(_BLOCK, np.int32)
     holes = np.empty(columns, np.intp)
     distances, nearest = np.empty((columns, k)), np.empty((columns, k), np.intp)
     for row in range(len(rows)):
@@ -124,19 +144,22 @@ def _fill_rows(
                     size = min(_BLOCK, starts[end] - start)
                     for place in range(size):
                         group += start + place == starts[group + 1]
-                        sums[place], counts[place] = divmod(tallies[group], _DIFFERS)
-                    _add_numbers(row_numbers[row], numbers, start, size, sums, counts)
+                        block_tallies[place] = tallies[group]
+                    _screen(block_tallies, row_rough[row], rough, start, size, sums, counts)
+                    bound = np.float32(reach * _SLACK + _FLOOR)
                     for place in range(size):
-                        if counts[place] and sums[place] <= (reach + 1e-12) * counts[place]:
-                            distance, donor = (
-                                sums[place] / counts[place],
-                                order[start + place],
-                            )
+                        if sums[place] <= bound * counts[place] and counts[place]:
+                            total = float(block_tallies[place] // _DIFFERS)
+                            for column in range(numbers.shape[1]):
+                                gap = abs(numbers[start + place, column] - row_numbers[row, column])
+                                total += gap if gap >= 0 else 0.0
+                            distance, donor = total / counts[place], order[start + place]
                             reach = 0.0
                             for hole in range(wanted):
                                 if not np.isnan(donors[donor, holes[hole]]):
                                     _offer(distances, nearest, hole, distance, donor)
                                 reach = max(reach, distances[hole, k - 1])
+                            bound = np.float32(reach * _SLACK + _FLOOR)
                 group = end
         for hole in range(wanted):
             column = holes[hole]
@@ -182,23 +205,29 @@ def _next_between(counts: NDArray[np.int32], start: int, low: int, high: int) ->
 
 
 @njit(cache=True, nogil=True, inline="always")
-def _add_numbers(
-    own: NDArray[np.float64],
-    numbers: NDArray[np.float64],
+def _screen(
+    tallies: NDArray[np.int32],
+    own: NDArray[np.float32],
+    rough: NDArray[np.float32],
     start: int,
     size: int,
-    sums: NDArray[np.float64],
-    counts: NDArray[np.float64],
+    sums: NDArray[np.float32],
+    counts: NDArray[np.float32],
 ) -> None:
-    for column in range(len(own)):
-        value = own[column]
-        if not np.isnan(value):
-            for place in range(size):
+    """The summed gaps from a row to `size` donors, and the number of columns shared with each."""
+    for place in range(size):
+        sums[place], counts[place] = divmod(tallies[place], _DIFFERS)
+    for first in range(0, len(own), 4):
+        # Four columns in each pass spare most of the loads and stores of the sums.
+        values = own[first], own[first + 1], own[first + 2], own[first + 3]
+        for place in range(size):
+            total, count = sums[place], counts[place]
+            for step in range(4):
                 # An unsigned index spares the check for negative ones, which blocks vectorising.
-                gap = abs(numbers[column, np.uintp(start + place)] - value)
-                known = gap >= 0
-                sums[place] += gap if known else 0.0
-                counts[place] += 1.0 if known else 0.0
+                gap = abs(rough[np.uintp(first + step), np.uintp(start + place)] - values[step])
+                total += gap if gap >= 0 else np.float32(0)
+                count += np.float32(1) if gap >= 0 else np.float32(0)
+            sums[place], counts[place] = total, count
 
 
 @njit(cache=True, nogil=True, inline="always")
