@@ -141,6 +141,7 @@ def test_incomplete_rows_are_left_out_and_the_seed_decides(outputs):
         ({"mechanism": "mnar", "columns": ["year"], "where": {"year": 2021}}, "MCAR and not MNAR"),
         ({"columns": ["sex"]}, "both `columns` and `sensitive`"),
         ({"proportion": 1}, "proportion"),
+        ({"patterns": [{"columns": ["age"], "weights": {"hours": 1, "HOURS": 2}}]}, "than once"),
         ({"patterns": [{"columns": ["hours"]}]}, "Add it to `columns`"),
         ({"patterns": [{"columns": ["age"], "weights": {"hours": 1}}]}, "do not suit"),
         (

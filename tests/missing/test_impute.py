@@ -117,6 +117,20 @@ def test_constants(outputs):
     assert transform(rounded, frame)["x"].to_list() == [1, 1, 6, 3]
 
 
+def test_the_mode_of_numbers_that_all_differ_is_their_median_and_gets_a_note(outputs):
+    frame = pl.DataFrame({"pay": np.arange(201.0) ** 2, "grade": [1, 2, 2] * 67})
+    result, _ = fit_plan(frame, outputs, features=["pay", "grade"])
+    assert [column.value for column in result.columns] == [100**2, 2]
+    assert result.notes[0].startswith("No value of 'pay' has over 1%")
+
+
+def test_the_order_of_a_sorted_file_does_not_choose_among_equal_donors(outputs):
+    frame = pl.DataFrame({"team": ["a", "b"] * 500, "pay": range(1000)})
+    _, plan = fit_plan(frame, outputs, method="knn", k=50, features=["team", "pay"])
+    filled = transform(plan, pl.DataFrame({"team": ["a", "b"], "pay": [None, None]}))
+    assert filled["pay"].cast(float).to_list() == pytest.approx([500, 500], abs=120)
+
+
 def test_only_a_knn_plan_holds_rows_and_it_says_so(plans):
     for method, plan in plans.items():
         assert plan.holds_rows == (method == "knn")
@@ -160,12 +174,16 @@ def test_a_row_with_no_donor_is_named(plans):
         ({"features": ["salary"], "categorical": ["age"]}, "not a feature"),
         ({"features": ["salary", "sex"], "sensitive": ["sex"]}, "in both"),
         ({"features": ["blank"]}, "has no values"),
+        ({"features": ["huge"]}, "'huge' runs from .* Rescale it"),
+        ({"features": ["tiny"]}, "'tiny' runs from .* Rescale it"),
         ({"features": ["salary"], "method": "multiple"}, "method"),
     ],
 )
 def test_refusals(outputs, spec, complaint):
+    age = pl.col("age")
+    frame = hiring(100).with_columns(blank=pl.lit("NA"), huge=age * -1e200, tiny=age * 1e-200)
     with pytest.raises(InvalidInput, match=complaint):
-        fit_plan(hiring(100).with_columns(blank=pl.lit("NA")), outputs, **spec)
+        fit_plan(frame, outputs, **spec)
 
 
 @settings(max_examples=300)

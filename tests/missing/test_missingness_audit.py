@@ -55,6 +55,19 @@ def test_little_is_calibrated_on_mixed_columns():
     assert stats.kstest(p_values, "uniform").pvalue > 0.01
 
 
+def test_little_is_calibrated_on_heavy_tails_and_still_sees_their_pull():
+    rng, p_values = np.random.default_rng(3), []
+    values = rng.lognormal(0, 1.5, (2000, 8))
+    values[:, 7] *= rng.random(2000) < 0.01
+    for _ in range(150):
+        test = little_test(np.where(rng.random(values.shape) < 0.05, np.nan, values), [0] * 8)
+        p_values.append(test.p_value)
+    assert test.ranked == test.columns == list(range(7))
+    assert np.mean(np.less(p_values, 0.05)) < 0.1 and min(p_values) > 1e-4
+    values[rng.random(2000) < np.where(values[:, 0] > 1, 0.15, 0.05), 1] = np.nan
+    assert little_test(values, [0] * 8).p_value < 1e-3
+
+
 def test_little_ignores_constant_and_repeated_columns():
     values = mixed_rows(np.random.default_rng(2), 300, [0, 0, 3])
     values[::4, 0] = np.nan

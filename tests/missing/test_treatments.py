@@ -51,6 +51,17 @@ def test_neighbours_match_a_plain_search(levels, donors, k, holes, seed):
     np.testing.assert_allclose(filled, plain_neighbours(train, rows, levels, k), atol=1e-12)
 
 
+@pytest.mark.parametrize("holes", [0, 0.001, 0.1])
+def test_neighbours_in_many_columns_are_exact_beyond_single_precision(holes):
+    rng, levels = np.random.default_rng(6), [0] * 22 + [2]
+    donors = mixed_rows(rng, 1500, levels, holes=holes)
+    # Two outliers squeeze the other donors into a few steps of a single-precision number.
+    donors[:2, :-1] = [[-1e7], [1e7]]
+    rows = mixed_rows(rng, 20, levels, holes=0.1)
+    filled = Neighbours(donors, levels, k=3).fill(rows)
+    np.testing.assert_allclose(filled, plain_neighbours(donors, rows, levels, 3), atol=1e-9)
+
+
 def dummies(values, columns):
     return np.column_stack(
         [values[:, [c]] == range(LEVELS[c]) if LEVELS[c] else values[:, c] for c in columns]
@@ -103,7 +114,9 @@ def test_regression_works_with_no_complete_row():
     holes = rng.random(truth.shape) < 0.3
     values = np.where(holes, np.nan, truth)
     filled = fit_regression(values, levels, targets=range(30)).fill(values)
-    errors = imputation_error(truth, filled, holes, levels, np.zeros(1000, int), 1).by_column[0]
+    errors = np.where(levels, filled != truth, (filled - truth) ** 2).sum(axis=0) / holes.sum(
+        axis=0
+    )
     assert holes.any(axis=1).all()
     # The mean would be off by 2 and the mode 48% of the time; the hidden factor by 1 and 39%.
     assert errors[:27].mean() < 1.17 and errors[27:].mean() < 0.44
@@ -168,6 +181,4 @@ def test_imputation_error_by_hand():
     filled = np.array([[1.0, 2], [4, 1], [4, 2], [2, 0], [0, 0], [4, 0]])
     holes = np.array([[1, 1], [0, 1], [1, 0], [1, 0], [0, 0], [0, 0]], bool)
     error = imputation_error(truth, filled, holes, [0, 3], np.array([0, 0, 1, 1, 2, 2]), 3)
-    np.testing.assert_allclose(error.by_column, [[1, 0.5], [10, np.nan], [np.nan, np.nan]])
-    np.testing.assert_allclose(error.msie, [1.25 / 3, 2.5, np.nan])
-    np.testing.assert_allclose(error.iapd(1), [1.25 / 3 - 2.5, 0, np.nan])
+    np.testing.assert_allclose(error, [1.25 / 3, 2.5, np.nan])

@@ -18,7 +18,7 @@ def test_rows_that_were_incomplete_are_dropped_and_counted(outputs):
         age=pl.when(ROW >= 12).then("age"),
     )
     result, _ = study(outputs, frame)
-    assert result.rows.excluded == {"missing group": 3, "missing outcome": 2, "missing feature": 7}
+    assert result.rows.excluded == {"unknown group": 3, "missing outcome": 2, "missing feature": 7}
     assert (result.rows.total, result.rows.used) == (300, 288)
     assert any(note.startswith("12 rows had missing values") for note in result.notes)
 
@@ -69,6 +69,17 @@ def test_a_rate_that_a_group_lacks_is_null_with_its_reason(outputs):
 def test_holes_with_a_constant_driver_are_said_to_be_random(outputs):
     result, _ = study(outputs, APPLICANTS.with_columns(experience=1), columns=["experience"])
     assert any("completely at random" in note for note in result.notes)
+
+
+def test_a_feature_that_gives_away_the_group_or_the_outcome_is_named(outputs):
+    frame = APPLICANTS.with_columns(
+        status=pl.col("sex") + pl.col("degree"), badge=(pl.col("hired") == "yes").cast(int)
+    )
+    result, _ = study(outputs, frame, features=[*SPEC["features"], "status", "badge", "id"])
+    assert [note.split(",")[0] for note in result.notes if "read straight" in note] == [
+        "The group can be read straight from 'status'",
+        "The outcome can be read straight from 'badge'",
+    ]
 
 
 def test_groups_are_the_intersection_and_where_applies(outputs):

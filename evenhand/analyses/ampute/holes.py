@@ -1,14 +1,15 @@
 """How a spec says which holes to make."""
 
 from collections.abc import Callable, Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import Field, ValidatorFunctionWrapHandler, field_validator
 
 from evenhand.errors import InvalidInput, listing
 from evenhand.methods.missing.amputation import Mechanism, Pattern, Shape, default_patterns
 from evenhand.model import Model
 from evenhand.tables import ColumnName, ColumnNames
+from evenhand.tables.fields import require_distinct
 
 __all__ = ["Mechanism", "PatternSpec", "Patterns", "Proportion", "Shape", "resolve_patterns"]
 
@@ -26,6 +27,13 @@ class PatternSpec(Model):
     )
     """The standardised columns whose weighted sum drives the risk. Weights that include one of the
     pattern's own columns are for MNAR, and any others are for MAR."""
+
+    @field_validator("weights", mode="wrap")
+    @classmethod
+    def _each_column_once(cls, given: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+        weights = validate(given)
+        require_distinct(list(given))
+        return weights
 
 
 Patterns = Annotated[list[PatternSpec], Field(min_length=1, max_length=200)]

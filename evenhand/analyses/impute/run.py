@@ -18,6 +18,7 @@ from evenhand.tables import MISSING, Rows, read_groups
 
 MAX_ROWS = 50_000
 MAX_CELLS = 4_000_000
+THIN_MODE = 0.01
 
 
 def impute(task: Task[ImputeSpec]) -> ImputeResult:
@@ -56,7 +57,7 @@ def _fit_constants(
 ) -> tuple[ImputePlan, Rows, list[FilledColumn]]:
     spec = task.spec
     features = describe_features(task.table, spec.filled, spec.categorical)
-    constants, columns, whole = [], [], []
+    constants, columns, whole, thin = [], [], [], []
     for feature in features:
         values, column = _read(task, feature)
         constant = float(fit_constants(values[:, None], [feature.levels], average=average)[0])
@@ -68,12 +69,24 @@ def _fit_constants(
             column.value = constant = round(constant) if _rounded(task, column) else constant
             if constant % 1 == 0 and abs(constant) < 2**53:
                 whole.append(feature.column)
+            if not average and (values == constant).sum() <= THIN_MODE * (
+                len(values) - column.missing
+            ):
+                thin.append(feature.column)
         constants.append(constant)
         columns.append(column)
+    notes = []
+    if spec.sensitive:
+        notes.append("Every group gets the same value: `sensitive` is not used.")
+    if thin:
+        notes.append(
+            f"No value of {listing(thin)} has over {THIN_MODE:.0%} of the rows, so the mode says "
+            "little. The methods `mean`, `regression` and `knn` suit such numbers better."
+        )
     plan = ImputePlan(
         seed=spec.seed,
         id_column=spec.id_column,
-        notes=["Every group gets the same value: `sensitive` is not used."] * bool(spec.sensitive),
+        notes=notes,
         features=features,
         columns=spec.filled,
         whole=whole,
@@ -91,7 +104,8 @@ def _fit_predictor(task: Task[ImputeSpec]) -> tuple[ImputePlan, Rows, list[Fille
         _require_narrow(levels)
 
     most = min(MAX_ROWS, MAX_CELLS // len(levels))
-    sampled = task.random(0).permutation(table.height) < most
+    # In random order: of donors equally near the earlier is taken, and a file may be sorted.
+    sampled = task.random(0).permutation(table.height)[:most]
     matrix, columns = [], {}
     for feature in features:
         values, columns[feature.column] = _read(task, feature)
@@ -118,7 +132,8 @@ def _fit_predictor(task: Task[ImputeSpec]) -> tuple[ImputePlan, Rows, list[Fille
         partition=groups.partition if groups else None,
         imputer=imputer,
     )
-    return plan, table.without(~sampled, "not sampled").rows, [columns[n] for n in spec.filled]
+    left_out = np.bincount(sampled, minlength=table.height) == 0
+    return plan, table.without(left_out, "not sampled").rows, [columns[n] for n in spec.filled]
 
 
 def _require_narrow(levels: list[int]) -> None:

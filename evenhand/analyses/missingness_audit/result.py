@@ -56,6 +56,8 @@ class LittleResult(Model):
     """The rows that were tested: a random sample of a large table."""
     columns: list[str] = Field(default_factory=list)
     """Those whose means were compared."""
+    ranked: list[str] = Field(default_factory=list)
+    """Those of them with tails so heavy that their ranks were compared."""
     reason: str | None = None
 
 

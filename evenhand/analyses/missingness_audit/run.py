@@ -118,6 +118,7 @@ def _little(
         rejected=test.p_value < 1 - spec.confidence,
         rows=sample.height,
         columns=[names[at] for at in test.columns],
+        ranked=[names[at] for at in test.ranked],
     )
 
 

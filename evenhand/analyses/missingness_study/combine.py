@@ -2,6 +2,9 @@
 
 from collections import Counter, defaultdict
 
+import numpy as np
+from numpy.typing import NDArray
+
 from evenhand.analyses.kind import Task
 from evenhand.analyses.missingness_study.cells import clear_shifts, summarise_cells
 from evenhand.analyses.missingness_study.holes import (
@@ -20,6 +23,7 @@ from evenhand.tables import describe_group
 
 FEW_REPETITIONS = 10
 FEW_TEST_ROWS = 30
+ROWS_SEARCHED = 20_000
 
 
 def combine(task: Task[MissingnessStudySpec], parts: list[Part]) -> MissingnessStudyResult:
@@ -105,6 +109,12 @@ def _notes(measures: Measures, sample: Sample, undefined: list[Undefined]) -> li
         chosen = Counter(name for trials in measures.trials for name in trials[1].columns)
         tallies = ", ".join(f"{name!r} in {count}" for name, count in chosen.most_common())
         notes.append(f"Each repetition chose the columns from its own training rows: {tallies}.")
+    for what, flags in ("group", sample.others), ("outcome", sample.outcome):
+        if copies := _giveaways(spec, sample, flags):
+            notes.append(
+                f"The {what} can be read straight from {listing(copies)}, so the models see it "
+                "after all. Leave that out of `features` unless it is meant."
+            )
     small = groups.counts * spec.test_share < FEW_TEST_ROWS
     if small.any():
         names = [describe_group(g) for g, few in zip(groups.labels, small, strict=True) if few]
@@ -121,3 +131,16 @@ def _notes(measures: Measures, sample: Sample, undefined: list[Undefined]) -> li
         count = sum(entry.repetitions for entry in undefined)
         notes.append(f"{count:,} runs gave no model and are left out: see `undefined`.")
     return notes
+
+
+def _giveaways(spec: MissingnessStudySpec, sample: Sample, flags: NDArray[np.bool_]) -> list[str]:
+    """The features of few values, each of which occurs on one side of the (n,) flags only."""
+    rows = slice(None, None, 1 + len(flags) // ROWS_SEARCHED)
+    values, flags, found = sample.values[rows], flags[rows], []
+    if min(flags.sum(), (~flags).sum()) < FEW_TEST_ROWS:
+        return []
+    for column, name in enumerate(spec.features):
+        inside, outside = np.unique(values[flags, column]), np.unique(values[~flags, column])
+        if len(inside) + len(outside) <= len(flags) / 10 and not np.isin(inside, outside).any():
+            found.append(name)
+    return found

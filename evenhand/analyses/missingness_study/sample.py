@@ -38,7 +38,7 @@ class Sample:
 
 def read_sample(task: Task[MissingnessStudySpec]) -> Sample:
     spec, table = task.spec, task.table
-    table = table.without(read_groups(table, spec.sensitive).codes == MISSING, "missing group")
+    table = table.without(read_groups(table, spec.sensitive).codes == MISSING, "unknown group")
     table = table.without(spec.outcome.read(table) == MISSING, "missing outcome")
     spec.require_rows(table.height)
     table = complete_rows(table, spec.features, spec.categorical)

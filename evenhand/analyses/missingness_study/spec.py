@@ -71,7 +71,8 @@ class MissingnessStudySpec(FeatureSpec):
     """What tuning seeks."""
     repetitions: Annotated[int, Field(ge=1, le=10_000)] = 30
     shape: Shape = "right"
-    """Which values of the driver run the most risk: high, low, middling or extreme."""
+    """Which values of the driver run the most risk: high, low, middling or extreme.
+    It has no effect on holes that are random or are driven by the group."""
     patterns: Patterns | None = None
     """By default each column alone in 80% of the rows, and all at once in 20%."""
     k: Annotated[int, Field(ge=1, le=100)] = 5

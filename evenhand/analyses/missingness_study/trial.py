@@ -79,7 +79,7 @@ def _complete(repetition: Repetition, scenario: Scenario, trial: Trial) -> list[
             errors.append(
                 imputation_error(
                     sample.values, holed, holes.mask, sample.levels, groups.codes, len(hit)
-                ).msie
+                )
             )
     if errors:
         trial.msie = [finite(error) for error in np.mean(errors, axis=0)]

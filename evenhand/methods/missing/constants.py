@@ -7,9 +7,10 @@ from numpy.typing import NDArray
 
 
 def commonest(observed: NDArray[np.float64]) -> float:
-    """The mode; of several, the smallest."""
+    """The mode; of several, the middle one, so that numbers which all differ give their median."""
     distinct, counts = np.unique(observed, return_counts=True)
-    return float(distinct[counts.argmax()])
+    tied = distinct[counts == counts.max()]
+    return float(tied[(len(tied) - 1) // 2])
 
 
 def fit_constants(

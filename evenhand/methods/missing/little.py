@@ -6,6 +6,9 @@ likelihood, and d the distance of a pattern's means from it on the columns that 
     sum over patterns of  rows * d' inv(S) d
 
 is chi-squared. Its degrees of freedom are the patterns' observed terms, less the terms.
+
+That law fails for heavy tails, where one outlier in a small pattern decides the sum. Such a column
+enters by its ranks, whose means are as equal under MCAR as its own.
 """
 
 from collections.abc import Sequence
@@ -21,6 +24,8 @@ from evenhand.methods.missing.patterns import find_patterns
 
 LEAST_SHARE = 0.05
 """Rarer levels are pooled: the chi-squared law is far off for an indicator that is nearly all 0."""
+_HEAVY_KURTOSIS = 6
+_RARE_KURTOSIS = 1 / (LEAST_SHARE * (1 - LEAST_SHARE)) - 3
 _MAX_TERMS = 300
 _LEAST_ROWS_PER_TERM = 5
 
@@ -36,10 +41,13 @@ class LittleTest:
     p_value: float
     columns: list[int]
     """The columns whose means were compared."""
+    ranked: list[int]
+    """Those of them that entered by their ranks."""
 
 
 def little_test(values: NDArray[np.float64], levels: Sequence[int]) -> LittleTest:
     """Test (rows, columns) values. A category enters as indicators of its common levels."""
+    values, ranked = _without_heavy_tails(values, levels)
     terms, columns = _informative_terms(values, levels)
     patterns = find_patterns(np.isnan(values))
     freedom = int((~patterns.masks[:, columns]).sum()) - len(columns)
@@ -62,7 +70,35 @@ def little_test(values: NDArray[np.float64], levels: Sequence[int]) -> LittleTes
     sums = np.add.reduceat(deviations[patterns.order], patterns.starts[:-1], axis=0)
     statistic = float(((sums @ fit.precision * sums).sum(axis=1) / patterns.counts).sum())
     p_value = float(chdtrc(freedom, max(statistic, 0)))
-    return LittleTest(statistic, freedom, p_value, sorted(set(columns)))
+    return LittleTest(
+        statistic, freedom, p_value, sorted(set(columns)), sorted(ranked & set(columns))
+    )
+
+
+def _without_heavy_tails(
+    values: NDArray[np.float64], levels: Sequence[int]
+) -> tuple[NDArray[np.float64], set[int]]:
+    """A copy with ranks in the heavy-tailed columns, and which those are."""
+    values, ranked = values.copy(), set()
+    for column, count in enumerate(levels):
+        known = ~np.isnan(values[:, column])
+        if not count and _kurtosis(values[known, column]) > _HEAVY_KURTOSIS:
+            _, places, ties = np.unique(
+                values[known, column], return_inverse=True, return_counts=True
+            )
+            ranks = (ties.cumsum() - ties / 2)[places]
+            # A column that is nearly all one value is dropped, as a rare level is.
+            values[known, column] = ranks if _kurtosis(ranks) <= _RARE_KURTOSIS else 0
+            ranked.add(column)
+    return values, ranked
+
+
+def _kurtosis(numbers: NDArray[np.float64]) -> float:
+    """3 for a normal law, and 0 for a constant."""
+    if not numbers.size or not np.ptp(numbers):
+        return 0
+    squares = ((numbers - numbers.mean()) / np.ptp(numbers)) ** 2
+    return float((squares**2).mean() / squares.mean() ** 2)
 
 
 def _informative_terms(
