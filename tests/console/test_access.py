@@ -154,18 +154,6 @@ def test_revoking_the_key_ends_its_sessions(visitor, key, database):
     assert not visitor.is_signed_in()
 
 
-def test_the_printed_link_signs_in_once(embedded, stranger):
-    link = re.findall(r"http://\S+/sign-in/(\w+)", embedded.server.log.read_text())[-1]
-    assert KEY not in link
-    stranger.cookies[COOKIE] = link
-    assert not stranger.is_signed_in()
-    stranger.cookies.clear()
-    stranger.get(f"/sign-in/{link}")
-    assert stranger.is_signed_in()
-    stranger.cookies.clear()
-    assert "has been used" in alert(stranger.get(f"/sign-in/{link}"), 401)
-
-
 @pytest.mark.parametrize(
     ("make", "use", "seconds"),
     [
@@ -185,12 +173,28 @@ def test_links_and_sessions_expire(database, key, make, use, seconds):
             use(session, late)
 
 
-def test_servers_that_share_only_the_database_share_sessions(cluster, tmp_path):
-    with (
-        Server(tmp_path, cluster.settings) as second,
-        Visitor(cluster.server.url) as here,
-        Visitor(second.url) as there,
-    ):
+@pytest.fixture(scope="module")
+def second_server(cluster, tmp_path_factory):
+    """Shares only the database with the cluster's own, and has only just printed its link."""
+    with Server(tmp_path_factory.mktemp("second"), cluster.settings) as server:
+        yield server
+
+
+def test_the_printed_link_signs_in_once(second_server):
+    link, token = re.search(r"http://\S+/sign-in/(\w+)", second_server.log.read_text()).group(0, 1)
+    assert KEY not in link
+    with Visitor(second_server.url) as visitor:
+        visitor.cookies[COOKIE] = token
+        assert not visitor.is_signed_in()
+        visitor.cookies.clear()
+        visitor.get(link)
+        assert visitor.is_signed_in()
+        visitor.cookies.clear()
+        assert "has been used" in alert(visitor.get(link), 401)
+
+
+def test_servers_that_share_only_the_database_share_sessions(cluster, second_server):
+    with Visitor(cluster.server.url) as here, Visitor(second_server.url) as there:
         there.cookies[COOKIE] = here.sign_in(KEY).cookies[COOKIE]
         assert there.is_signed_in()
         there.post("/sign-out")

@@ -63,7 +63,8 @@ async def apply_plan_from_page(
             entries = entries_beside_file(sent)
             form, settings = form.holding(entries), settings.holding(entries)
             dataset = await store_file(service, caller, sent, form)
-        spec = {"kind": "transform", "dataset": dataset.id, "plan": plan.id, **settings.read()}
+        named = f"{plan.name}@{plan.version}"
+        spec = {"kind": "transform", "dataset": dataset.id, "plan": named, **settings.read()}
         job_id = await run_in_threadpool(submit_job, service, caller, spec)
     except EvenhandError as error:
         if dataset:

@@ -40,12 +40,12 @@ class Form:
         return set(re.findall(r"(?:^|\. )([a-z_]+)[.:\[]", str(error or "")))
 
     def unfolded(self, error: EvenhandError | None) -> bool:
-        """Whatever is set or at fault must be in sight."""
+        """Whatever is set, at fault or advised by the error must be in sight."""
         try:
             keys = set(self.read()) | self.faulted(error)
         except InvalidInput:
             return True
-        return any(field.key in keys for field in self.more)
+        return any(field.key in keys or f"`{field.key}`" in str(error) for field in self.more)
 
     @property
     def _whole(self) -> Group:
