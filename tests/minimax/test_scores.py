@@ -71,6 +71,17 @@ def test_of_equally_good_coefficients_the_shortest_are_taken():
     assert np.hstack(score.terms) == pytest.approx(shortest / scale, abs=1e-9)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_copy_in_single_precision_does_not_stall_newtons_method(seed):
+    sample = random_sample(seed, rows=600, groups=2, levels=(120,), two_valued=True)
+    copy = (3.3 * sample.values[:, 0]).astype(np.float32)
+    untidy = replace(
+        sample, values=np.column_stack([sample.values, copy]), levels=(*sample.levels, 0)
+    )
+    scores = fitted(untidy, POWER, solver=None)
+    assert scores == pytest.approx(fitted(sample, POWER, solver=None), abs=1e-3)
+
+
 def test_rows_join_over_several_rounds_until_none_is_violated():
     sample = random_sample(2, rows=3_000, groups=2)
     skewed = np.exp(sample.target / 3)

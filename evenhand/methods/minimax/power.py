@@ -90,7 +90,9 @@ def _lone_step(
     pull += TIE_WEIGHT * (gram @ (basis @ anchor))
     curvature = _CURVATURE * design.gram(sixth) / len(design) + TIE_WEIGHT * gram
     move = newton_step(curvature, np.zeros(design.width), -pull, diagonal_block=design.widest)
-    return basis.T @ (gram @ move), float(pull @ move)
+    # What the move gains along nearly collinear columns is lost in the change of basis.
+    step = basis.T @ (gram @ move)
+    return step, float(pull @ (basis @ step))
 
 
 def _minimax_step(moments: Floats, anchor: Floats, solver: Solver | None) -> tuple[Floats, float]:
