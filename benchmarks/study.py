@@ -1,8 +1,12 @@
 """Missing-data studies of the default design, and their learners, beside plain scikit-learn."""
 
+import os
 import tempfile
 import time
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from itertools import product
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -19,42 +23,54 @@ from evenhand.tables import Table
 from tests.study.public import thesis_study
 from tests.study.small import warm_up
 
-SPLITS = {"german": 40, "compas": 8, "adult": 2}
+SPLITS = {"adult": 2, "compas": 16, "german": 40}
 TIMED_IMPUTATIONS = 1_000
 
 
 def measure() -> Iterator[Figure]:
-    with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
-        outputs = Outputs(Path(folder))
-        for name in SPLITS:
-            repetitions = _repetitions(name, outputs)
-            compared = {
-                learner: learners.compare(repetitions, learner) for learner in learners.POINTS
-            }
-            for learner, comparison in compared.items():
-                yield from comparison.figures(f"{name}, {learner}")
-            if name == "german":
-                tuning = learners.compare_forest_tuning(repetitions)
-                yield from tuning.figures("german, forest tuned out of bag and not by folds")
-                yield from _german(repetitions[0], outputs)
-            if name == "adult":
-                yield from _adult(_plain_seconds(repetitions[0], compared))
+    # The comparisons take most of the time, and count CPU seconds, so two can run at once.
+    with ProcessPoolExecutor(2, get_context("spawn"), _one_thread) as pool:
+        german = pool.submit(_german)
+        pending = {key: pool.submit(_compare, *key) for key in product(SPLITS, learners.POINTS)}
+        tuning = pool.submit(_compare_forest_tuning)
+        for (name, learner), comparison in pending.items():
+            yield from comparison.result().figures(f"{name}, {learner}")
+        yield from tuning.result().figures("german, forest tuned out of bag and not by folds")
+        yield german.result()
+        adult = {learner: pending["adult", learner].result() for learner in learners.POINTS}
+        plain = pool.submit(_plain_seconds, adult).result()
+    yield from _adult(plain)
 
 
-def _repetitions(name: str, outputs: Outputs) -> list[Repetition]:
+def _one_thread() -> None:
+    """Named here so that a new process loads this module's libraries before it limits them."""
+    threadpool_limits(1)
+
+
+def _repetitions(name: str) -> list[Repetition]:
     frame, spec = thesis_study(public_data(), name)
-    table = Table(frame)
-    task = Task(KIND.parse(spec | {"dataset": name}).checked(table.profile), table, outputs)
+    table, nowhere = Table(frame), Outputs(Path(os.devnull))
+    task = Task(KIND.parse(spec | {"dataset": name}).checked(table.profile), table, nowhere)
     sample = read_sample(task)
     return [Repetition(task, sample, number) for number in range(SPLITS[name])]
 
 
-def _german(repetition: Repetition, outputs: Outputs) -> Iterator[Figure]:
+def _compare(name: str, learner: str) -> learners.Comparison:
+    return learners.compare(_repetitions(name), learner)
+
+
+def _compare_forest_tuning() -> learners.Comparison:
+    return learners.compare_forest_tuning(_repetitions("german"))
+
+
+def _german() -> Figure:
     frame, spec = thesis_study(public_data(), "german")
-    run_locally(KIND, warm_up(spec), Table(frame), outputs)
-    started = time.process_time()
-    result = run_locally(KIND, spec | {"repetitions": 1}, Table(frame), outputs)
-    between = time.process_time()
+    repetition = _repetitions("german")[0]
+    with tempfile.TemporaryDirectory() as folder:
+        run_locally(KIND, warm_up(spec), Table(frame), Outputs(Path(folder)))
+        started = time.process_time()
+        result = run_locally(KIND, spec | {"repetitions": 1}, Table(frame), Outputs(Path(folder)))
+        between = time.process_time()
     accuracies = study_plain.accuracies(repetition)
     ours, plain = between - started, time.process_time() - between
     accuracy = np.mean([cell.metrics["accuracy"].mean for cell in result.cells])
@@ -63,7 +79,7 @@ def _german(repetition: Repetition, outputs: Outputs) -> Iterator[Figure]:
         f"is {accuracy:.3f} against {np.mean(accuracies):.3f}"
     )
     name = "One German repetition: speed-up over the plain pipeline, run in full"
-    yield Figure(name, plain / ours, "x", at_least=4, note=note)
+    return Figure(name, plain / ours, "x", at_least=4, note=note)
 
 
 def _adult(plain: float) -> Iterator[Figure]:
@@ -83,8 +99,9 @@ def _adult(plain: float) -> Iterator[Figure]:
     yield Figure("Its speed-up over the plain pipeline", plain / cpu, "x", at_least=40, note=note)
 
 
-def _plain_seconds(repetition: Repetition, compared: dict[str, learners.Comparison]) -> float:
+def _plain_seconds(compared: dict[str, learners.Comparison]) -> float:
     """Fitting is taken as linear in rows, and quadratic for an SVM. Only k-NN imputation counts."""
+    repetition = _repetitions("adult")[0]
     spec, sample = repetition.task.spec, repetition.sample
     mechanisms, [proportion] = len(spec.mechanisms), spec.proportions
     # Each training set's share of the training rows, and its number of test sets.
