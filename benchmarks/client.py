@@ -19,6 +19,8 @@ from tests.support.servers import EVENHAND
 
 SMALL_ROWS = 500
 LARGE_ROWS = 1_000_000
+# The examples' own sizes need more rows.
+SIZES = {"research_sizes": [100, 200], "train_sizes": [150, 300]}
 
 
 def measure() -> Iterator[Figure]:
@@ -31,7 +33,8 @@ def measure() -> Iterator[Figure]:
         for name, kind in KINDS.items():
             path = running.folder / f"{kind.sample}.csv"
             size = f"{len(path.read_text().splitlines()) - 1} rows"
-            yield from _job(f"`{name}`, {size}", running, client, name, path, repeats=3)
+            repeats = 1 if kind.units else 3
+            yield from _job(f"`{name}`, {size}", running, client, name, path, repeats=repeats)
         yield from _large(running, client)
 
 
@@ -60,6 +63,7 @@ def _job(
     name: str, running: Deployment, client: Client, kind: str, path: Path, *, repeats: int
 ) -> Iterator[Figure]:
     spec, spec_file = {"kind": kind, **KINDS[kind].example}, running.folder / "spec.json"
+    spec |= {field: sizes for field, sizes in SIZES.items() if field in spec}
     spec_file.write_text(json.dumps(spec))
     yield from _three_ways(
         name,
