@@ -86,7 +86,7 @@ def _notes(spec: AmputeSpec, dropped: bool) -> list[str]:
     if dropped:
         notes.append("Rows that already lacked a value or a group are not in the new dataset.")
     if spec.shape != "right" and (spec.mechanism == "mcar" or spec.driven_by_group):
-        notes.append("`shape` has no effect on holes that are random or are driven by the group.")
+        notes.append("The shape has no effect on holes that are random or are driven by the group.")
     return notes
 
 

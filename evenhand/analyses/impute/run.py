@@ -77,11 +77,11 @@ def _fit_constants(
         columns.append(column)
     notes = []
     if spec.sensitive:
-        notes.append("Every group gets the same value: `sensitive` is not used.")
+        notes.append("Every group gets the same value: the sensitive attribute is not used.")
     if thin:
         notes.append(
             f"No value of {listing(thin)} has over {THIN_MODE:.0%} of the rows, so the mode says "
-            "little. The methods `mean`, `regression` and `knn` suit such numbers better."
+            "little. The mean, regression or nearest neighbours suit such numbers better."
         )
     plan = ImputePlan(
         seed=spec.seed,

@@ -18,6 +18,7 @@ class ImputeSpec(FeatureSpec, PlanSpec):
     sensitive: Attributes = Field(default_factory=list)
     """With `regression` and `knn` the group is one more predictor, so batches must have it."""
     method: Method = "mode"
+    """Fill with the commonest value, the mean, a prediction, or the values of the nearest rows."""
     k: Annotated[int, Field(ge=1, le=MAX_NEIGHBOURS)] = 5
     """The number of donors for `knn`."""
     columns: Annotated[ColumnNames, Field(min_length=1)] | None = None

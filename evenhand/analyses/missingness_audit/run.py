@@ -167,7 +167,7 @@ def _notes(
         notes.append(f"Dropping the incomplete rows would remove all of {listing(lost)}.")
     if result.little.rejected is False:
         notes.append(
-            "Little's test found no departure from MCAR. That is no proof of it: "
+            "Little's test found nothing against purely random holes. That is no proof of them: "
             "the test cannot see holes that depend only on the lost values."
         )
     if result.little.p_value is not None and result.incomplete.missing < _FEW_HOLES:

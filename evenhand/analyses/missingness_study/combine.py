@@ -113,7 +113,7 @@ def _notes(measures: Measures, sample: Sample, undefined: list[Undefined]) -> li
         if copies := _giveaways(spec, sample, flags):
             notes.append(
                 f"The {what} can be read straight from {listing(copies)}, so the models see it "
-                "after all. Leave that out of `features` unless it is meant."
+                "after all. Leave that out of the features unless it is meant."
             )
     small = groups.counts * spec.test_share < FEW_TEST_ROWS
     if small.any():
@@ -124,12 +124,12 @@ def _notes(measures: Measures, sample: Sample, undefined: list[Undefined]) -> li
         )
     if any(trial.random_after_all for trials in measures.trials for trial in trials):
         notes.append(
-            "Some MAR or MNAR holes fell completely at random, since what drives them gave "
-            "every training row the same risk."
+            "Some holes fell completely at random against the design, since what should drive "
+            "them gave every training row the same risk."
         )
     if undefined:
         count = sum(entry.repetitions for entry in undefined)
-        notes.append(f"{count:,} runs gave no model and are left out: see `undefined`.")
+        notes.append(f"{count:,} runs gave no model and are left out of every summary.")
     return notes
 
 

@@ -56,20 +56,25 @@ class MissingnessStudySpec(FeatureSpec):
     sensitive: Sensitive
     """The imputers see it and the models never do. MAR needs a `reference`: others lose more."""
     outcome: Label
+    """What the models predict."""
     columns: Columns
     """The features to make holes in, or how to pick them."""
     mechanisms: Annotated[list[Mechanism], Grid, NoRepeats] = Field(default=["mcar", "mar", "mnar"])
+    """What drives the holes: chance alone (mcar), the group (mar), or the lost value (mnar)."""
     proportions: Annotated[list[Proportion], Grid, NoRepeats] = Field(default=[0.5])
     """The expected shares of rows that get a hole."""
     treatments: Annotated[list[Treatment], Grid, NoRepeats] = Field(
         default=["listwise", "mode", "regression", "knn"]
     )
+    """What to do about the holes: drop their rows (listwise), or fill them by one of the rest."""
     models: Annotated[list[ModelName], Grid, NoRepeats] = Field(
         default=["logistic", "forest", "boosting", "svm"]
     )
+    """The classifiers to tune and fit on each treated training set."""
     objective: Literal["accuracy", "mcc", "cost"] = "accuracy"
     """What tuning seeks."""
     repetitions: Annotated[int, Field(ge=1, le=10_000)] = 30
+    """How many random splits to try. More take longer and give narrower intervals."""
     shape: Shape = "right"
     """Which values of the driver run the most risk: high, low, middling or extreme.
     It has no effect on holes that are random or are driven by the group."""
@@ -80,7 +85,9 @@ class MissingnessStudySpec(FeatureSpec):
     imputations: Annotated[int, Field(ge=2, le=50)] = 5
     """The number of completed copies for `multiple`."""
     test_share: Annotated[float, Field(ge=0.05, le=0.9)] = 1 / 3
+    """The share of the rows that each repetition holds out to score the models."""
     folds: Annotated[int, Field(ge=2, le=20)] = 5
+    """The number of cross-validation folds for tuning."""
     thresholds: Annotated[list[Share], Grid, NoRepeats] = Field(
         default=[step / 20 for step in range(1, 20)]
     )
