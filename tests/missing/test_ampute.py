@@ -89,7 +89,7 @@ def test_the_expected_share_is_exact_on_skewed_scores(shape, proportion, seed):
 def test_the_other_groups_lose_more_whatever_the_shape(outputs, shape):
     result, _ = ampute(hiring(), outputs, columns=["age"], mechanism="mar", shape=shape)
     assert result.groups[0].rate > result.groups[1].rate + 0.3
-    assert "`shape` has no effect" in result.notes[0]
+    assert "The shape has no effect" in result.notes[0]
 
 
 def test_only_the_holes_change_and_the_result_counts_them(outputs, monkeypatch):
