@@ -101,13 +101,12 @@ def _camel(name: str) -> str:
 
 
 def _job_model(kind: Kind) -> type[BaseModel]:
-    return create_model(
-        f"{_camel(kind.name)}Job",
-        __base__=JobSummary,
-        kind=(Literal[kind.name], ...),
-        spec=(kind.spec, ...),
-        result=(kind.result | None, ...),
-    )
+    fields: dict[str, Any] = {
+        "kind": Literal[kind.name],
+        "spec": kind.spec,
+        "result": kind.result | None,
+    }
+    return create_model(f"{_camel(kind.name)}Job", __base__=JobSummary, **fields)
 
 
 class _Readable(GenerateJsonSchema):
@@ -133,8 +132,9 @@ def _kind_schemas() -> Json:
     jobs = {name: _job_model(kind) for name, kind in KINDS.items()}
     previewed = [kind.result for kind in KINDS.values() if kind.units and kind.units.preview]
     specs = [kind.spec for kind in KINDS.values()]
+    models: list[type[BaseModel]] = [*jobs.values(), *specs, *previewed, PlanDocument]
     references, top = models_json_schema(
-        [(model, "validation") for model in (*jobs.values(), *specs, *previewed, PlanDocument)],
+        [(model, "validation") for model in models],
         ref_template=_REFERENCE,
         schema_generator=_Readable,
     )
