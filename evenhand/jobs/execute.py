@@ -35,6 +35,9 @@ def execute(database: Database, disk: Disk, claim: Claim, scratch: Path) -> None
         if problem is None:
             log_fault("unit failed", error, job=claim.job_id, unit=claim.number)
             problem = EvenhandError(f"Evenhand met a fault: {type(error).__name__}: {error}"[:500])
+        # Half-written outputs may be what keeps the failure from being stored.
+        for output in scratch.glob("*.parquet"):
+            output.unlink()
         _patiently(_store_failure, database, claim, problem, through=(Unavailable, OutOfSpace))
 
 

@@ -5,8 +5,9 @@ All but `is_held` and `renew` need an exclusive transaction.
 
 import json
 from dataclasses import dataclass
+from functools import partial
 
-from sqlalchemy import ColumnElement, and_, exists, select, update
+from sqlalchemy import ColumnElement, and_, event, exists, select, update
 from sqlalchemy.orm import Session
 
 from evenhand.errors import EvenhandError
@@ -117,4 +118,5 @@ def end_job(
     job.error = json.dumps(error.problem()) if error else None
     job.finished_at = session.scalar(select(Now()))
     release(session, UnitRow.job_id == job.id)
-    log.info("job ended", job=job.id, kind=job.kind, status=status)
+    ended = partial(log.info, "job ended", job=job.id, kind=job.kind, status=status)
+    event.listen(session, "after_commit", lambda _: ended())

@@ -3,7 +3,7 @@
 import errno
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -58,11 +58,26 @@ class Database:
     @contextmanager
     def write(self, *, exclusive: bool = True) -> Iterator[Session]:
         """One transaction, committed on the way out. If exclusive, no other such runs beside it."""
-        with explained(), Session(self.engine, expire_on_commit=False) as session, session.begin():
+        with (
+            self._making_room(),
+            explained(),
+            Session(self.engine, expire_on_commit=False) as session,
+            session.begin(),
+        ):
             if exclusive and not self.is_sqlite:
                 # Postgres gets the single writer that SQLite has, so one logic serves both.
                 session.execute(text(f"SELECT pg_advisory_xact_lock({_ENGINE_LOCK})"))
             yield session
+
+    @contextmanager
+    def _making_room(self) -> Iterator[None]:
+        """A log that cannot grow would refuse every write, even a job's failure or a deletion."""
+        try:
+            yield
+        except OutOfSpace:
+            with suppress(OutOfSpace, Unavailable):
+                self.empty_log()
+            raise
 
     def require_reachable(self) -> None:
         """For an operator at the start, who unlike a caller may be told the driver's reason."""
@@ -73,7 +88,7 @@ class Database:
             variable = "EVENHAND_DATA_DIR" if self.is_sqlite else "EVENHAND_DATABASE_URL"
             raise Unavailable(f"The database of {variable} cannot be used: {reason}") from None
 
-    def forget_deleted(self) -> None:
+    def empty_log(self) -> None:
         """SQLite's log keeps the pages of deleted rows until it is emptied."""
         if self.is_sqlite:
             with self.read() as session:

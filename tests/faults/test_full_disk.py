@@ -60,8 +60,8 @@ def test_a_job_whose_output_does_not_fit_fails_cleanly_and_can_be_retried(server
     filler = inside(server) / "filler"
     filler.write_bytes(bytes(shutil.disk_usage(inside(server)).free - 2**18))
     spec = {"kind": "ampute", "sensitive": ["sex"], "columns": ["x"], "mechanism": "mcar"}
-    job = api.submit(spec | {"dataset": dataset, "proportion": 0.1}, wait=300)
-    assert (job["status"], job["error"]["status"]) == ("failed", 507)
+    job = api.submit(spec | {"dataset": dataset, "proportion": 0.1}, wait=120)
+    assert job["status"] == "failed" and job["error"]["status"] == 507
     assert api.get("/v1/datasets").json() == before
 
     filler.unlink()

@@ -92,6 +92,6 @@ def delete_dataset(service: Service, caller: Caller, dataset_id: str) -> None:
         datasets.delete_dataset(session, caller.workspace, dataset_id)
     record(caller, "dataset deleted", dataset=dataset_id)
     blobs.discard(service.database, dataset_id)
-    service.database.forget_deleted()
+    service.database.empty_log()
     with service.database.read() as session:
         service.disk.sweep(session)

@@ -111,7 +111,7 @@ def delete_job(service: Service, caller: Caller, job_id: str) -> None:
     with service.database.write() as session:
         jobs.delete_job(session, caller.workspace, job_id)
     record(caller, "job deleted", job=job_id)
-    service.database.forget_deleted()
+    service.database.empty_log()
 
 
 def job_report(service: Service, caller: Caller, job_id: str) -> str:

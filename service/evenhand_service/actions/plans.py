@@ -90,4 +90,4 @@ def delete_plan(service: Service, caller: Caller, reference: str) -> None:
         plan_id = plans.delete_plan(session, caller.workspace, reference)
     record(caller, "plan deleted", plan=plan_id)
     _loaded.cache_clear()
-    service.database.forget_deleted()
+    service.database.empty_log()
