@@ -41,6 +41,7 @@ class Spec(Model):
     dataset: str
     """The id of an uploaded dataset."""
     seed: Seed = 0
+    """Fixes every random draw, so that one spec on the same data gives the same result."""
     where: dict[ColumnName, Wanted] = Field(default_factory=dict)
     """Keeps the rows that have one of these values in each column. It is no part of a plan."""
     confidence: Annotated[float, Field(ge=0.5, lt=1)] = 0.95

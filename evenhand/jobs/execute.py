@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, TypeVar
 
 from polars.exceptions import PanicException
@@ -14,7 +14,7 @@ from evenhand.analyses.kind import Kind, Task
 from evenhand.analyses.outputs import Outputs
 from evenhand.errors import Conflict, EvenhandError, OutOfSpace, Unavailable
 from evenhand.jobs.leases import Claim, end_job, fail, finish_unit, is_held
-from evenhand.logs import log_fault
+from evenhand.logs import log, log_fault
 from evenhand.store.blobs import hand_over
 from evenhand.store.database import Database, explain
 from evenhand.store.datasets import arriving_dataset, open_table
@@ -86,10 +86,12 @@ def _store_result(
     with database.read() as session:
         if not is_held(session, claim):
             return
+        source = session.get_one(DatasetRow, task.spec.dataset).name
     with ExitStack() as stack:
         for new_id, new in task.outputs.datasets.items():
+            name = _named_after(source, new.name)
             stack.enter_context(
-                arriving_dataset(database, new_id, new.table, name=new.name, composed=new.composed)
+                arriving_dataset(database, new_id, new.table, name=name, composed=new.composed)
             )
         session = stack.enter_context(database.write())
         job = finish_unit(session, claim, part=None, seconds=seconds)
@@ -103,6 +105,12 @@ def _store_result(
         end_job(session, job, "succeeded")
 
 
+def _named_after(source: str | None, what: str) -> str:
+    """Such as archive-transformed.csv."""
+    path = PurePath(source or "")
+    return "-".join([*filter(None, [path.stem[:200]]), *what.split()]) + path.suffix[:10]
+
+
 def _store_failure(database: Database, claim: Claim, problem: EvenhandError) -> None:
     with database.write() as session:
         fail(session, claim, problem)
@@ -112,8 +120,12 @@ def _patiently(
     step: Callable[..., T], *arguments: Any, through: tuple[type[Exception], ...] = (Unavailable,)
 ) -> T:
     """Wait out a database that is down, so that finished work is not thrown away."""
+    reported = False
     while True:
         try:
             return step(*arguments)
-        except through:
+        except through as error:
+            if not reported:
+                log.warning("unit waiting", reason=str(error))
+            reported = True
             time.sleep(0.25)

@@ -18,6 +18,9 @@ from evenhand.settings import Settings
 
 _ENGINE_LOCK = 0x6576656E68616E64
 _POSTGRES_DISK_FULL = "53100"
+# The connection, a rollback, resources, a lock, and an operator's doing.
+_POSTGRES_PASSING = ("08", "40", "53", "55", "57")
+_SQLITE_PASSING = ("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_CANTOPEN", "SQLITE_IOERR")
 
 
 class Now(FunctionElement[float]):
@@ -38,6 +41,9 @@ def _sqlite_now(*_: Any, **__: Any) -> str:
 
 
 class Database:
+    engine: Engine
+    _reader: Engine
+
     def __init__(self, settings: Settings) -> None:
         settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.is_sqlite = settings.database_url is None
@@ -184,8 +190,19 @@ def explain(error: BaseException) -> EvenhandError | None:
         or f"(os error {errno.ENOSPC})" in str(cause)  # Polars keeps only the text
     ):
         return OutOfSpace("The disk is full, so nothing was stored. Free some space and try again.")
-    if isinstance(error, exc.OperationalError | exc.TimeoutError) or getattr(
-        error, "connection_invalidated", False
-    ):
+    if _will_pass(error):
         return Unavailable("The database cannot be reached. Try again in a moment.")
     return None
+
+
+def _will_pass(error: BaseException) -> bool:
+    """Drivers also call it operational when a table is missing, and waiting cannot mend that."""
+    if not isinstance(error, exc.DBAPIError):
+        return isinstance(error, exc.TimeoutError)
+    if isinstance(error.orig, sqlite3.Error):
+        return getattr(error.orig, "sqlite_errorname", "").startswith(_SQLITE_PASSING)
+    state = getattr(error.orig, "sqlstate", None)
+    return error.connection_invalidated or (
+        isinstance(error, exc.OperationalError)
+        and (state is None or state.startswith(_POSTGRES_PASSING))
+    )

@@ -84,8 +84,8 @@ def _listen(host: str, port: int) -> socket.socket:
 
 def _greet(service: Service, listener: socket.socket, first_key: str | None) -> None:
     host, port = listener.getsockname()[:2]
-    # The link is as good as a key, so it stays out of the logs of a server that others can reach.
-    is_private = ip_address(host).is_loopback or sys.stdout.isatty()
+    # The link is as good as a key, so it stays out of the logs of a shared server.
+    is_own = ip_address(host).is_loopback and service.settings.broker_url is None
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
     lines = [f"Evenhand is at {url}", f"API reference: {url}/docs"]
@@ -93,7 +93,7 @@ def _greet(service: Service, listener: socket.socket, first_key: str | None) -> 
         lines.append("Make an API key with: evenhand keys create --workspace default")
     elif service.settings.api_key is None:
         lines.append(f"The API key is in {service.settings.data_dir / KEY_FILE}")
-    if first_key and is_private:
+    if first_key and (is_own or sys.stdout.isatty()):
         link = url + sign_in_path(service, first_key)
         lines.append(f"Sign in to the console (once, within 15 minutes): {link}")
     print("\n".join(lines), flush=True)

@@ -43,6 +43,6 @@ def dataset(database, tmp_path):
 
 def store(database, table):
     dataset = new_id("data")
-    with arriving_dataset(database, dataset, table, name="hiring"), database.write() as session:
+    with arriving_dataset(database, dataset, table, name="hiring.csv"), database.write() as session:
         hand_over(session, dataset, "w")
     return dataset

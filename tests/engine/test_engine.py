@@ -1,7 +1,8 @@
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
-from sqlalchemy import func, select, true, update
+from sqlalchemy import func, select, text, true, update
 
 from evenhand.errors import Conflict
 from evenhand.jobs import control, leases
@@ -9,10 +10,12 @@ from evenhand.jobs.dispatch import dispatch
 from evenhand.jobs.execute import execute
 from evenhand.jobs.submit import submit
 from evenhand.jobs.timer import GRACE_TICKS, Timer
+from evenhand.store.datasets import get_dataset
 from evenhand.store.disk import Disk
 from evenhand.store.jobs import get_job
 from evenhand.store.tables import DatasetRow, JobRow, PlanRow, UnitRow, WorkerRow
 from evenhand_workers.local import LocalBroker
+from evenhand_workers.slot import Slot
 from tests.support import specs
 
 
@@ -137,6 +140,27 @@ def test_after_a_stall_heartbeats_get_their_turn_before_leases_are_taken_back(en
     for _ in range(GRACE_TICKS):
         timer.tick()
     assert not engine.do(leases.is_held, claim)
+
+
+def test_a_damaged_database_fails_the_job_and_is_not_waited_for(engine, dataset):
+    job = engine.submit(specs.example("audit", dataset))
+    engine.do(lambda session: session.execute(text("DROP TABLE chunks")))
+    engine.drain()
+    assert engine.job(job).error.status == 500 and "chunks" in engine.job(job).error.detail
+
+
+def test_an_output_is_named_after_its_input(engine, dataset):
+    job = engine.submit(specs.example("ampute", dataset, mechanism="mcar"))
+    engine.drain()
+    made = engine.do(get_dataset, "w", engine.job(job).result["dataset"])
+    assert made.name == "hiring-mcar-holes.csv"
+
+
+def test_a_slot_gives_its_child_the_settings_that_it_was_given(engine, dataset):
+    job = engine.submit(specs.example("audit", dataset))
+    with closing(Slot(engine.settings, engine.database, engine.broker, "worker")) as slot:
+        slot.run(*engine.messages()[0])
+    assert engine.job(job).status == "succeeded"
 
 
 def test_a_unit_gets_three_attempts(engine, dataset):

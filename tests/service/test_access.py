@@ -69,6 +69,7 @@ def test_logs_name_the_key_and_hold_no_secret_or_cell(api, deployment, plan):
 
     logs = "".join(process.log.read_text() for process in (deployment.server, *deployment.workers))
     assert "Zaphod" not in logs and KEY not in logs
+    assert ("/sign-in/" in logs) == (deployment.mode == "embedded")
     key_id = deployment.command("keys", "list").stdout.split()[0]
     trail = [line for line in logs.splitlines() if dataset in line and key_id in line]
     for event in ("created", "downloaded", "deleted"):

@@ -3,11 +3,11 @@
 import os
 import threading
 from functools import cache
+from typing import Any
 
 from celery import signals
 from celery.worker import state
 from celery.worker.consumer import Consumer
-from kombu import Connection
 
 from evenhand.ids import new_id
 from evenhand.jobs.timer import Timer
@@ -29,7 +29,7 @@ app.conf.update(include=[__name__], worker_consumer=f"{__name__}:SteadyConsumer"
 class SteadyConsumer(Consumer):  # type: ignore[misc]
     """Tries Redis each second. Celery's own pauses grow to half a minute, and have no setting."""
 
-    def ensure_connected(self, conn: Connection) -> Connection:
+    def ensure_connected(self, conn: Any) -> Any:
         def report(error: Exception, _: float) -> None:
             if not reported:
                 reported.append(error)

@@ -40,14 +40,19 @@ THREADS = {
 
 
 class Child:
-    def __init__(self) -> None:
+    def __init__(self, settings: Settings) -> None:
+        url = settings.database_url
+        store = {
+            "EVENHAND_DATA_DIR": str(settings.data_dir),
+            "EVENHAND_DATABASE_URL": url.get_secret_value() if url else "",
+        }
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", "evenhand_workers.child"],
             bufsize=0,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=sys.stderr,
-            env=os.environ | THREADS,
+            env=os.environ | THREADS | store,
             start_new_session=True,
         )
         self._orders = cast(IO[bytes], self._process.stdin)
@@ -82,12 +87,12 @@ class Slot:
     def __init__(
         self, settings: Settings, database: Database, broker: Broker, worker_id: str
     ) -> None:
-        self._lease_seconds = settings.lease_seconds
+        self._settings = settings
         self._database = database
         self._disk = Disk(settings.data_dir)
         self._broker = broker
         self._worker_id = worker_id
-        self._child = Child()
+        self._child = Child(self._settings)
 
     def run(self, job_id: str, number: int) -> None:
         """Never raises: a unit that is dropped here comes round again through the timer."""
@@ -98,7 +103,7 @@ class Slot:
                     job_id,
                     number,
                     worker_id=self._worker_id,
-                    lease_seconds=self._lease_seconds,
+                    lease_seconds=self._settings.lease_seconds,
                 )
             if claim:
                 self._attempt(claim)
@@ -151,10 +156,10 @@ class Slot:
     def _renew(self, claim: Claim) -> bool:
         try:
             with self._database.write(exclusive=False) as session:
-                return leases.renew(session, claim, self._lease_seconds)
+                return leases.renew(session, claim, self._settings.lease_seconds)
         except (Unavailable, OutOfSpace):
             return True
 
     def _replace_child(self) -> None:
         self._child.kill()
-        self._child = Child()
+        self._child = Child(self._settings)
