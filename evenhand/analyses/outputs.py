@@ -1,6 +1,6 @@
 """The plans and datasets that a job makes, held until they are stored with its result."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from evenhand.ids import new_id
 from evenhand.plans.plan import Plan
 from evenhand.tables import Notation, Table
 from evenhand.tables.parquet import save_frames
+from evenhand.tables.profile import ColumnProfile
 
 
 @dataclass(frozen=True)
@@ -31,18 +32,31 @@ class Outputs:
         self.plans[plan_id] = plan
         return plan_id
 
-    def rows(self, frames: Iterable[pl.DataFrame], *, name: str, notation: Notation) -> str:
+    def rows(
+        self,
+        frames: Iterable[pl.DataFrame],
+        *,
+        name: str,
+        notation: Notation,
+        known: Sequence[ColumnProfile] = (),
+    ) -> str:
         """Keep the user's own rows, streamed in frames of one schema. Returns the new id."""
-        return self._dataset(frames, name, notation, composed=False)
+        return self._dataset(frames, name, notation, composed=False, known=known)
 
     def composed(self, frame: pl.DataFrame, *, name: str) -> str:
         """Keep a table of the product's own making, such as a study's runs. Returns the new id."""
         return self._dataset([frame], name, Notation(missing=()), composed=True)
 
     def _dataset(
-        self, frames: Iterable[pl.DataFrame], name: str, notation: Notation, *, composed: bool
+        self,
+        frames: Iterable[pl.DataFrame],
+        name: str,
+        notation: Notation,
+        *,
+        composed: bool,
+        known: Sequence[ColumnProfile] = (),
     ) -> str:
         dataset_id = new_id("data")
-        table = save_frames(frames, self.folder / f"{dataset_id}.parquet", notation)
+        table = save_frames(frames, self.folder / f"{dataset_id}.parquet", notation, known=known)
         self.datasets[dataset_id] = NewDataset(name, table, composed)
         return dataset_id

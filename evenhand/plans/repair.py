@@ -136,6 +136,9 @@ class RepairPlan(Plan):
         columns = []
         for number, step, values in zip(self.order, self.transport.steps, repaired, strict=True):
             feature = self.features[number]
+            if out_of_range and step.type == "number":
+                largest = LARGEST if step.rounding == "none" else 2.0**63
+                _require_below(largest, values, feature.column, batch)
             if self.strength == 0:
                 columns.append(batch.cells(feature.column))
             elif step.type == "category":
@@ -143,13 +146,9 @@ class RepairPlan(Plan):
                 columns.append(
                     batch.write_categories(feature.column, codes, feature.categories or [])
                 )
-            elif step.whole and out_of_range and (np.abs(values) >= 2.0**63).any():
-                row = batch.row_numbers[np.nanargmax(np.abs(values))] + 1
-                raise InvalidInput(
-                    f"Row {row:,} of column {feature.column!r} is too large for a whole number."
-                )
             else:
-                columns.append(batch.write_numbers(feature.column, values, whole=step.whole))
+                whole = step.rounding != "none"
+                columns.append(batch.write_numbers(feature.column, values, whole=whole))
         return Transformed(columns, rows_kept=kept, out_of_range=out_of_range)
 
     def _unlearned_error(self, feature: Feature, groups: Codes) -> InvalidInput:
@@ -158,4 +157,12 @@ class RepairPlan(Plan):
             f"The plan has not seen a value of {feature.column!r} in the group {group!r}, which "
             f"has {np.count_nonzero(groups == groups[0]):,} here. Fit a new plan, or pass such "
             "rows through with on_unknown=keep."
+        )
+
+
+def _require_below(largest: float, values: Floats, column: str, batch: Table) -> None:
+    if (huge := np.abs(values) >= largest).any():
+        raise InvalidInput(
+            f"Row {batch.row_numbers[huge.argmax()] + 1:,} of column {column!r} is too large to "
+            "repair. If it stands for a blank, list it in `missing`."
         )

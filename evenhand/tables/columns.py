@@ -5,6 +5,7 @@ cell that needs them.
 """
 
 import math
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -21,6 +22,8 @@ from evenhand.tables.values import EITHER_WAY, Notation, key_order, spelling, va
 
 MISSING = -1
 UNSEEN = -2
+
+_POINTED = re.compile(r"[+-]?[0-9]+\.[0-9]+")
 
 
 @dataclass(frozen=True)
@@ -174,6 +177,10 @@ def write_numbers(
 ) -> pl.Series:
     dtype = cells.dtype
     is_new = ~np.isnan(numbers)
+    # A number that landed on a marker such as 99 would read back as missing.
+    for marker in notation.missing_numbers:
+        above = marker + (1 if whole else 1e-6 * max(abs(marker), 1))
+        numbers = np.where(numbers == marker, above, numbers)
     has_decimals = dtype.is_float() or dtype.is_decimal()
     if whole and not has_decimals:
         new = pl.Series(cells.name, np.rint(numbers)).cast(pl.Int64, strict=False)
@@ -187,6 +194,9 @@ def write_numbers(
         new = new.cast(pl.String)
         if notation.decimal_mark == "," and not whole:
             new = _with_commas(new)
+        if notation.decimal_mark in notation.doubtful_marks and not whole:
+            # A fourth decimal leaves no doubt when the cell is read again.
+            new = new.str.replace(f"^({EITHER_WAY})$", "${1}0")
     return _where(is_new, new, cells)
 
 
@@ -197,9 +207,12 @@ def _with_commas(text: pl.Series) -> pl.Series:
 
 
 def write_categories(
-    cells: pl.Series, codes: NDArray[np.integer], names: Sequence[str]
+    cells: pl.Series, codes: NDArray[np.integer], names: Sequence[str], notation: Notation
 ) -> pl.Series:
-    dtype, choices = cells.dtype, pl.Series(cells.name, names, dtype=pl.String)
+    dtype, spelled = cells.dtype, names
+    if notation.decimal_mark == "," and not dtype.is_numeric():
+        spelled = [name.replace(".", ",") if _POINTED.fullmatch(name) else name for name in names]
+    choices = pl.Series(cells.name, spelled, dtype=pl.String)
     if dtype == pl.Boolean and {value_key(name) for name in names} <= {"true", "false"}:
         choices = pl.Series(cells.name, [value_key(name) == "true" for name in names], pl.Boolean)
     elif dtype.is_numeric():

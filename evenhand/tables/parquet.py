@@ -1,6 +1,6 @@
 """Parquet: as users send it, and as the form in which datasets are stored."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +13,7 @@ from evenhand.limits import enforce
 from evenhand.tables.footer import unpacked_bytes
 from evenhand.tables.formats import Content, open_bytes
 from evenhand.tables.header import require_usable
+from evenhand.tables.profile import ColumnProfile
 from evenhand.tables.profiling import profile_frame
 from evenhand.tables.source import Source
 from evenhand.tables.table import Table
@@ -26,11 +27,20 @@ HELD_BYTES = 200_000_000
 _NOTATION = "evenhand.notation"
 
 
-def save_frames(frames: Iterable[pl.DataFrame], path: Path, notation: Notation) -> Table:
-    """Write frames of one schema as one Parquet file, in bounded memory."""
+def save_frames(
+    frames: Iterable[pl.DataFrame],
+    path: Path,
+    notation: Notation,
+    *,
+    known: Sequence[ColumnProfile] = (),
+) -> Table:
+    """Write frames of one schema as one Parquet file, in bounded memory.
+
+    `known` are the profiles of columns that come unchanged from another dataset.
+    """
     with TemporaryDirectory(dir=path.parent) as folder:
         spool = Spool(Path(folder))
-        return save(pl.concat([spool.put(frame) for frame in frames]), path, notation)
+        return save(pl.concat([spool.put(frame) for frame in frames]), path, notation, known=known)
 
 
 @dataclass
@@ -55,7 +65,9 @@ class Spool:
         return pl.scan_ipc(path, glob=False)
 
 
-def save(rows: pl.LazyFrame, path: Path, notation: Notation) -> Table:
+def save(
+    rows: pl.LazyFrame, path: Path, notation: Notation, *, known: Sequence[ColumnProfile] = ()
+) -> Table:
     """Row groups of a fixed size make the bytes depend on the rows alone."""
     group_rows = min(ROW_GROUP_ROWS, max(4 * BLOCK_CELLS // len(rows.collect_schema()), 1))
     rows.sink_parquet(
@@ -64,7 +76,7 @@ def save(rows: pl.LazyFrame, path: Path, notation: Notation) -> Table:
         statistics=False,
         metadata={_NOTATION: notation.model_dump_json()},
     )
-    return Table.open(path, profile_frame(pl.scan_parquet(path, glob=False), notation))
+    return Table.open(path, profile_frame(pl.scan_parquet(path, glob=False), notation, known=known))
 
 
 def read_parquet(content: Content, size_limit: str) -> Source:

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -35,20 +36,23 @@ _NEARLY_NUMBER = (
 )
 
 
-def profile_frame(frame: pl.LazyFrame, notation: Notation) -> Profile:
-    schema = frame.collect_schema()
+def profile_frame(
+    frame: pl.LazyFrame, notation: Notation, *, known: Sequence[ColumnProfile] = ()
+) -> Profile:
+    """The `known` columns are not read again."""
+    names = frame.collect_schema().names()
+    columns = {column.name: column for column in known}
+    unknown = [place for place, name in enumerate(names) if name not in columns]
     rows = frame.select(pl.len()).collect().item()
     step = max(SLICE_CELLS // max(min(rows, SLICE_ROWS), 1), 1)
-    columns = []
-    for first in range(0, len(schema), step):
-        places = range(first, min(first + step, len(schema)))
-        some = frame.select(pl.nth(places))
+    for first in range(0, len(unknown), step):
+        some = frame.select(pl.nth(unknown[first : first + step]))
         tallies = [_Tally(cells, notation) for cells in pl.DataFrame(schema=some.collect_schema())]
         with ThreadPoolExecutor(pl.thread_pool_size()) as threads:
             for start in range(0, rows, SLICE_ROWS):
                 list(threads.map(_Tally.add, tallies, some.slice(start, SLICE_ROWS).collect()))
-        columns += [tally.profile() for tally in tallies]
-    return Profile(rows=rows, columns=columns, notation=notation)
+        columns |= {tally.name: tally.profile() for tally in tallies}
+    return Profile(rows=rows, columns=[columns[name] for name in names], notation=notation)
 
 
 def profile_column(cells: pl.Series, notation: Notation) -> ColumnProfile:

@@ -145,7 +145,9 @@ class Table:
 
     def ids(self, column: str) -> pl.Series:
         """(n,) text that is the same for one id in any spelling or file format."""
-        ids, *more = (columns.read_ids(cells, self.notation) for cells in self._pieces(column))
+        # A file's decimal mark depends on its other rows, and an id must not.
+        notation = Notation(missing=self.notation.missing, doubtful_marks="")
+        ids, *more = (columns.read_ids(cells, notation) for cells in self._pieces(column))
         ids = pl.concat([ids, *more]) if more else ids
         if ids.has_nulls():
             row = self.row_numbers[ids.is_null().arg_true()[0]] + 1
@@ -163,7 +165,7 @@ class Table:
         self, column: str, codes: NDArray[np.integer], names: Sequence[str]
     ) -> pl.Series:
         """The column with `names[codes]`. A negative code leaves a cell as it came."""
-        return columns.write_categories(self.cells(column), codes, names)
+        return columns.write_categories(self.cells(column), codes, names, self.notation)
 
     def without(self, dropped: NDArray[np.bool_], reason: str) -> "Table":
         """The view less the rows where `dropped` (n,) is true, counted under `reason`."""

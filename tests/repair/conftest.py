@@ -3,16 +3,16 @@ import pytest
 
 from evenhand.analyses import repair, transform
 from evenhand.analyses.kind import run_locally
-from evenhand.tables import Table
+from evenhand.tables import Notation, Table
 
 
 @pytest.fixture
 def fit(outputs):
     """Fits a repair of `x` by `group`, unless told otherwise. Returns the plan and the result."""
 
-    def fit(frame, **spec):
+    def fit(frame, notation=None, **spec):
         spec = {"sensitive": ["group"], "features": ["x"], **spec}
-        result = run_locally(repair.KIND, spec, Table(frame), outputs)
+        result = run_locally(repair.KIND, spec, Table(frame, notation or Notation()), outputs)
         return outputs.plans[result.plan], result
 
     return fit
@@ -22,9 +22,10 @@ def fit(outputs):
 def transform_job(outputs):
     """Returns the result and the new rows."""
 
-    def run(plan, frame, **spec):
+    def run(plan, frame, notation=None, **spec):
         spec = {"plan": "any", **spec}
-        result = run_locally(transform.KIND, spec, Table(frame), outputs, plan=plan)
+        table = Table(frame, notation or Notation())
+        result = run_locally(transform.KIND, spec, table, outputs, plan=plan)
         return result, outputs.datasets[result.dataset].table.frame()
 
     return run

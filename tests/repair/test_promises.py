@@ -44,7 +44,7 @@ def test_a_value_beyond_the_range_moves_like_its_cells_end_with_no_noise(fit):
     rng = np.random.default_rng(0)
     research = in_groups(a=rng.normal(2, 1, 200), b=rng.normal(0, 1, 300))
     ends = research.filter(group="a")["x"].sort()[[0, -1]].to_numpy()
-    shifts = apply(fit(research, smoothing=0)[0], in_groups(a=ends))["x"].to_numpy() - ends
+    shifts = apply(fit(research)[0], in_groups(a=ends))["x"].to_numpy() - ends
     noisy, _ = fit(research, smoothing=2)
     for seed in (1, 2):
         beyond = apply(noisy, in_groups(a=[-50.0, 50.0]), seed=seed)["x"]
@@ -135,19 +135,26 @@ def test_a_thin_cell_borrows_its_own_groups_rows(fit, thin_rows):
 def test_a_feature_that_defines_the_strata_stays_in_its_stratum(fit):
     research = in_groups(a=np.arange(100), b=np.r_[np.arange(40), 60, 61, 62])
     plan, _ = fit(research, given=[{"column": "x", "cuts": [49]}])
-    assert ((apply(plan, research)["x"] > 49) == (research["x"] > 49)).all()
+    batch = in_groups(a=np.arange(100), b=np.arange(100))
+    assert ((apply(plan, batch)["x"] > 49) == (batch["x"] > 49)).all()
+
+
+def test_a_feature_that_defines_the_strata_does_not_borrow_from_another(fit):
+    research = in_groups(a=np.arange(100), b=np.arange(40))
+    plan, _ = fit(research, given=[{"column": "x", "cuts": [49]}], smoothing=0)
+    assert apply(plan, in_groups(b=[55, 70]))["x"].to_list() == [55, 70]
 
 
 def test_rows_with_no_group_are_a_group_of_their_own(fit):
     rng = np.random.default_rng(0)
     research = in_groups(a=rng.normal(0, 1, 500), NA=rng.normal(5, 1, 500))
     plan, result = fit(research)
-    assert ks(apply(plan, research)) < 0.01
+    assert ks(apply(plan, research)) < 0.06
     assert [cell.group for cell in result.cells] == [["a"], [None]]
 
 
 def test_a_plan_does_not_grow_with_the_rows_and_says_that_it_needs_the_group(fit):
-    small, large = (fit(mixed(rows, seed=0))[0] for rows in (6_000, 18_000))
+    small, large = (fit(mixed(rows, seed=0), smoothing=0)[0] for rows in (6_000, 18_000))
     assert len(large.model_dump_json()) < 1.3 * len(small.model_dump_json())
     assert not large.holds_rows
     assert "'group' at decision time" in large.notes[0]

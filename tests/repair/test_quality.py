@@ -130,3 +130,39 @@ def test_a_constant_feature_is_left_as_it_is(fit, method):
 def test_a_spec_that_makes_no_sense_is_refused(fit, spec, message):
     with pytest.raises(InvalidInput, match=message):
         fit(mixed(100, seed=0), **spec)
+
+
+def test_a_lone_continuous_feature_is_not_given_away_by_the_spacing_of_its_research_rows(fit):
+    def draw(rows, seed):
+        rng = np.random.default_rng(seed)
+        return in_groups(a=rng.normal(0, 1, rows), b=rng.normal(0.6, 1, rows))
+
+    research, archive = draw(250, 0), draw(5_000, 1)
+    exact, smooth = (apply(fit(research, smoothing=s)[0], archive) for s in (0, "auto"))
+    assert auc(smooth, ["x"]) < auc(archive, ["x"]) < auc(exact, ["x"]) - 0.03
+
+
+def test_a_gap_in_a_feature_stays_empty(fit):
+    def draw(rows):
+        return rng.random(rows) + 100 * (rng.random(rows) < 0.5)
+
+    rng = np.random.default_rng(0)
+    plan, _ = fit(in_groups(a=draw(2_000), b=draw(2_000)))
+    repaired = apply(plan, in_groups(a=draw(2_000), b=draw(2_000)))["x"]
+    assert repaired.is_between(2, 99).mean() < 0.04
+
+
+@pytest.mark.parametrize("strength", [0.3, 0.7, 1])
+def test_rounding_keeps_the_mean_so_that_strength_works_on_small_whole_numbers(fit, strength):
+    research = in_groups(a=np.repeat([0, 1], [4_000, 1_000]), b=np.repeat([0, 1], [1_000, 4_000]))
+    repaired = apply(fit(research, strength=strength)[0], research)
+    means = [group["x"].mean() for group in repaired.partition_by("group")]
+    assert means == pytest.approx([0.2 + 0.3 * strength, 0.8 - 0.3 * strength], abs=0.025)
+
+
+def test_one_stray_value_does_not_change_the_smoothing(fit):
+    rng = np.random.default_rng(0)
+    clean = in_groups(a=rng.integers(20, 70, 1_000), b=rng.integers(25, 80, 1_000))
+    stray = pl.concat([clean, in_groups(a=[99_999] * 3)])
+    (_, expected), (_, found) = fit(clean), fit(stray)
+    assert found.settings[0].smoothing == pytest.approx(expected.settings[0].smoothing, abs=0.4)

@@ -1,9 +1,10 @@
+import numpy as np
 import polars as pl
 import pytest
 
 from evenhand.errors import InvalidInput
-from evenhand.tables import Table
-from tests.repair.made_up import ADULT, MIXED, apply, mixed
+from evenhand.tables import Notation, Table
+from tests.repair.made_up import ADULT, MIXED, apply, in_groups, mixed
 
 
 @pytest.fixture
@@ -73,3 +74,32 @@ def test_a_new_mix_of_groups_is_not_blamed_on_the_features(plan, transform_job):
     result, _ = transform_job(plan, mixed(6_000, seed=1), where={"group": ["b", "c"]})
     assert result.drift.mix.detected
     assert not any(feature.detected for feature in result.drift.features)
+
+
+@pytest.mark.parametrize("where", [{}, {"group": ["b"]}])
+def test_the_new_dataset_has_the_profile_of_its_own_rows(plan, transform_job, outputs, where):
+    result, rows = transform_job(plan, mixed(500, seed=1), where=where)
+    assert outputs.datasets[result.dataset].table.profile == Table(rows).profile
+
+
+def test_a_repaired_value_does_not_land_on_a_marker_for_missing(fit, transform_job):
+    rows = in_groups(a=np.r_[np.arange(59, 99).repeat(9), 99], b=np.arange(101, 141).repeat(9))
+    notation = Notation(missing=("99",))
+    _, repaired = transform_job(fit(rows, notation)[0], rows, notation)
+    assert (repaired["x"] == 99).equals(rows["x"] == 99)
+
+
+def test_numbers_used_as_categories_keep_their_decimal_commas(fit, transform_job):
+    rows = in_groups(a=["1,5"] * 80 + ["2,125"] * 20, b=["1,5"] * 20 + ["2,125"] * 80)
+    notation = Notation(decimal_mark=",", doubtful_marks="")
+    result, repaired = transform_job(fit(rows, notation, categorical=["x"])[0], rows, notation)
+    assert set(repaired["x"]) == {"1,5", "2,125"}
+    assert result.evidence.features[0].damage == (repaired["x"] != rows["x"]).mean()
+
+
+@pytest.mark.parametrize(("column", "value"), [("x", -1e308), ("count", 1e19)])
+def test_a_number_too_large_to_repair_is_refused_by_row(plan, transform_job, column, value):
+    batch = mixed(50, seed=1).cast({column: pl.Float64})
+    batch[6, column] = value
+    with pytest.raises(InvalidInput, match=f"Row 7 of column '{column}' is too large"):
+        transform_job(plan, batch)

@@ -7,14 +7,21 @@ from statistics import NormalDist
 import numpy as np
 
 from evenhand.analyses.repair.distribution import distribution
-from evenhand.analyses.repair.result import Dependence, Evidence, FeatureEvidence, Recoverability
+from evenhand.analyses.repair.result import (
+    Dependence,
+    Evidence,
+    ExposedCell,
+    FeatureEvidence,
+    Recoverability,
+)
+from evenhand.errors import listing
 from evenhand.methods.evidence import recoverability as trees
 from evenhand.methods.evidence.damage import damage
 from evenhand.methods.evidence.dependence import MIN_GROUP_ROWS, dependence
 from evenhand.methods.transport.arrays import Floats
 from evenhand.plans.features import Feature
 from evenhand.plans.repair import Sample
-from evenhand.tables import Group
+from evenhand.tables import Group, describe_group
 
 MAX_ROWS = 50_000
 MAX_VALUES = 2_000_000
@@ -31,6 +38,7 @@ def evidence_rows(features: int) -> int:
 def measure(
     features: Sequence[Feature],
     groups: Sequence[Group],
+    strata: Sequence[Group],
     sample: Sample,
     repaired: Sequence[Floats],
     *,
@@ -56,7 +64,15 @@ def measure(
     recoverability = Recoverability(reason=TOO_FEW)
     if before and after:
         margin = NormalDist().inv_cdf((1 + confidence) / 2) * after.standard_error
-        recoverability = Recoverability(before=before.auc, after=after.auc, margin=margin)
+        critical = NormalDist().inv_cdf(1 - (1 - confidence) / 2 / len(after.contrasts))
+        exposed = [
+            ExposedCell(group=groups[one.group], stratum=strata[one.stratum], after=one.auc)
+            for one in sorted(after.contrasts, key=lambda one: -one.auc)
+            if one.auc - critical * one.standard_error > STILL_RECOVERABLE
+        ]
+        recoverability = Recoverability(
+            before=before.auc, after=after.auc, margin=margin, exposed=exposed
+        )
     return Evidence(rows=len(sample), features=entries, recoverability=recoverability)
 
 
@@ -79,13 +95,36 @@ def recover(
 
 
 def evidence_notes(evidence: Evidence, *, strength: float) -> list[str]:
+    notes = _recoverability_notes(evidence, strength)
+    # A barycentre lies among the groups, so a sound repair moves less than their whole spread.
+    if far := [entry.column for entry in evidence.features if (entry.damage or 0) > 1]:
+        notes.append(
+            f"Values of {listing(far)} moved by more than a standard deviation. Look for stray "
+            "values in the research set, such as a code for a blank, and for thin cells."
+        )
+    return notes
+
+
+def _recoverability_notes(evidence: Evidence, strength: float) -> list[str]:
     found = evidence.recoverability
-    if found.after is None or found.margin is None:
+    if found.before is None or found.after is None or found.margin is None:
         return [f"There are too few rows to measure the repair. {TOO_FEW}"]
+    if found.after - found.margin > max(found.before, 0.5):
+        return [
+            f"The repair made the group easier to tell (AUC {found.before:.2f} to "
+            f"{found.after:.2f}). Leave out features that hardly differ between the groups, or "
+            "use more research rows."
+        ]
     if strength == 1 and found.after - found.margin > STILL_RECOVERABLE:
         return [
             f"The group can still be told from the repaired features (AUC {found.after:.2f}). "
             "More research rows, more `smoothing` or fewer features would hide it better."
+        ]
+    if strength == 1 and found.exposed:
+        cells = (f"{describe_group(c.group)} in {describe_group(c.stratum)}" for c in found.exposed)
+        return [
+            "Although the mean is low, these can still be told from the repaired features, with an "
+            f"AUC of up to {found.exposed[0].after:.2f}: {listing(cells)}."
         ]
     if found.margin > 0.05:
         return [

@@ -37,7 +37,8 @@ def fit_notes(research: Research, table: Table, id_column: str | None) -> list[s
             )
     if id_column is not None:
         ids = table.describe(id_column)
-        if ids.missing or ids.distinct < table.rows.total:
+        # The count of distinct values is an estimate past a million, and a few repeats do no harm.
+        if ids.missing or ids.distinct < 0.99 * table.rows.total:
             notes.append(
                 f"Column {id_column!r} has {ids.distinct:,} distinct ids in {table.rows.total:,} "
                 "rows. Rows that share an id share their random draws, which weakens the repair, "

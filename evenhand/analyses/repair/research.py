@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from evenhand.analyses.features import describe_features
 from evenhand.analyses.repair.spec import RepairFields
@@ -26,7 +27,7 @@ class Repair:
     choices: list[fit.Choice]
     names: list[str]  # in the order of the steps
 
-    def apply(self, sample: Sample, *, strength: float, seed: int) -> list[Floats]:
+    def apply(self, sample: Sample, keys: NDArray[np.uint64], *, strength: float) -> list[Floats]:
         """The sample's columns, repaired. A value that no step has learned to move is left."""
         order = [choice.feature for choice in self.choices]
         cells = sample.cells(self.transport.groups)
@@ -34,8 +35,6 @@ class Repair:
             np.where(np.isin(cells, step.unlearned), np.nan, sample.columns[number])
             for number, step in zip(order, self.transport.steps, strict=True)
         ]
-        # The fit's own rehearsal drew from the row numbers that start at 0.
-        keys = row_keys(np.arange(len(sample)) + 2**62, seed)
         moved, _ = apply_transport(
             self.transport,
             learned,
@@ -120,6 +119,11 @@ def read_research(table: Table, spec: RepairFields) -> Research:
                 f"Column {feature.column!r} has no values in the rows that are used."
             )
     return Research(spec, features, groups, strata, Sample(columns, groups.codes, strata.codes))
+
+
+def fresh_keys(sample: Sample, seed: int) -> NDArray[np.uint64]:
+    """Keys for draws other than the fit's own, which came from the row numbers that start at 0."""
+    return row_keys(np.arange(len(sample)) + 2**62, seed)
 
 
 def has_every_feature(sample: Sample) -> bool:

@@ -1,5 +1,7 @@
 from typing import Literal
 
+from pydantic import Field
+
 from evenhand.analyses.result import Result
 from evenhand.model import Model
 from evenhand.tables import Group
@@ -47,6 +49,13 @@ class FeatureEvidence(Model):
     distribution: Distribution
 
 
+class ExposedCell(Model):
+    group: Group
+    stratum: Group
+    after: float
+    """The AUC of telling this group from the others of its stratum."""
+
+
 class Recoverability(Model):
     """The held-out AUC of boosted trees that tell the group from the features. 0.5 is perfect."""
 
@@ -54,6 +63,8 @@ class Recoverability(Model):
     after: float | None = None
     margin: float | None = None
     """How far from the truth chance alone can put either figure, at the spec's `confidence`."""
+    exposed: list[ExposedCell] = Field(default_factory=list)
+    """The cells whose own figure is above 0.6 beyond chance, which a mean by rows can hide."""
     reason: str | None = None
 
 

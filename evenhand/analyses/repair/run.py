@@ -1,16 +1,26 @@
 """Fits a repair twice: to two thirds of the rows for the evidence, and to all for the plan."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 from numpy.typing import NDArray
 
 from evenhand.analyses.kind import Task
 from evenhand.analyses.repair.evidence import evidence_notes, evidence_rows, measure, recover
 from evenhand.analyses.repair.notes import describe_cells, fit_notes, plan_notes
-from evenhand.analyses.repair.research import Repair, Research, has_every_feature, read_research
+from evenhand.analyses.repair.research import (
+    Repair,
+    Research,
+    fresh_keys,
+    has_every_feature,
+    read_research,
+)
 from evenhand.analyses.repair.result import Evidence, FeatureSettings, RepairResult, TradeOff
 from evenhand.analyses.repair.spec import RepairSpec
 from evenhand.methods.evidence.damage import damage
 from evenhand.methods.evidence.drift import bin_counts, bin_edges
+from evenhand.methods.transport.arrays import Floats
 from evenhand.plans.repair import Reference, RepairedFeature, RepairPlan, Sample
 
 STRENGTHS = (0.0, 0.5, 0.75, 1.0)
@@ -25,20 +35,27 @@ def repair(task: Task[RepairSpec]) -> RepairResult:
     held_out = _held_out(research, task.random())
     unseen = research.sample.take(held_out)
     trial = research.fit(research.sample.take(~held_out), supports, seed=spec.seed)
+    plan = _plan(spec, research, final)
+    if spec.id_column is None or task.table.describe(spec.id_column).missing:
+        keys = fresh_keys(unseen, spec.seed)
+    else:
+        # The plan's own draws, since ids that repeat weaken the repair.
+        keys = plan.row_keys(task.table.without(~held_out, "fitted"), spec.seed)
+    repaired = partial(trial.apply, unseen, keys)
     evidence = measure(
         research.features,
         research.groups.labels,
+        research.strata.labels,
         unseen,
-        trial.apply(unseen, strength=spec.strength, seed=spec.seed),
+        repaired(strength=spec.strength),
         seed=spec.seed,
         confidence=spec.confidence,
     )
-    plan = _plan(spec, research, final)
     return RepairResult(
         rows=task.table.rows,
         plan=task.outputs.plan(plan),
         evidence=evidence,
-        trade_off=_trade_off(research, trial, unseen, evidence),
+        trade_off=_trade_off(research, repaired, unseen, evidence),
         settings=[
             FeatureSettings(column=name, smoothing=choice.smoothing, supports=choice.supports)
             for name, choice in zip(final.names, final.choices, strict=True)
@@ -67,13 +84,13 @@ def _held_out(research: Research, rng: np.random.Generator) -> NDArray[np.bool_]
 
 
 def _trade_off(
-    research: Research, trial: Repair, unseen: Sample, evidence: Evidence
+    research: Research, repaired: Callable[..., list[Floats]], unseen: Sample, evidence: Evidence
 ) -> list[TradeOff]:
     spec = research.spec
     measured = {0.0: evidence.recoverability.before, spec.strength: evidence.recoverability.after}
     points = []
     for strength in sorted({*STRENGTHS, spec.strength}):
-        moved = trial.apply(unseen, strength=strength, seed=spec.seed)
+        moved = repaired(strength=strength)
         auc = measured.get(strength)
         if auc is None and (found := recover(research.features, moved, unseen, seed=spec.seed)):
             auc = found.auc

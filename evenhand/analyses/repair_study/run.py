@@ -4,7 +4,7 @@ import time
 
 from evenhand.analyses.kind import Task
 from evenhand.analyses.repair.evidence import evidence_rows, measure_dependence, recover
-from evenhand.analyses.repair.research import Research, has_every_feature, read_research
+from evenhand.analyses.repair.research import Research, fresh_keys, has_every_feature, read_research
 from evenhand.analyses.repair_study.spec import RepairStudySpec, research_rows
 from evenhand.analyses.repair_study.units import FeatureFigures, Figures, Part, Trial
 from evenhand.errors import InvalidInput
@@ -33,9 +33,9 @@ def run_trial(task: Task[RepairStudySpec], trial: Trial) -> Part:
     started = time.thread_time()
     repair = research.fit(rows, None if trial.supports == "auto" else trial.supports, seed=seed)
     fit_seconds = time.thread_time() - started
-    seen_repaired = repair.apply(seen, strength=spec.strength, seed=seed)
+    seen_repaired = repair.apply(seen, fresh_keys(seen, seed), strength=spec.strength)
     started = time.thread_time()
-    archive_repaired = repair.apply(archive, strength=spec.strength, seed=seed + 1)
+    archive_repaired = repair.apply(archive, fresh_keys(archive, seed + 1), strength=spec.strength)
     per_million = (time.thread_time() - started) * 1e6 / len(archive)
     return Part(
         **trial.model_dump(),

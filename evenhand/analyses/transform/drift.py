@@ -1,23 +1,24 @@
 """Compares a batch with the counts that a repair plan keeps of its research set."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from evenhand.analyses.transform.result import Drift, FeatureShift, Shift
 from evenhand.errors import listing
 from evenhand.methods.evidence import drift
 from evenhand.plans.repair import RepairPlan, Sample
 
+Counts = NDArray[np.int64]
+
 
 def measure_drift(plan: RepairPlan, sample: Sample, *, unknown: float, confidence: float) -> Drift:
     groups = plan.transport.groups
-    count, cells = groups * plan.transport.strata, sample.cells(groups)
     alpha = (1 - confidence) / (len(plan.features) + 1)
     features = []
-    for feature, values in zip(plan.features, sample.columns, strict=True):
-        research = feature.reference.counts.reshape(count, -1).astype(np.int64)
-        batch = drift.bin_counts(values, feature.reference.edges, cells, count)
+    for feature, (research, batch) in zip(plan.features, _counts(plan, sample), strict=True):
         found = drift.shift(research, batch, alpha=alpha)
         entry = FeatureShift(column=feature.column, **_figures(found))
         if found and found.cell is not None:
@@ -34,6 +35,19 @@ def measure_drift(plan: RepairPlan, sample: Sample, *, unknown: float, confidenc
         mix=mix,
         unknown=unknown,
     )
+
+
+def is_research_set(plan: RepairPlan, sample: Sample) -> bool:
+    return all(np.array_equal(*pair) for pair in _counts(plan, sample))
+
+
+def _counts(plan: RepairPlan, sample: Sample) -> Iterator[tuple[Counts, Counts]]:
+    """For each feature, the research set's rows and the batch's, both (cells, bins)."""
+    groups = plan.transport.groups
+    count, cells = groups * plan.transport.strata, sample.cells(groups)
+    for feature, values in zip(plan.features, sample.columns, strict=True):
+        research = feature.reference.counts.reshape(count, -1).astype(np.int64)
+        yield research, drift.bin_counts(values, feature.reference.edges, cells, count)
 
 
 def drift_notes(found: Drift) -> list[str]:

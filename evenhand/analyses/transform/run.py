@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from evenhand.analyses.kind import Task
 from evenhand.analyses.repair.evidence import evidence_notes, evidence_rows, measure
-from evenhand.analyses.transform.drift import drift_notes, measure_drift
+from evenhand.analyses.transform.drift import drift_notes, is_research_set, measure_drift
 from evenhand.analyses.transform.result import TransformResult
 from evenhand.analyses.transform.spec import TransformSpec
 from evenhand.errors import InvalidInput
@@ -65,7 +66,15 @@ def transform(task: Task[TransformSpec]) -> TransformResult:
     wanted = evidence_rows(len(plan.features)) if isinstance(plan, RepairPlan) else 0
     sampled = task.random().choice(table.height, min(table.height, wanted), replace=False)
     stream = Stream(task, plan, np.sort(sampled))
-    dataset = task.outputs.rows(stream, name="transformed", notation=table.notation)
+    frames = iter(stream)
+    first = next(frames)  # which shows the columns that the plan changes
+    unchanged = [column for column in table.profile.columns if column.name not in stream.columns]
+    dataset = task.outputs.rows(
+        chain([first], frames),
+        name="transformed",
+        notation=table.notation,
+        known=[] if table.rows.excluded else unchanged,
+    )
     result = TransformResult(
         rows=table.rows,
         dataset=dataset,
@@ -89,6 +98,7 @@ def _add_evidence(result: TransformResult, plan: RepairPlan, stream: Stream) -> 
     result.evidence = measure(
         plan.features,
         plan.groups.groups,
+        plan.strata.groups,
         sample,
         repaired,
         seed=spec.seed,
@@ -99,6 +109,11 @@ def _add_evidence(result: TransformResult, plan: RepairPlan, stream: Stream) -> 
     result.notes += drift_notes(result.drift) + evidence_notes(
         result.evidence, strength=plan.strength
     )
+    if is_research_set(plan, sample):
+        result.notes.append(
+            "These are the rows that the plan was fitted to, so this evidence flatters it. Rely on "
+            "the evidence of the `repair` job, which was measured on held-out rows."
+        )
     if plan.id_column is None and table.height < FEW_ROWS:
         result.notes.append(
             "The plan has no `id_column`, so draws follow the seed and the row's number. Give each "

@@ -27,11 +27,22 @@ TREES = {
 
 
 @dataclass(frozen=True)
+class Contrast:
+    """One group against the others of its stratum."""
+
+    stratum: int
+    group: int
+    auc: float
+    standard_error: float
+
+
+@dataclass(frozen=True)
 class Recoverability:
     """A held-out AUC, where 0.5 is chance, with the standard error that chance alone gives it."""
 
     auc: float
     standard_error: float
+    contrasts: list[Contrast]  # of which `auc` is the mean
 
 
 def recoverability(
@@ -47,9 +58,9 @@ def recoverability(
     rng = np.random.default_rng(seed)
     sample = rng.choice(len(groups), min(len(groups), MAX_ROWS), replace=False)
     ranked = _as_ranks(features[sample], categorical)
-    groups = groups[sample]
-    aucs, variances, weights = [], [], []
-    for rows in rows_by_code(strata[sample]):
+    groups, strata = groups[sample], strata[sample]
+    contrasts, weights = [], []
+    for rows in rows_by_code(strata):
         sizes = np.bincount(groups[rows])
         measurable = np.flatnonzero(sizes >= MIN_GROUP_ROWS)
         if len(measurable) < 2:
@@ -59,14 +70,16 @@ def recoverability(
             members, others = rows[groups[rows] == group], rows[groups[rows] != group]
             if not is_pair:
                 others = others[: max(MIN_OTHERS, OTHERS_PER_MEMBER * len(members))]
-            aucs.append(_held_out_auc(ranked[members], ranked[others], categorical))
+            auc = _held_out_auc(ranked[members], ranked[others], categorical)
             # An AUC's variance under chance, doubled since each half also teaches the other.
-            variances.append((1 / len(members) + 1 / len(others)) / 6)
+            error = ((1 / len(members) + 1 / len(others)) / 6) ** 0.5
+            contrasts.append(Contrast(int(strata[rows[0]]), int(group), auc, error))
             weights.append(len(rows) if is_pair else len(members))
-    if not aucs:
+    if not contrasts:
         return None
     shares = np.array(weights) / sum(weights)
-    return Recoverability(float(shares @ aucs), float(np.sqrt(shares**2 @ variances)))
+    aucs, errors = np.array([(one.auc, one.standard_error) for one in contrasts]).T
+    return Recoverability(float(shares @ aucs), float(np.linalg.norm(shares * errors)), contrasts)
 
 
 def _as_ranks(features: Floats, categorical: Sequence[bool]) -> NDArray[np.float32]:

@@ -68,10 +68,23 @@ class Chain:
             self.scores[self.position] = kernels.normal_scores(ranks)
         self.position += 1
         moved = kernels.follow(step.targets.lookup, self.strata, ranks, draws)
+        whole = step.rounding != "none"
+        rounds = uniforms(self.keys, f"round:{name}") if step.rounding == "random" else None
         outside = kernels.settle(
-            values, moved, self.cells, step.ends, step.low, step.high, strength, step.whole
+            values, moved, self.cells, step.ends, step.low, step.high, strength, whole, rounds
         )
+        if step.defines_strata:
+            moved = self._within_stratum(step, values, moved)
         return moved, outside
+
+    def _within_stratum(self, step: NumberStep, values: Floats, moved: Floats) -> Floats:
+        """Both the value and its stratum's target lie in the stratum, so all between them does."""
+        starts, targets = step.targets.starts, step.targets.y
+        least, most = targets[starts[:-1]], targets[starts[1:] - 1]
+        if step.rounding != "none":
+            least, most = np.floor(least), np.ceil(most)
+        bounds = np.minimum(values, least[self.strata]), np.maximum(values, most[self.strata])
+        return np.where((values < step.low) | (values > step.high), moved, moved.clip(*bounds))
 
     def move_categories(
         self, step: CategoryStep, values: Floats, name: str, *, strength: float = 1.0

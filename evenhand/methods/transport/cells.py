@@ -42,15 +42,26 @@ def split_by(items: NDArray[Item], codes: NDArray[np.integer], count: int) -> li
     return np.split(items[order], np.cumsum(np.bincount(codes, minlength=count))[:-1])
 
 
-def cell_samples(values: Floats, cells: Codes, shape: tuple[int, int], *, fewest: int) -> Samples:
-    """`shape` is (strata, groups). A cell with under `fewest` values is thin."""
+def cell_samples(
+    values: Floats, cells: Codes, shape: tuple[int, int], *, defines_strata: bool
+) -> Samples:
+    """`shape` is (strata, groups).
+
+    Where the feature defines the strata, another stratum's values say nothing of this one's. So
+    no cell borrows them, and an empty cell takes its stratum's values, which moves it least.
+    """
     known = ~np.isnan(values)
     own = split_by(values[known], cells[known], shape[0] * shape[1])
     samples: list[Floats] = []
     of_cell = np.full(shape, -1, np.int32)
     for group in range(shape[1]):
         parts = own[group :: shape[1]]
-        thin = np.array([len(part) < fewest for part in parts])
+        if defines_strata and any(map(len, parts)):
+            parts = [
+                part if len(part) else np.concatenate(own[start : start + shape[1]])
+                for part, start in zip(parts, range(0, len(own), shape[1]), strict=True)
+            ]
+        thin = np.array([len(part) < (1 if defines_strata else MIN_CELL_ROWS) for part in parts])
         for stratum in np.flatnonzero(~thin):
             of_cell[stratum, group] = len(samples)
             samples.append(parts[stratum])

@@ -8,7 +8,7 @@ import numpy as np
 
 from evenhand.methods.transport.arrays import Codes, Floats
 from evenhand.methods.transport.categories import affordable_smoothing, fewest_changes
-from evenhand.methods.transport.cells import MIN_CELL_ROWS, Samples, cell_samples
+from evenhand.methods.transport.cells import Samples, cell_samples
 from evenhand.methods.transport.form import CategoryStep, NumberStep, Step, Transport
 from evenhand.methods.transport.joint import Rehearsal
 from evenhand.methods.transport.quantile import quantile_curves
@@ -21,7 +21,7 @@ class Feature:
     values: Floats  # (rows,) NaN for missing; at least one is known
     levels: int | None = None  # for a category, whose codes run from commonest to rarest
     whole: bool = False
-    defines_strata: bool = False  # then another stratum's values say nothing of this one's
+    defines_strata: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,8 +58,7 @@ def fit_transport(
     choices = []
     for number in _order(features, cells, shape):
         feature = features[number]
-        fewest = 1 if feature.defines_strata else MIN_CELL_ROWS
-        samples = cell_samples(feature.values, cells, shape, fewest=fewest)
+        samples = cell_samples(feature.values, cells, shape, defines_strata=feature.defines_strata)
         step: Step
         if feature.levels is None:
             step, smoothing, supports = _number_step(feature, samples, settings, rng, len(features))
@@ -123,17 +122,19 @@ def _number_step(
         supports, bandwidth = grid.choose_grid(samples, asked, rng, price=price)
         curves, sources, targets = grid.grid_curves(samples, supports, bandwidth)
     else:
-        curves, sources, targets = quantile_curves(samples)
+        curves, sources, targets = quantile_curves(samples, exact=settings.smoothing == 0)
+    continuous = _is_continuous(samples)
     if settings.smoothing != "auto":
         smoothing = settings.smoothing
-    elif features == 1 and _is_continuous(samples):
+    elif features == 1 and continuous:
         smoothing = 0.0
     else:
         smoothing = choose_smoothing(samples, targets, rng, price=price)
     step = NumberStep(
         low=np.nanmin(feature.values),
         high=np.nanmax(feature.values),
-        whole=feature.whole,
+        rounding="none" if not feature.whole else "nearest" if continuous else "random",
+        defines_strata=feature.defines_strata,
         on_grid=settings.method == "grid",
         curves=curves,
         sources=sources,

@@ -84,7 +84,10 @@ class NumberStep(ArrayModel):
     type: Literal["number"] = "number"
     low: float
     high: float
-    whole: bool
+    rounding: Literal["none", "nearest", "random"]
+    """To whole numbers. `random` goes up with the chance of the fraction, which keeps the mean."""
+    defines_strata: bool
+    """Then a value within `low` and `high` must not be shifted out of its stratum."""
     on_grid: bool
     """Whether a value first moves to one of the two points of its curve that enclose it."""
     curves: CodeArray  # (cells,) into `sources`; -1 where a group had no value

@@ -197,15 +197,20 @@ def settle(
     high: float,
     strength: float,
     whole: bool,
+    draws: Floats | None,
 ) -> int:
     """Make `moved` final, in place, and count the values outside [low, high].
 
-    `ends` is (cells, 4): a cell's lowest and highest value, and the shift of each.
+    `ends` is (cells, 4): a cell's lowest and highest value, and the shift of each. With `draws`,
+    rounding is random, except for a value beyond its cell's ends.
     """
     outside = 0
     for row in range(len(values)):
         value, cell, result = values[row], np.uint32(cells[row]), moved[row]
+        # Halves go up, so that two values one apart stay apart.
+        threshold = 0.5 if draws is None else draws[row]
         if value < ends[cell, 0] or value > ends[cell, 1]:
+            threshold = 0.5
             result = value + (ends[cell, 2] if value < ends[cell, 0] else ends[cell, 3])
         if value < low or value > high:
             outside += 1
@@ -213,6 +218,6 @@ def settle(
             result = low if result < low else high
         if strength < 1:
             result = value + strength * (result - value)
-        # Halves go up, so that two values one apart stay apart.
-        moved[row] = np.floor(result + 0.5) if whole else result
+        below = np.floor(result)
+        moved[row] = below + (result - below >= threshold) if whole else result
     return outside

@@ -1,24 +1,35 @@
 """The exact Wasserstein barycentre of one numeric feature."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from evenhand.methods.transport.arrays import Codes, Curves, Floats
 from evenhand.methods.transport.cells import Samples
+from evenhand.methods.transport.kernels import kernel
 
 MAX_KNOTS = 1_024
 MAX_TARGET_KNOTS = 4_096
+# Of m evenly spread values, chance puts some this many times sqrt(m) places off their line about
+# one time in four.
+CHANCE_BEND = 1.0
 
 Curve = tuple[Floats, Floats]
 
 
-def rank_curve(sample: Floats) -> Curve:
-    """Values against ranks. A tied value spans its block, and a lone one sits at its middle."""
+def rank_curve(sample: Floats, *, exact: bool = True) -> Curve:
+    """Values against ranks. A tied value spans its block, and a lone one sits at its middle.
+
+    Unless `exact`, the curve runs straight past lone values whose spacing is only chance. A map
+    that followed them would bunch each group at places of its own, which gives the group away.
+    """
     values, counts = np.unique(sample, return_counts=True)
     ends = np.cumsum(counts)
     if len(values) > MAX_KNOTS:
-        # Closer towards the ends, where neighbouring ranks lie far apart in value.
-        wanted = (1 - np.cos(np.linspace(0, np.pi, MAX_KNOTS))) / 2 * (len(sample) - 1)
+        wanted = _spread(MAX_KNOTS) * (len(sample) - 1)
         kept = np.unique(np.searchsorted(ends, np.rint(wanted), side="right"))
+        values, counts, ends = values[kept], counts[kept], ends[kept]
+    if not exact:
+        kept = np.flatnonzero(_bends(values, ends, counts, CHANCE_BEND))
         values, counts, ends = values[kept], counts[kept], ends[kept]
     tied = counts > 1
     ranks = np.column_stack([np.where(tied, ends - counts, ends - 0.5), ends])
@@ -26,11 +37,42 @@ def rank_curve(sample: Floats) -> Curve:
     return np.repeat(values, 1 + tied), ranks[used] / len(sample)
 
 
+def _spread(count: int) -> Floats:
+    """Ranks from 0 to 1, closer towards the ends, where neighbours lie far apart in value."""
+    return (1 - np.cos(np.linspace(0, np.pi, count))) / 2
+
+
+@kernel
+def _bends(
+    values: Floats, ends: NDArray[np.intp], counts: NDArray[np.intp], chance: float
+) -> NDArray[np.bool_]:
+    """Which points to keep: ties, both ends, and each that a straight line would miss by far."""
+    kept = counts > 1
+    kept[0] = kept[-1] = True
+    first = 0
+    while first < len(values) - 1:
+        last = first + 1
+        while not kept[last]:
+            last += 1
+        rows = ends[last] - counts[last] + 1 - ends[first]
+        farthest, miss = first, chance * np.sqrt(rows)
+        for point in range(first + 1, last):
+            share = (values[point] - values[first]) / (values[last] - values[first])
+            # The margin keeps rounding, and so the feature's unit, from settling a draw.
+            if abs(ends[point] - ends[first] - share * rows) > miss + 1e-6:
+                farthest, miss = point, abs(ends[point] - ends[first] - share * rows)
+        kept[farthest] = True
+        first = last if farthest == first else first
+    return kept
+
+
 def barycentre(curves: list[Curve], shares: Floats) -> Curve:
     """Ranks against values: the mean of the curves' quantile functions, weighted by `shares`."""
     ranks = np.unique(np.concatenate([y for _, y in curves]))
     if len(ranks) > MAX_TARGET_KNOTS:
-        ranks = ranks[np.linspace(0, len(ranks) - 1, MAX_TARGET_KNOTS).astype(np.intp)]
+        # Both neighbours of each wanted rank, so that a block of ties keeps both its ends.
+        after = np.searchsorted(ranks, _spread(MAX_TARGET_KNOTS // 2))
+        ranks = ranks[np.unique(np.clip([after - 1, after], 0, len(ranks) - 1))]
     # At a jump `interp` takes the later point, so the mirrored curve gives the earlier one.
     below = shares @ [np.interp(-ranks, -y[::-1], x[::-1]) for x, y in curves]
     above = shares @ [np.interp(ranks, y, x) for x, y in curves]
@@ -40,9 +82,9 @@ def barycentre(curves: list[Curve], shares: Floats) -> Curve:
     return np.repeat(ranks, 1 + jumps), np.maximum.accumulate(np.clip(values, low, high))
 
 
-def quantile_curves(samples: Samples) -> tuple[Codes, Curves, Curves]:
+def quantile_curves(samples: Samples, *, exact: bool) -> tuple[Codes, Curves, Curves]:
     """Each cell's curve, the source curves, and a target for each stratum."""
-    sources = [rank_curve(sample) for sample in samples.values]
+    sources = [rank_curve(sample, exact=exact) for sample in samples.values]
     targets = [
         barycentre([sources[curve] for curve in curves[shares > 0]], shares[shares > 0])
         for curves, shares in zip(samples.of_cell, samples.shares, strict=True)

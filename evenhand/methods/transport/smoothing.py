@@ -41,13 +41,15 @@ def choose_smoothing(
 
     Noise is cheaper in a feature that the repair moves far anyway.
     """
-    variance = np.concatenate(samples.values).var()
-    if variance == 0:
-        return 0.0
     middles = (np.arange(BINS) + 0.5) / BINS
     drawn = [rng.choice(s, min(len(s), MAX_ROWS), replace=False) for s in samples.values]
-    errors = [_held_out_errors(sample, rng) for sample in drawn]
     quantiles = [np.sort(sample)[(middles * len(sample)).astype(np.intp)] for sample in drawn]
+    # Without the extremes, or one stray value would make any noise look cheap.
+    pooled = np.sort(np.concatenate(samples.values))
+    variance = pooled[(middles * len(pooled)).astype(np.intp)].var()
+    if variance == 0:
+        return 0.0
+    errors = [_held_out_errors(sample, rng) for sample in drawn]
     weights, sizes = samples.counts / samples.counts.sum(), samples.sizes
     leaks, added, moved = np.zeros(len(CANDIDATES)), np.zeros(len(CANDIDATES)), 0.0
     for stratum in range(targets.count):
