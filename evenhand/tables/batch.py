@@ -11,6 +11,7 @@ from pydantic_core import PydanticSerializationError, to_json
 from evenhand.errors import InvalidInput
 from evenhand.tables.delimited import read_delimited
 from evenhand.tables.formats import PARQUET, XLSX, open_text, tell_format
+from evenhand.tables.intruders import check_last_rows
 from evenhand.tables.marks import Marks
 from evenhand.tables.options import ReadOptions
 from evenhand.tables.reading import checked_blocks, no_rows, open_source
@@ -42,6 +43,7 @@ def read_batch(body: bytes, *, content_type: str | None, options: ReadOptions) -
         table = _table(_whole(source, options), options, stated=source.notation)
     if format == "parquet":
         return Batch(table, PARQUET, _write_parquet)
+    _refuse_total(table, options)
     return Batch(table, XLSX, lambda frame: write_workbook({"data": frame}))
 
 
@@ -62,7 +64,15 @@ def _table(
 ) -> Table:
     marks = Marks()
     marks.observe(frame)
+    if separator == ";" and not marks.shapes:
+        # The answer keeps the semicolons, and a spreadsheet that writes those reads 2.5 as a date.
+        stated = Notation(decimal_mark=",", doubtful_marks=".")
     return Table(frame, marks.notation(options, separator, stated))
+
+
+def _refuse_total(table: Table, options: ReadOptions) -> None:
+    if table.height > 2 and not options.keep_totals:
+        check_last_rows(table.frame(), table.notation)
 
 
 def _read_delimited(body: bytes, options: ReadOptions) -> Batch:
@@ -75,6 +85,7 @@ def _read_delimited(body: bytes, options: ReadOptions) -> Batch:
         frame = frame[: used[-1] + 1]
     separator = source.separator or ","
     table = _table(frame, options, separator)
+    _refuse_total(table, options)
     write = partial(
         _write_delimited,
         separator=separator,
@@ -94,6 +105,7 @@ def _write_delimited(
             separator=separator,
             decimal_comma=notation.decimal_mark == ",",
             include_bom=bool(start),
+            null_value='""' if frame.width == 1 else "",
         )
         return written.getvalue()
 
@@ -105,7 +117,9 @@ def _write_delimited(
         return value
 
     rows: list[Sequence[object]] = [frame.columns, *frame.rows()]
-    return start + "".join(separator.join(map(field, row)) + "\n" for row in rows).encode()
+    # Most programs would skip an empty line.
+    lines = (separator.join(map(field, row)) or '""' for row in rows)
+    return start + "".join(line + "\n" for line in lines).encode()
 
 
 def _read_records(body: bytes, options: ReadOptions, *, lines: bool) -> Batch:

@@ -133,7 +133,7 @@ class _Reader:
         blank = blank_rows(block)
         if not (blank | is_whole).all() or any(c.count() for c in block[:, self.width :]):
             return None
-        if self.keep_bare_rows and self.width > 1:
+        if self.keep_bare_rows:
             blank &= ~is_whole
         block = block.filter(~blank) if blank.any() else block
         self.lines_read += int(np.count_nonzero(np.frombuffer(data, np.uint8) == _LINE_FEED)) - 1
@@ -156,13 +156,13 @@ class _Reader:
         while reader.line_num < len(lines):
             line = self.lines_read + reader.line_num + 1
             try:
-                row = next(reader)
+                row = next(reader) or [""]
             except csv.Error:
                 raise InvalidInput(
                     f"Row {self.rows_read + 1:,} (line {line:,} of the file) has a quote that is "
                     "not closed, or text after a closing quote. Within quotes, write a quote twice."
                 ) from None
-            is_kept = self.keep_bare_rows and len(row) == self.row_width and self.width > 1
+            is_kept = self.keep_bare_rows and len(row) == self.row_width
             if not is_kept and not "".join(row).strip():
                 self.empty_rows += 1
                 continue

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from evenhand.tables.header import SAMPLE_ROWS, filled, usual_width
+from evenhand.tables.header import SAMPLE_ROWS, filled, is_numeral, usual_width
 from evenhand.tables.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -21,6 +21,7 @@ csv.field_size_limit(4 * LONGEST_ROW)
 # The rarer a character is within cells, the more it means where it fits.
 _CANDIDATES = "\t;|,"
 _EXCEL_HINT = re.compile(r'"?sep=([!#-~\t ])"?[,;\t]*[\r\n]', re.IGNORECASE)
+_DECIMAL_COMMA = re.compile(r"\s*[+-]?[0-9. ]+,[0-9]+\s*")
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,8 @@ def _is_padded(head: str, separator: str) -> bool:
 def _separator(head: str, options: ReadOptions) -> str:
     """The sniffer is easily misled, so it chooses only among the separators that fit best."""
     fits = {mark: _fit(head, mark, options) for mark in _CANDIDATES if mark in head}
+    if fits.keys() == {","} and not options.columns and _is_one_column(head, options):
+        return ";"
     best = max(fits.values(), default=0)
     if best == 0:
         return " " if not fits and _is_spaced(head, options) else ","
@@ -81,6 +84,15 @@ def _separator(head: str, options: ReadOptions) -> str:
     return fitting[0]
 
 
+def _is_one_column(head: str, options: ReadOptions) -> bool:
+    """A spreadsheet that separates by semicolons does not quote 1,5, and one column needs none."""
+    lines = [line for line in head.splitlines()[options.skip_rows :] if line.strip()]
+    with_comma = [line for line in lines if "," in line]
+    return (
+        bool(with_comma) and "," not in lines[0] and all(map(_DECIMAL_COMMA.fullmatch, with_comma))
+    )
+
+
 def _fit(head: str, separator: str, options: ReadOptions) -> float:
     """The share of rows that the separator splits into the usual number of cells."""
     rows = _table_rows(head, separator, options)
@@ -91,11 +103,12 @@ def _fit(head: str, separator: str, options: ReadOptions) -> float:
 
 
 def _is_spaced(head: str, options: ReadOptions) -> bool:
-    """Spaces also stand between words, so they must split every row alike, and into many."""
+    """Spaces also stand between words, so they must split all rows alike, and set off numbers."""
     rows = _table_rows(head, " ", options)
     if options.columns:
         return len(options.columns) > 1
-    return len(rows) > 1 and len({filled(row) for row in rows}) == 1 and filled(rows[0]) > 2
+    is_even = len(rows) > 1 and len({filled(row) for row in rows}) == 1 and filled(rows[0]) > 2
+    return is_even and any(is_numeral(cell) for row in rows for cell in row)
 
 
 def _table_rows(head: str, separator: str, options: ReadOptions) -> list[list[str]]:

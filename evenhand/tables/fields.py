@@ -1,5 +1,6 @@
 """How a spec names columns. Validated with `Against` as context, each field checks itself."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -14,6 +15,8 @@ class Against:
     profile: Profile
     filtered: bool
     """Whether `where` drops rows, so that a value in the profile may never be met."""
+    where: Collection[str] = ()
+    """The columns that `where` names."""
 
 
 def against(info: ValidationInfo) -> Against | None:

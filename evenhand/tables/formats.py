@@ -1,5 +1,6 @@
 """Which format a file has, and its text if it is text."""
 
+import codecs
 import io
 import re
 from collections.abc import Iterator
@@ -53,7 +54,13 @@ def wrong_encoding(encoding: str | None, fault: str) -> InvalidInput:
 def _surroundings(error: UnicodeError) -> str:
     if not isinstance(error, UnicodeDecodeError):
         return "it holds a broken character"
-    return f"it holds {error.object[max(error.start - 15, 0) : error.start + 15]!r}"
+    if error.object.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "it begins as UTF-16 does"
+    before = error.object[max(error.start - 20, 0) : error.start].decode("ascii", "ignore")
+    place = (
+        f"after {words!r}" if (words := re.split(r"[\r\n]", before)[-1]) else "at a line's start"
+    )
+    return f"the byte {error.object[error.start]:02X} {place} cannot be read"
 
 
 def tell_format(

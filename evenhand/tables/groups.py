@@ -15,9 +15,13 @@ from evenhand.limits import enforce, limits
 from evenhand.model import Model
 from evenhand.tables.codes import FEW_VALUES, count_codes, recode_in_place
 from evenhand.tables.columns import MISSING, UNSEEN
-from evenhand.tables.fields import ColumnName, against, require_distinct, require_numbers
+from evenhand.tables.fields import Against, ColumnName, against, require_distinct, require_numbers
+from evenhand.tables.profile import ColumnProfile, name_key
 from evenhand.tables.table import Table, require_values
 from evenhand.tables.values import Value, value_key
+
+# So few groups may be a toy table, however few its rows.
+_FEW_GROUPS = 4
 
 Group = list[str | None]
 """One value for each attribute; None where rows have no value."""
@@ -49,14 +53,8 @@ class Attribute(Model):
                 require_numbers(column, filtered=context.filtered)
             elif column.values is not None:
                 present = [entry.value for entry in column.values]
-            elif not (context.filtered or self.rest) and column.distinct > min(
-                limits().max_groups, context.profile.rows // 2
-            ):
-                raise InvalidInput(
-                    f"Column {self.column!r} has {column.distinct:,} distinct values in "
-                    f"{context.profile.rows:,} rows: too many to be groups (EVENHAND_MAX_GROUPS is "
-                    f"{limits().max_groups:,}). If it is a measurement and not an id, give `cuts`."
-                )
+            if not (self.cuts or self.rest):
+                _require_groups(column, context)
         if present is not None and self.reference is not None:
             require_values(self.column, [self.reference], present)
         return self
@@ -102,6 +100,20 @@ class Attribute(Model):
             reference = next(name for name in present if value_key(name) == value_key(wanted))
         return Attribute(
             column=table.name(self.column), reference=reference, rest=self.rest, cuts=self.cuts
+        )
+
+
+def _require_groups(column: ColumnProfile, context: Against) -> None:
+    """Refuse an id or a measurement, unless `where` picks some of its values."""
+    if name_key(column.name) in map(name_key, context.where):
+        return
+    rows, most = context.profile.rows - column.missing, limits().max_groups
+    is_over_limit = column.distinct > most and not context.filtered
+    if is_over_limit or column.distinct > max(_FEW_GROUPS, rows // 2):
+        limit = f" (EVENHAND_MAX_GROUPS is {most:,})" if is_over_limit else ""
+        raise InvalidInput(
+            f"Column {column.name!r} has {column.distinct:,} distinct values in {rows:,} rows: too "
+            f"many to be groups{limit}. If it is a measurement and not an id, give `cuts`."
         )
 
 

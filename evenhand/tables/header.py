@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise, takewhile
+from itertools import takewhile
 
 from evenhand.errors import InvalidInput, listing
 from evenhand.limits import enforce
@@ -16,6 +16,7 @@ Row = Sequence[str]
 SAMPLE_ROWS = 60
 
 _NUMERAL = re.compile(r"\s*[+-]?[0-9.,]*[0-9]([eE][+-]?[0-9]+)?\s*")
+_YEAR = re.compile(r"\s*(19|20)[0-9][0-9]\s*")
 _NO_VALUE = {"", *map(fold, DEFAULT_MISSING)}
 
 
@@ -48,14 +49,20 @@ def find_header(rows: Sequence[Row], options: ReadOptions) -> Header:
     if options.columns:
         # With no header to end the titles, a first row with many gaps must not pass for one.
         titles = len(list(takewhile(_is_plainly_title, table[:titles])))
+    elif titles and _is_sparse_header(table[titles - 1], table[titles:]):
+        titles -= 1
     notes = []
     if titles:
         shown = listing((" ".join(row).strip() for row in table[:titles]), most=3)
         notes.append(f"Skipped {counted(titles, 'row')} above the table: {shown}.")
     top, body, start = table[titles], table[titles + 1 :], places[titles]
     if not options.columns:
-        if options.skip_rows is None:
-            _require_names(top, body)
+        if options.skip_rows is None and _is_data(top, body):
+            raise InvalidInput(
+                f"The first row looks like data, not like a header: {listing(top, most=6)}. Name "
+                f"its {counted(len(top), 'column')} with `columns`, or give skip_rows={start} if "
+                "it is the header."
+            )
         return _named(top, start + 1, notes)
     if [fold(cell) for cell in top] == [fold(name) for name in options.columns]:
         return _named(options.columns, start + 1, [*notes, "The first row repeats `columns`."])
@@ -106,7 +113,7 @@ def _count_titles(table: Sequence[Row]) -> int:
         # pandas leaves the name of its index empty.
         lacks_corner = not row[0].strip() and fills[at] == used - 1
         is_sparse = 2 * fills[at] <= used and not lacks_corner
-        if not (is_comment or is_sparse or is_names(table[at + 1], table[at + 2 :])):
+        if not (is_comment or is_sparse or _is_names(table[at + 1], table[at + 2 :])):
             return at
     return len(table) - 1
 
@@ -115,36 +122,66 @@ def _is_plainly_title(row: Row) -> bool:
     return row[0].startswith("#") or not (filled(row[1:]) or is_numeral(row[0]))
 
 
-def _number_columns(body: Sequence[Row], width: int) -> list[int]:
-    columns = zip(*(row[:width] for row in body[:20] if len(row) >= width), strict=True)
-    return [at for at, cells in enumerate(columns) if 2 * sum(map(is_numeral, cells)) > len(cells)]
+def _is_sparse_header(row: Row, body: Sequence[Row]) -> bool:
+    """Whether what passed for the last title is the only header there is."""
+    return len(row) == len(body[0]) and filled(row[1:]) > 0 and _is_data(body[0], body[1:])
 
 
-def is_names(row: Row, body: Sequence[Row], *, with_gaps: bool = False) -> bool:
+def _columns(body: Sequence[Row], width: int) -> list[list[str]]:
+    """The values in each column."""
+    rows = [row for row in body if len(row) >= width]
+    return [[row[at] for row in rows if fold(row[at]) not in _NO_VALUE] for at in range(width)]
+
+
+def number_columns(body: Sequence[Row], width: int) -> list[int]:
+    columns = enumerate(_columns(body[:20], width))
+    return [at for at, cells in columns if 2 * sum(map(is_numeral, cells)) > len(cells)]
+
+
+def _is_name(cell: str) -> bool:
+    return not is_numeral(cell) and fold(cell) not in _NO_VALUE
+
+
+def _is_names(row: Row, body: Sequence[Row]) -> bool:
     """Whether the row has a word wherever the rows below it have numbers."""
-    columns = _number_columns(body, len(row))
-    above_numbers = [row[at] for at in columns if row[at] or not with_gaps]
-    return bool(above_numbers) and not any(
-        is_numeral(cell) or fold(cell) in _NO_VALUE for cell in above_numbers
-    )
+    columns = number_columns(body, len(row))
+    return bool(columns) and all(_is_name(row[at]) for at in columns)
 
 
-def _require_names(top: Row, body: Sequence[Row]) -> None:
+def _is_data(top: Row, body: Sequence[Row]) -> bool:
+    """Whether the row is like those below it. Columns may be numbered, or named by years."""
     numerals = [cell.strip() for cell in top if is_numeral(cell)]
-    if not numerals or not all(is_numeral(top[at]) for at in _number_columns(body, len(top))):
-        return
-    # Columns may be named by years, or numbered.
-    whole = [int(cell) for cell in numerals if cell.isdecimal() and len(cell) <= 4]
-    if len(whole) == len(numerals) > 1 and all(b == a + 1 for a, b in pairwise(whole)):
-        return
-    raise InvalidInput(
-        f"The first row looks like data, not like a header: {listing(top, most=6)}. Name its "
-        f"{counted(len(top), 'column')} with `columns`, or give skip_rows=0 if it is the header."
+    if not numerals and len(body) < 2:
+        return False
+    numeric = number_columns(body, len(top))
+    if any(_is_name(top[at]) for at in numeric):
+        return False
+    columns = _columns([row for row in body if row != top] or body, len(top))
+    recurring = [at for at, cells in enumerate(columns) if at not in numeric and top[at] in cells]
+    if not numerals:
+        return len(recurring) == len(top) - len(numeric) > 1
+    # A name is seldom among the few values that its column repeats.
+    named = [
+        at
+        for at, cells in enumerate(columns)
+        if at not in numeric + recurring and 0 < 3 * len(set(cells)) <= len(cells)
+    ]
+    if len(named) > len(recurring):
+        return False
+    is_numbered = (len(numerals) > 2 or len(numerals) == filled(top)) and any(
+        numerals == [str(first + at) for at in range(len(numerals))] for first in (0, 1)
+    )
+    if is_numbered and not recurring:
+        return False
+    return any(
+        is_numeral(top[at])
+        and (not _YEAR.fullmatch(top[at]) or any(map(_YEAR.fullmatch, columns[at])))
+        for at in (numeric if body else range(len(top)))
     )
 
 
 def _require_values(top: Row, body: Sequence[Row], options: ReadOptions) -> None:
-    if options.skip_rows is None and is_names(top, body):
+    if options.skip_rows is None and _is_names(top, body):
         raise InvalidInput(
             f"`columns` is for a file with no header, but the first row looks like one: "
             f"{listing(top, most=6)}. Leave `columns` out, or pass over that row with `skip_rows`."

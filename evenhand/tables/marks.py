@@ -21,17 +21,20 @@ _SHAPES = {
         "either comma": EITHER_WAY.replace("[.,]", ","),
         "point": rf"{_DIGITS}\.[0-9]+{_EXPONENT}",
         "comma": rf"{_DIGITS},[0-9]+{_EXPONENT}",
+        # An address or an id is written so too, which makes it no proof of a decimal comma.
+        "points": r"[+-]?[1-9][0-9]{0,2}(?:\.[0-9]{3}){2,}",
         "grouped point": GROUPED["."],
         "grouped comma": GROUPED[","],
     }.items()
 }
+_DIGIT = re.compile("[0-9]")
 _WORD = re.compile(r"[A-Za-z]")
 _NO_VALUE = {marker.lower() for marker in DEFAULT_MISSING}
 
 
 @dataclass
 class Marks:
-    """The shapes of the numbers seen so far."""
+    """The shapes of the numbers seen so far, and `float` for any that are not text."""
 
     shapes: set[str] = field(default_factory=set)
 
@@ -41,10 +44,12 @@ class Marks:
         return "point" in self.shapes
 
     def observe(self, block: pl.DataFrame) -> None:
+        if pl.Float64 in block.dtypes:
+            self.shapes.add("float")
         if block.height <= _FEW_CELLS:
             for values in zip(*block.rows(), strict=True):
                 if marked := [v for v in values if isinstance(v, str) and ("." in v or "," in v)]:
-                    self._admit([_shape(cell) for cell in marked])
+                    self._admit([_shape(cell) for cell in marked if _DIGIT.search(cell)])
             return
         for cells in block:
             if cells.dtype == pl.String and not _is_prose(cells):
@@ -61,7 +66,9 @@ class Marks:
                 found.add(shape)
                 rest = rest.filter(~matches)
         # Among versions or addresses, one that looks like a number proves nothing.
-        if len(rest) <= len(marked) / 10:
+        # A marker such as n.a. is neither.
+        others = int(rest.str.contains(_DIGIT.pattern).sum())
+        if others <= (len(marked) - len(rest) + others) / 10:
             self.shapes |= found
 
     def notation(
@@ -87,20 +94,31 @@ class Marks:
         unsure_point = "." if "either point" in self.shapes else ""
         # Semicolons are what a spreadsheet falls back on where the comma is the decimal mark.
         if separator == ";":
-            if comma:
+            if comma or ("points" in self.shapes and not point):
                 return ",", ".," if point else ""
             return ".", "" if point else unsure_point + ","
-        if comma and not point:
-            return ",", "" if "grouped comma" in self.shapes else unsure_point
-        return ".", "" if point and not comma else ","
+        if comma and not point and "float" not in self.shapes:
+            return ",", "" if self.shapes & {"grouped comma", "points"} else unsure_point
+        if point:
+            return ".", "," if comma else ""
+        return ".", unsure_point + "," if "points" in self.shapes else ","
 
-    def notes(self, notation: Notation) -> list[str]:
+    def notes(self, notation: Notation, options: ReadOptions) -> list[str]:
         notes = []
         if notation.decimal_mark == ",":
             notes.append("Read the comma as the decimal mark: 12,5 is twelve and a half.")
+        elif self.shapes == {"either point"} and not (
+            options.decimal or "." in notation.doubtful_marks
+        ):
+            notes.append(
+                "Read the point in numbers such as 1.234 as the decimal mark. If it sets off "
+                "thousands, give decimal=comma."
+            )
         other, name = (",", "comma") if notation.decimal_mark == "." else (".", "point")
         own = "point" if name == "comma" else "comma"
         grouped = self.shapes & {f"either {name}", f"grouped {own}"}
+        if name == "point":
+            grouped |= self.shapes & {"points"}
         if grouped and other not in notation.doubtful_marks:
             notes.append(f"Read the {name} as setting off thousands: 1{other}234 is 1234.")
         return notes

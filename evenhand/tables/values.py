@@ -84,6 +84,8 @@ class Notation(Model):
     """The marks for which nothing tells whether 1.234 or 1,234 is near one or over a thousand."""
     date_order: DateOrder | None = None
     """How to read 01/02/2024. If unset, each column must show its own order."""
+    bare_columns: tuple[str, ...] = ()
+    """The columns, stored as floats, that write 12 and not 12.0."""
 
     @cached_property
     def missing_keys(self) -> frozenset[str]:

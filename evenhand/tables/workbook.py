@@ -140,10 +140,7 @@ def _with_exact_numbers(text: pl.DataFrame, numbers: pl.DataFrame) -> pl.DataFra
 
 
 def _as_shown(cells: pl.Series) -> pl.Series:
-    """The parser writes 2.0 as 2, gives a date a time, and gives a time a date in 1899."""
-    floats = cells.cast(pl.Float64, strict=False).cast(pl.String)
-    if cells.str.contains(".", literal=True).any() and floats.str.strip_suffix(".0").equals(cells):
-        return floats
+    """The parser gives a date a time, and gives a time a date in 1899."""
     if cells.str.contains(r"^\d{4}-\d\d-\d\d 00:00:00$").all():
         return cells.str.head(10)
     return cells.str.strip_prefix("1899-12-31 ")

@@ -11,6 +11,7 @@ import polars as pl
 from evenhand.tables.columns import as_text
 from evenhand.tables.formats import PARQUET, XLSX
 from evenhand.tables.table import Table
+from evenhand.tables.values import Notation
 
 Format = Literal["csv", "parquet", "json", "xlsx"]
 
@@ -29,7 +30,7 @@ def write_table(table: Table, format: Format, destination: Path, *, composed: bo
     if format == "parquet":
         _write_parquet(table, destination)
     elif format == "csv":
-        _write_csv(_frames(table), destination, composed=composed)
+        write_csv(_frames(table), destination, table.notation, composed=composed)
     elif format == "json":
         _write_json(_frames(table), destination)
     else:
@@ -65,13 +66,37 @@ def _write_parquet(table: Table, destination: Path) -> None:
         table.frame().write_parquet(destination)
 
 
-def _write_csv(frames: Iterable[pl.DataFrame], destination: Path, *, composed: bool) -> None:
+def write_csv(
+    frames: Iterable[pl.DataFrame],
+    destination: Path,
+    notation: Notation,
+    *,
+    separator: str = ",",
+    bom: bool = False,
+    composed: bool = False,
+) -> None:
     with destination.open("wb") as file:
         for number, frame in enumerate(frames):
-            columns = [c if c.dtype.is_numeric() else as_text(c) for c in frame]
+            columns = [_for_csv(cells, notation) for cells in frame]
             if composed:
                 columns = [_without_formulas(cells) for cells in columns]
-            pl.DataFrame({c.name: c for c in columns}).write_csv(file, include_header=number == 0)
+            pl.DataFrame({c.name: c for c in columns}).write_csv(
+                file,
+                separator=separator,
+                decimal_comma=notation.decimal_mark == ",",
+                include_header=number == 0,
+                include_bom=number == 0 and bom,
+            )
+
+
+def bare_text(floats: pl.Expr) -> pl.Expr:
+    return floats.cast(pl.String).str.strip_suffix(".0")
+
+
+def _for_csv(cells: pl.Series, notation: Notation) -> pl.Series:
+    if cells.dtype.is_float() and cells.name in notation.bare_columns:
+        return cells.to_frame().select(bare_text(pl.first())).to_series()
+    return cells if cells.dtype.is_numeric() else as_text(cells)
 
 
 def _without_formulas(cells: pl.Series) -> pl.Series:

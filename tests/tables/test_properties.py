@@ -43,7 +43,10 @@ def blocks_of(characters):
 
 
 def text_rows(table):
-    return [list(row) for row in table.frame().cast(pl.String).fill_null("").rows()]
+    download = table.source.with_suffix(".csv")
+    write_table(table, "csv", download, composed=False)
+    with download.open(newline="", encoding="utf-8") as file:
+        return list(csv.reader(file))[1:]
 
 
 @given(tables, st.sampled_from(",;\t|"), st.sampled_from(["\n", "\r\n"]), st.booleans())
