@@ -52,7 +52,7 @@ class Spec(Model):
 
     def checked(self, profile: Profile) -> Self:
         """The spec in the dataset's own spelling of its columns, if it suits the dataset."""
-        context = Against(profile, filtered=bool(self.where))
+        context = Against(profile, where=list(self.where))
         try:
             spec = self.model_validate(self.model_dump(exclude_unset=True), context=context)
         except ValidationError as error:

@@ -1,6 +1,5 @@
 """Write rows that were transformed in pieces in the form in which the user keeps them."""
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import cast
 
@@ -10,11 +9,10 @@ from pydantic import ValidationError
 from evenhand.client.files import Reading, reading_query
 from evenhand.errors import InvalidInput
 from evenhand.tables import Notation, Table
-from evenhand.tables.columns import as_text
 from evenhand.tables.formats import tell_format
 from evenhand.tables.parquet import read_parquet
 from evenhand.tables.reading import ReadOptions, open_source
-from evenhand.tables.writing import Format, write_table
+from evenhand.tables.writing import Format, write_csv, write_table
 
 _BOM = "\ufeff".encode()
 
@@ -54,19 +52,5 @@ def convert(
         pl.scan_parquet(parquet, glob=False, hive_partitioning=False).sink_ndjson(destination)
     else:
         rows = read_parquet(parquet, "max_unpacked_bytes")
-        _write_delimited(rows.blocks, destination, separator, rows.notation or Notation(), has_bom)
-
-
-def _write_delimited(
-    frames: Iterable[pl.DataFrame], path: Path, separator: str, notation: Notation, has_bom: bool
-) -> None:
-    with path.open("wb") as file:
-        for number, frame in enumerate(frames):
-            columns = {c.name: c if c.dtype.is_numeric() else as_text(c) for c in frame}
-            pl.DataFrame(columns).write_csv(
-                file,
-                separator=separator,
-                decimal_comma=notation.decimal_mark == ",",
-                include_header=number == 0,
-                include_bom=number == 0 and has_bom,
-            )
+        notation = rows.notation or Notation()
+        write_csv(rows.blocks, destination, notation, separator=separator, bom=has_bom)

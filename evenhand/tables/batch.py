@@ -17,9 +17,10 @@ from evenhand.tables.options import ReadOptions
 from evenhand.tables.reading import checked_blocks, no_rows, open_source
 from evenhand.tables.records import Record, parse_records, records_frame
 from evenhand.tables.source import Source, blank_rows
+from evenhand.tables.storing import narrowed
 from evenhand.tables.table import Table
 from evenhand.tables.values import Notation
-from evenhand.tables.writing import write_workbook
+from evenhand.tables.writing import null_text, write_workbook
 
 _FEW_ROWS = 32
 _BOM = "\ufeff".encode()
@@ -44,7 +45,7 @@ def read_batch(body: bytes, *, content_type: str | None, options: ReadOptions) -
     if format == "parquet":
         return Batch(table, PARQUET, _write_parquet)
     _refuse_total(table, options)
-    return Batch(table, XLSX, lambda frame: write_workbook({"data": frame}))
+    return Batch(table, XLSX, _write_sheet)
 
 
 def _whole(source: Source, options: ReadOptions) -> pl.DataFrame:
@@ -105,7 +106,7 @@ def _write_delimited(
             separator=separator,
             decimal_comma=notation.decimal_mark == ",",
             include_bom=bool(start),
-            null_value='""' if frame.width == 1 else "",
+            null_value=null_text(frame),
         )
         return written.getvalue()
 
@@ -165,6 +166,12 @@ def _as_number(value: object, notation: Notation) -> object:
     if number is None:
         return value
     return int(number) if str(value).lstrip("-").isdecimal() else number
+
+
+def _write_sheet(frame: pl.DataFrame) -> bytes:
+    """A sheet is read as text, and its numbers must go back as numbers."""
+    columns = {c.name: narrowed(c)[0] if c.dtype == pl.String else c for c in frame}
+    return write_workbook({"data": pl.DataFrame(columns)})
 
 
 def _write_parquet(frame: pl.DataFrame) -> bytes:

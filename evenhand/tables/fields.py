@@ -13,10 +13,13 @@ from evenhand.tables.profile import ColumnProfile, Profile, name_key
 @dataclass(frozen=True)
 class Against:
     profile: Profile
-    filtered: bool
-    """Whether `where` drops rows, so that a value in the profile may never be met."""
-    where: Collection[str] = ()
+    where: Collection[str]
     """The columns that `where` names."""
+
+    @property
+    def filtered(self) -> bool:
+        """Whether `where` drops rows, so that a value in the profile may never be met."""
+        return bool(self.where)
 
 
 def against(info: ValidationInfo) -> Against | None:

@@ -6,10 +6,10 @@ from typing import Any
 
 import polars as pl
 
+from evenhand.tables.codes import FEW_CELLS
 from evenhand.tables.options import ReadOptions
 from evenhand.tables.values import DEFAULT_MISSING, EITHER_WAY, GROUPED, Notation
 
-_FEW_CELLS = 64
 _SAMPLE_CELLS = 50
 _DIGITS = "[+\u2212-]?(?:[0-9]*|[0-9]{1,3}(?:[ '\u00a0\u202f\u2019][0-9]{3})+)"
 _EXPONENT = "(?:[eE][+-]?[0-9]+)?"
@@ -46,7 +46,7 @@ class Marks:
     def observe(self, block: pl.DataFrame) -> None:
         if pl.Float64 in block.dtypes:
             self.shapes.add("float")
-        if block.height <= _FEW_CELLS:
+        if block.height <= FEW_CELLS:
             for values in zip(*block.rows(), strict=True):
                 if marked := [v for v in values if isinstance(v, str) and ("." in v or "," in v)]:
                     self._admit([_shape(cell) for cell in marked if _DIGIT.search(cell)])
@@ -103,13 +103,11 @@ class Marks:
             return ".", "," if comma else ""
         return ".", unsure_point + "," if "points" in self.shapes else ","
 
-    def notes(self, notation: Notation, options: ReadOptions) -> list[str]:
+    def notes(self, notation: Notation, *, is_stated: bool) -> list[str]:
         notes = []
         if notation.decimal_mark == ",":
             notes.append("Read the comma as the decimal mark: 12,5 is twelve and a half.")
-        elif self.shapes == {"either point"} and not (
-            options.decimal or "." in notation.doubtful_marks
-        ):
+        elif self.shapes == {"either point"} and not (is_stated or "." in notation.doubtful_marks):
             notes.append(
                 "Read the point in numbers such as 1.234 as the decimal mark. If it sets off "
                 "thousands, give decimal=comma."

@@ -59,11 +59,8 @@ def read_file(
         if opened.untyped and not options.keep_totals:
             opened.notes += check_last_rows(rows, notation)
         table = save(rows, destination, notation)
-    notes = [
-        *opened.notes,
-        *_unnamed_notes(opened.unnamed, unused),
-        *marks.notes(notation, options),
-    ]
+    notes = [*opened.notes, *_unnamed_notes(opened.unnamed, unused)]
+    notes += marks.notes(notation, is_stated=bool(options.decimal or opened.notation))
     return ReadFile(table, notes + profile_notes(table.profile))
 
 

@@ -23,6 +23,7 @@ BLOCK_CELLS = 500_000
 READ_CHARACTERS = 1 << 22
 LONGEST_ROW = 1 << 24
 
+_FEW_ROWS = 16
 _SPACE = re.compile(r"[ \t\r\n]*")
 _SHAPE = 'JSON must be an array of rows, such as [{"age": 31}, {"age": 45}], or one row to a line.'
 
@@ -140,26 +141,32 @@ def records_frame(records: Sequence[Record], names: list[str] | None = None) -> 
     names = names or list(dict.fromkeys(chain.from_iterable(records)))
     require_usable(names)
     enforce("max_unpacked_bytes", 16 * len(names) * len(records), what="Bytes once unpacked")
+    columns = [_column([row.get(name) for row in records]) for name in names]
+    schema = {name: dtype for name, (_, dtype) in zip(names, columns, strict=True)}
+    values = [values for values, _ in columns]
     try:
-        return pl.DataFrame({name: _column([row.get(name) for row in records]) for name in names})
+        # Each column is a call into Polars, where all the rows together are one.
+        if len(records) <= _FEW_ROWS:
+            return pl.DataFrame(list(zip(*values, strict=True)), schema, orient="row")
+        return pl.DataFrame(dict(zip(names, values, strict=True)), schema)
     except UnicodeEncodeError:
         raise InvalidInput("The JSON holds a \\u escape that is only half a character.") from None
 
 
-def _column(values: list[Any]) -> pl.Series:
+def _column(values: list[Any]) -> tuple[list[Any], type[pl.DataType]]:
     """Typed where one type holds every value exactly, and otherwise as text."""
     types = set(map(type, values)) - {type(None)}
     if not types:
-        return pl.Series(values, dtype=pl.Null)
+        return values, pl.Null
     if types == {str} or types == {bool}:
-        return pl.Series(values, dtype=pl.String if str in types else pl.Boolean)
+        return values, pl.String if str in types else pl.Boolean
     if types <= {int, float}:
         largest = max((abs(value) for value in values if type(value) is int), default=0)
         if float not in types and largest < 1 << 63:
-            return pl.Series(values, dtype=pl.Int64)
+            return values, pl.Int64
         if largest <= EXACT_INTEGERS:
-            return pl.Series(values, dtype=pl.Float64)
-    return pl.Series([as_text(value) for value in values], dtype=pl.String)
+            return values, pl.Float64
+    return [as_text(value) for value in values], pl.String
 
 
 def as_text(value: object) -> str | None:

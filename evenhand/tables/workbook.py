@@ -15,7 +15,7 @@ from evenhand.tables.formats import Content, open_bytes
 from evenhand.tables.header import SAMPLE_ROWS, counted, find_header
 from evenhand.tables.options import ReadOptions
 from evenhand.tables.source import Source, blank_rows, skipped_note
-from evenhand.tables.values import fold
+from evenhand.tables.values import Notation, fold
 
 # The parser lays a sheet out as a full grid, at this many bytes a cell.
 _CELL_BYTES = 32
@@ -34,6 +34,8 @@ def read_workbook(content: Content, options: ReadOptions, size_limit: str) -> So
         book = fastexcel.read_excel(content.read_bytes() if isinstance(content, Path) else content)
         name, cells = _choose_sheet(book, options.sheet)
         cells = _with_exact_numbers(cells, _load(book, name, "float"))
+        if options.decimal == ",":
+            cells = _with_commas(cells, _load(book, name, "boolean"))
     except (
         fastexcel.FastExcelError,
         zipfile.BadZipFile,
@@ -59,7 +61,12 @@ def read_workbook(content: Content, options: ReadOptions, size_limit: str) -> So
     rows = cells.filter(~blank_rows(cells))
     notes += [*header.notes, *skipped_note(cells.height - rows.height)]
     block = pl.DataFrame({column.name: _as_shown(column) for column in rows})
-    return Source(iter([block]), untyped=True, notes=notes, unnamed=header.unnamed)
+    # A sheet's own numbers come with a point, whatever mark its text has.
+    has_points = any(column.str.contains(r"^-?[0-9]+\.[0-9]+$").any() for column in block)
+    notation = Notation() if has_points else None
+    return Source(
+        iter([block]), untyped=True, notes=notes, unnamed=header.unnamed, notation=notation
+    )
 
 
 def _inspect(content: Content, size_limit: str) -> list[str]:
@@ -137,6 +144,16 @@ def _with_exact_numbers(text: pl.DataFrame, numbers: pl.DataFrame) -> pl.DataFra
         rounded = (cells.cast(pl.Float64, strict=False) != values).fill_null(False)
         exact.append(values.cast(pl.String).zip_with(rounded, cells) if rounded.any() else cells)
     return pl.DataFrame(exact).select(pl.all().replace("", None))
+
+
+def _with_commas(text: pl.DataFrame, booleans: pl.DataFrame) -> pl.DataFrame:
+    """The number 1.234 must not be read as the text 1.234 is. Text has no value as a boolean."""
+    return pl.DataFrame(
+        [
+            cells.str.replace(".", ",", literal=True).zip_with(truths.is_not_null(), cells)
+            for cells, truths in zip(text, booleans, strict=True)
+        ]
+    )
 
 
 def _as_shown(cells: pl.Series) -> pl.Series:

@@ -86,7 +86,13 @@ def write_csv(
                 decimal_comma=notation.decimal_mark == ",",
                 include_header=number == 0,
                 include_bom=number == 0 and bom,
+                null_value=null_text(frame),
             )
+
+
+def null_text(frame: pl.DataFrame) -> str:
+    """In a file of one column, most programs would skip an empty line."""
+    return '""' if frame.width == 1 else ""
 
 
 def bare_text(floats: pl.Expr) -> pl.Expr:

@@ -1,5 +1,6 @@
 """Sound files that look faulty, faulty ones that look sound, and batches too short to tell much."""
 
+import fastexcel
 import numpy as np
 import polars as pl
 import pytest
@@ -149,3 +150,15 @@ def test_a_short_column_of_ids_makes_no_groups_in_any_kind(read):
         RepairSpec(kind="repair", dataset="d", sensitive=["name"], features=["age"]).checked(
             profile
         )
+
+
+def test_a_sheets_numbers_are_never_read_as_thousands(read):
+    book = as_xlsx({"s": [["x", "typed"], [1.234, "1,5"], [2.345, "1.000"]]})
+    assert read(book).table.numbers("x").tolist() == [1.234, 2.345]
+    table = read(book, decimal="comma").table
+    assert [*table.numbers("x"), *table.numbers("typed")] == [1.234, 2.345, 1.5, 1000]
+
+
+def test_a_sheets_numbers_go_back_as_numbers():
+    answer = halved(batch_of(as_xlsx({"s": [["zip", "n", "x"], ["007", 4, 3]]})), "x")
+    assert fastexcel.read_excel(answer).load_sheet(0).to_polars().row(0)[:3] == ("007", 4, 1.5)

@@ -70,7 +70,7 @@ def test_a_download_reads_back_the_same(read, format, rows):
     again = read(download.read_bytes()).table
     if format == "xlsx":
         # A sheet does not tell 12 from 12.0.
-        keys = lambda t: [[t.notation.key(c) for c in row] for row in t.frame().rows()]  # noqa: E731
+        keys = lambda t: [[*map(table.notation.key, row)] for row in t.frame().rows()]  # noqa: E731
         assert keys(again) == keys(table)
     else:
         assert text_rows(again) == rows

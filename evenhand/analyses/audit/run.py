@@ -14,7 +14,7 @@ from evenhand.analyses.audit.result import (
     Verdict,
 )
 from evenhand.analyses.audit.sample import Sample, Tallies, read_sample
-from evenhand.analyses.audit.spec import AuditSpec, require_groups
+from evenhand.analyses.audit.spec import AuditSpec
 from evenhand.analyses.kind import Task
 from evenhand.methods.metrics.counts import RATES
 from evenhand.tables import Groups, read_groups
@@ -37,8 +37,6 @@ def audit(task: Task[AuditSpec]) -> AuditResult:
     attributes = []
     for selection in spec.selections:
         groups = read_groups(sample.table, selection)
-        if len(selection) == 1 and not selection[0].cuts:
-            require_groups(selection[0].column, len(groups.labels), int(groups.counts.sum()))
         tallies = sample.tallies(groups.codes, len(groups.labels))
         found = _audit_groups(spec, sample, groups, tallies)
         if strata:

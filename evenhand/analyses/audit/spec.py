@@ -19,8 +19,6 @@ from evenhand.tables import (
 )
 
 NYC_MIN_SHARE = 0.02
-# So few groups may be a toy table, however few its rows.
-FEW_GROUPS = 4
 
 
 class AuditSpec(Spec):
@@ -105,10 +103,6 @@ class AuditSpec(Spec):
             column = profile.column(self.weight)
             if column.min is not None and column.max is not None:
                 require_weights(self.weight, least=column.min, most=column.max)
-        for attribute in self.sensitive:
-            if not (attribute.cuts or attribute.rest):
-                column = profile.column(attribute.column)
-                require_groups(column.name, column.distinct, profile.rows - column.missing)
 
 
 def require_weights(column: str, *, least: float, most: float) -> None:
@@ -119,11 +113,3 @@ def require_weights(column: str, *, least: float, most: float) -> None:
         )
     if most == 0:
         raise InvalidInput(f"Every `weight` in column {column!r} is 0.")
-
-
-def require_groups(column: str, groups: int, rows: int) -> None:
-    if groups > max(FEW_GROUPS, rows // 2):
-        raise InvalidInput(
-            f"Column {column!r} has {groups:,} distinct values in {rows:,} rows: too many to be "
-            "groups. If it is a measurement and not an id, give `cuts`."
-        )

@@ -111,8 +111,6 @@ def _reweigh(
     by_row = np.ones(task.table.height)
     by_row[_places(table, task.table)] = weights[groups.codes, favorable.astype(np.intp)]
     column = pl.Series(task.spec.weight_column, by_row)
-    if table.notation.decimal_mark == ",":
-        column = column.cast(pl.String).str.replace(".", ",", literal=True)
     notes = []
     if table.height < task.table.height:
         notes.append("Rows with no group or no outcome stay in the dataset with the weight 1.")
