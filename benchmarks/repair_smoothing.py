@@ -28,6 +28,7 @@ def measure() -> Iterator[Figure]:
     for name, rows, research_rows in cases():
         auc, cost = outcome(rows, research_rows, "auto")
         fixed = {amount: outcome(rows, research_rows, amount) for amount in FIXED}
+        before = outcome(rows, research_rows, 0, strength=0)[0]
         rival = min((a for a, c in fixed.values() if c <= cost + 0.005), default=auc)
         others = ", ".join(f"{amount}: {a:.3f} for {c:.2f}" for amount, (a, c) in fixed.items())
         yield Figure(
@@ -35,7 +36,7 @@ def measure() -> Iterator[Figure]:
             auc - rival,
             "AUC",
             at_most=0.02,
-            note=f"auto: {auc:.3f} for a damage of {cost:.2f}; {others}",
+            note=f"unrepaired {before:.3f}; auto: {auc:.3f} for a damage of {cost:.2f}; {others}",
         )
 
 
@@ -47,13 +48,20 @@ def cases() -> Iterator[tuple[str, pl.DataFrame, int]]:
     german = pl.read_csv(public_data() / "data/german.csv")
     credit = ["duration", "credit-amount", "employment-since", "housing", "purpose"]
     yield "German", german.select(*credit, group=pl.col("age") > 25), 500
-    for shape in ("Normal", "Heavy-tailed", "Spiked counts", "Categories", "Already fair"):
+    for shape in (
+        "One score",
+        "Normal",
+        "Heavy-tailed",
+        "Spiked counts",
+        "Categories",
+        "Already fair",
+    ):
         for rows in (500, 5_000):
             yield f"{shape}, {rows:,} rows", _made_up(shape, rows + ARCHIVE_ROWS), rows
 
 
 def _made_up(shape: str, rows: int) -> pl.DataFrame:
-    """Three related features, which differ between the groups in level, spread and relation."""
+    """Up to three related features, which differ between the groups in level, spread and relation."""
     rng = np.random.default_rng(0)
     group = rng.random(rows) < 0.35
     apart = group * (shape != "Already fair")
@@ -66,16 +74,19 @@ def _made_up(shape: str, rows: int) -> pl.DataFrame:
     ]
     labels = [np.char.add("level ", codes) for codes in levels]
     columns = {
+        "One score": [z[0]],
         "Normal": list(z),
         "Heavy-tailed": [np.exp(z[0]), np.exp(1.5 * z[1]), np.where(z[2] > 0.7, np.exp(z[2]), 0)],
         "Spiked counts": list(counts),
         "Categories": labels,
         "Already fair": [z[0], counts[1], labels[2]],
     }[shape]
-    return pl.DataFrame({"group": group, **dict(zip("xyz", columns, strict=True))})
+    return pl.DataFrame({"group": group, **dict(zip("xyz", columns, strict=False))})
 
 
-def outcome(rows: pl.DataFrame, research_rows: int, smoothing: float | str) -> tuple[float, float]:
+def outcome(
+    rows: pl.DataFrame, research_rows: int, smoothing: float | str, *, strength: float = 1
+) -> tuple[float, float]:
     """Recoverability and damage."""
     fields = {"sensitive": ["group"], "features": rows.drop("group").columns}
     spec = RepairSpec(kind="repair", dataset="local", smoothing=smoothing, **fields)
@@ -86,7 +97,7 @@ def outcome(rows: pl.DataFrame, research_rows: int, smoothing: float | str) -> t
         order = np.random.default_rng(seed).permutation(len(rows))
         research, archive = map(everyone.sample.take, np.split(order, [research_rows]))
         repair = everyone.fit(research, None, seed=seed)
-        moved = repair.apply(archive, fresh_keys(archive, seed), strength=1)
+        moved = repair.apply(archive, fresh_keys(archive, seed), strength=strength)
         x, y = np.column_stack(moved), archive.groups
         trees = HistGradientBoostingClassifier(
             learning_rate=0.2, max_iter=30, categorical_features=categorical, random_state=0

@@ -2,7 +2,8 @@
 
 The million rows are drawn from Adult with replacement. Evenhand's transform goes from frame to
 frame, with groups as text. The peers get a pandas frame and sex as a category, and have no strata
-to keep apart. The HTTP call sends and receives the four columns as Parquet.
+to keep apart. The HTTP call sends and receives the four columns as Parquet. The job has all of
+Adult's columns.
 """
 
 import time
@@ -22,9 +23,8 @@ PARQUET = {"Content-Type": "application/vnd.apache.parquet"}
 
 
 def measure() -> Iterator[Figure]:
-    adult = (
-        read_adult().select("sex", "education-num", *TWO).sample(fraction=1, shuffle=True, seed=0)
-    )
+    whole = read_adult().sample(fraction=1, shuffle=True, seed=0)
+    adult = whole.select("sex", "education-num", *TWO)
     research, million = adult[:10_000], adult.sample(1_000_000, with_replacement=True, seed=1)
     times = _peer_seconds(research, million)
     best = min(times.values())
@@ -63,11 +63,11 @@ def measure() -> Iterator[Figure]:
             note=f"{call:.3f} s",
         )
 
-        archive = api.upload(adult.sample(10_000_000, with_replacement=True, seed=2))
+        archive = api.upload(whole.sample(10_000_000, with_replacement=True, seed=2))
         started = time.perf_counter()
         with peak_memory(running.compute_children()) as peak:
             api.run({"kind": "transform", "dataset": archive, "plan": "repair"})
-        name = "A transform job of 10 million rows"
+        name = f"A transform job of 10 million rows and {whole.width} columns"
         yield Figure(f"{name}: time", time.perf_counter() - started, "s", at_most=20)
         yield Figure(f"{name}: memory", peak.gigabytes, "GB", at_most=1)
 

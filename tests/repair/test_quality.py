@@ -139,7 +139,7 @@ def test_a_lone_continuous_feature_is_not_given_away_by_the_spacing_of_its_resea
 
     research, archive = draw(250, 0), draw(5_000, 1)
     exact, smooth = (apply(fit(research, smoothing=s)[0], archive) for s in (0, "auto"))
-    assert auc(smooth, ["x"]) < auc(archive, ["x"]) < auc(exact, ["x"]) - 0.03
+    assert auc(smooth, ["x"]) < 0.6 < auc(archive, ["x"]) < auc(exact, ["x"])
 
 
 def test_a_gap_in_a_feature_stays_empty(fit):

@@ -31,12 +31,13 @@ def fit_copula(
     `own` is (rows,) and `scores` (steps, rows), of which `candidates` are numeric.
     `blocks[stratum][group][fold]` lists rows, each of which appears `copies` times.
     """
-    parents = _most_related(own, scores, candidates, blocks)
+    parents = _most_related(own, scores, candidates, blocks, copies)
     width = len(parents)
-    table = np.nan_to_num(np.column_stack([scores[parents].T, own]))
+    table = np.column_stack([scores[parents].T, own])
+    table[np.isnan(table)] = 0
     scales, slopes = np.ones((len(blocks), len(blocks[0]))), []
     for stratum, groups in enumerate(blocks):
-        grams = np.array([[table[r].T @ table[r] for r in folds] for folds in groups]) / copies
+        grams = np.array([[_gram(table[rows]) for rows in folds] for folds in groups]) / copies
         sizes = np.array([[len(rows) for rows in folds] for folds in groups]) / copies
         slopes.append(np.zeros((len(groups), width)))
         large = sizes.sum(axis=1) >= MIN_ROWS + width
@@ -58,13 +59,19 @@ def fit_copula(
     return Copula(parents=np.array(parents), scales=scales, slopes=limited)
 
 
-def _most_related(own: Floats, scores: Floats, candidates: list[int], blocks: Blocks) -> list[int]:
+def _gram(table: Floats) -> Floats:
+    return table.T @ table
+
+
+def _most_related(
+    own: Floats, scores: Floats, candidates: list[int], blocks: Blocks, copies: int
+) -> list[int]:
     if len(candidates) <= MAX_PARENTS:
         return candidates
     relation = np.zeros(max(candidates) + 1)
     for folds in (folds for groups in blocks for folds in groups):
         # One fold is enough to choose by, and leaves the others untouched by the choice.
-        rows = folds[0]
+        rows = folds[0][::copies]
         relation += (np.nan_to_num(scores[: len(relation), rows]) @ own[rows]) ** 2 / max(
             len(rows), 1
         )

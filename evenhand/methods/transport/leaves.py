@@ -23,6 +23,8 @@ TABLE_ENTRIES = 300_000
 MAX_PARENTS = 8
 MIN_GAIN = 2.0  # in held-out log-likelihood
 SEARCHED_OUTCOMES = 32
+SEARCHED_COUNTS = 50_000  # at once, which fits the processor's cache
+SCREENED_ROWS = 10_000
 PRIOR_ROWS = np.array([1.0, 4, 16, 64, 256, 1024, 1e9])
 BANDWIDTHS = (0.5, 1.0, 2.0)  # in bins of ranks
 
@@ -79,38 +81,40 @@ def grow(
 
 def _grow_one(observed: Observed, rows: Rows, masses: Floats, most: int) -> list[Leaf]:
     """The best split first, until none helps or there are `most` leaves."""
-    parents = _strongest_parents(observed, rows) if most > 1 else []
+    if most < 2 or not observed.ordered or len(rows) < 2 * MIN_LEAF_ROWS * observed.copies:
+        return [Leaf(rows, masses, {}, None)]
+    parents = _strongest_parents(observed, rows)
     leaves = [Leaf(rows, masses, {}, _best_split(observed, parents, rows))]
     while len(leaves) < most:
         leaves.sort(key=lambda leaf: leaf.split.gain if leaf.split else 0)
         if (split := leaves[-1].split) is None:
             break
-        leaf = leaves.pop()
+        is_last, leaf = len(leaves) + 1 == most, leaves.pop()
         for sides, chances in (~split.sides, 1 - split.chances), (split.sides, split.chances):
             half = leaf.rows[sides[observed.context[split.step, leaf.rows]]]
             bins = leaf.bins | {split.step: leaf.bins.get(split.step, _ALL_BINS) & sides}
-            leaves.append(
-                Leaf(half, leaf.masses * chances, bins, _best_split(observed, parents, half))
-            )
+            further = None if is_last else _best_split(observed, parents, half)
+            leaves.append(Leaf(half, leaf.masses * chances, bins, further))
     return leaves
 
 
-def _strongest_parents(observed: Observed, rows: Rows) -> list[int]:
+def _strongest_parents(observed: Observed, rows: Rows) -> Rows:
+    steps = np.arange(len(observed.context))
+    if len(steps) <= MAX_PARENTS:
+        return steps
+    # This is the one search of every pair of features, so it takes one copy of fewer rows.
+    fewer = rows[:: observed.copies][:SCREENED_ROWS]
+    strengths, _ = _best_sides(observed, steps, fewer, copies=1)
+    return np.argsort(-strengths, kind="stable")[:MAX_PARENTS]
+
+
+def _best_split(observed: Observed, parents: Rows, rows: Rows) -> Split | None:
     if len(rows) < 2 * MIN_LEAF_ROWS * observed.copies:
-        return []
-    steps = list(range(len(observed.context)))
-    if len(steps) > MAX_PARENTS:
-        steps.sort(key=lambda step: -_best_sides(observed, step, rows)[0])
-    return steps[:MAX_PARENTS]
-
-
-def _best_split(observed: Observed, parents: list[int], rows: Rows) -> Split | None:
-    if not parents or len(rows) < 2 * MIN_LEAF_ROWS * observed.copies:
         return None
-    found = [(*_best_sides(observed, step, rows), step) for step in parents]
-    strength, sides, step = max(found, key=lambda candidate: candidate[0])
-    if strength <= 0:
+    strengths, cuts = _best_sides(observed, parents, rows, copies=observed.copies)
+    if strengths.max() <= 0:
         return None
+    step, sides = int(parents[strengths.argmax()]), cuts[strengths.argmax()]
     groups, outcomes = observed.shape
     slots = sides[observed.context[step, rows]] * FOLDS + observed.folds[rows]
     slots = (slots * groups + observed.groups[rows]) * outcomes + observed.outcomes[rows]
@@ -122,40 +126,54 @@ def _best_split(observed: Observed, parents: list[int], rows: Rows) -> Split | N
 
 @kernel
 def _tabulate(
-    bins: Bins, groups: Codes, outcomes: Codes, rows: Rows, width: int, depth: int
+    context: Bins, steps: Rows, rows: Rows, slots: Codes, size: int, weight: float
 ) -> Floats:
-    counts = np.zeros((CONTEXT_BINS, width, depth))
-    for row in rows:
-        counts[bins[row], groups[row], min(outcomes[row], depth - 1)] += 1
+    counts = np.zeros((len(steps), CONTEXT_BINS, size))
+    for place, step in enumerate(steps):
+        bins, table = context[step], counts[place]
+        for at, row in enumerate(rows):
+            table[bins[np.uint64(row)], np.uint32(slots[at])] += weight
     return counts
 
 
-def _best_sides(observed: Observed, step: int, rows: Rows) -> tuple[float, NDArray[np.bool_]]:
-    """The cut of one step's bins that says most of the outcome within groups, by chi-squared."""
+def _best_sides(
+    observed: Observed, steps: Rows, rows: Rows, *, copies: int
+) -> tuple[Floats, NDArray[np.bool_]]:
+    """For each step, the strength of its best cut, and that cut's sides (steps, CONTEXT_BINS)."""
     width, depth = observed.shape[0], min(observed.shape[1], SEARCHED_OUTCOMES)
-    counts = _tabulate(
-        observed.context[step], observed.groups, observed.outcomes, rows, width, depth
-    )
-    counts /= observed.copies
-    sizes, total = counts.sum(axis=2, keepdims=True), counts.sum(axis=0)
-    group_sizes = np.maximum(sizes.sum(axis=0), 1e-9)
-    residuals = (counts - sizes * (total / group_sizes)) / np.sqrt(total + 1)
-    bin_sizes = sizes.sum(axis=(1, 2))
-    order = np.arange(CONTEXT_BINS)
-    if not observed.ordered[step]:
+    slots = observed.groups[rows] * np.int32(depth) + np.minimum(observed.outcomes[rows], depth - 1)
+    together = max(1, SEARCHED_COUNTS // (CONTEXT_BINS * width * depth))
+    found = []
+    for start in range(0, len(steps), together):
+        some = steps[start : start + together]
+        counts = _tabulate(observed.context, some, rows, slots, width * depth, 1 / copies)
+        shape = (len(some), CONTEXT_BINS, width, depth)
+        found.append(_best_cuts(counts.reshape(shape), np.take(observed.ordered, some)))
+    strengths, sides = map(np.concatenate, zip(*found, strict=True))
+    return strengths, sides
+
+
+def _best_cuts(counts: Floats, ordered: NDArray[np.bool_]) -> tuple[Floats, NDArray[np.bool_]]:
+    """The cuts that say most of the outcome within groups, by chi-squared.
+
+    `counts` is (steps, bins, groups, outcomes), and every step counts the same rows.
+    """
+    sizes, total = counts.sum(axis=3), counts[0].sum(axis=0)
+    group_sizes = np.maximum(total.sum(axis=1), 1e-9)
+    residuals = (counts - sizes[..., None] * (total / group_sizes[:, None])) / np.sqrt(total + 1)
+    order = np.tile(np.arange(CONTEXT_BINS), (len(counts), 1))
+    for step in np.flatnonzero(~ordered):
         # Categories are cut along the direction in which their outcomes differ most.
-        weights = 1 / np.sqrt(bin_sizes + 1)
-        flat = residuals.reshape(CONTEXT_BINS, -1) * weights[:, None]
-        order = np.argsort(np.linalg.eigh(flat @ flat.T)[1][:, -1] * weights, kind="stable")
-    shares = sizes[order].cumsum(axis=0)[..., 0] / group_sizes[:, 0]
-    squares = (residuals[order].cumsum(axis=0) ** 2).sum(axis=2)
-    strengths = (squares / np.maximum(shares * (1 - shares), 1e-9)).sum(axis=1)
-    before = bin_sizes[order].cumsum()
-    strengths[np.minimum(before, before[-1] - before) < MIN_LEAF_ROWS] = 0
-    cut = int(strengths.argmax())
-    sides = np.zeros(CONTEXT_BINS, np.bool_)
-    sides[order[cut + 1 :]] = True
-    return float(strengths[cut]), sides
+        weights = 1 / np.sqrt(sizes[step].sum(axis=1) + 1)
+        flat = residuals[step].reshape(CONTEXT_BINS, -1) * weights[:, None]
+        order[step] = np.argsort(np.linalg.eigh(flat @ flat.T)[1][:, -1] * weights, kind="stable")
+        sizes[step], residuals[step] = sizes[step, order[step]], residuals[step, order[step]]
+    sizes, residuals = sizes.cumsum(axis=1), residuals.cumsum(axis=1)
+    shares, squares = sizes / group_sizes, np.einsum("...k,...k->...", residuals, residuals)
+    strengths = (squares / np.maximum(shares * (1 - shares), 1e-9)).sum(axis=2)
+    before = sizes.sum(axis=2)
+    strengths[np.minimum(before, before[:, -1:] - before) < MIN_LEAF_ROWS] = 0
+    return strengths.max(axis=1), order.argsort(axis=1) > strengths.argmax(axis=1)[:, None]
 
 
 def _shrunk_chances(second: Floats, total: Floats, *, ordered: bool) -> tuple[float, Floats]:

@@ -9,9 +9,10 @@ from evenhand.methods.transport.kernels import kernel
 
 MAX_KNOTS = 1_024
 MAX_TARGET_KNOTS = 4_096
-# Of m evenly spread values, chance puts some this many times sqrt(m) places off their line about
-# one time in four.
-CHANCE_BEND = 1.0
+# Of m evenly spread values, chance puts one this many times sqrt(m) places off their line about
+# one time in fifty.
+CHANCE_BEND = 1.5
+TAIL_ROWS = 5
 
 Curve = tuple[Floats, Floats]
 
@@ -29,7 +30,9 @@ def rank_curve(sample: Floats, *, exact: bool = True) -> Curve:
         kept = np.unique(np.searchsorted(ends, np.rint(wanted), side="right"))
         values, counts, ends = values[kept], counts[kept], ends[kept]
     if not exact:
-        kept = np.flatnonzero(_bends(values, ends, counts, CHANCE_BEND))
+        fixed = counts > 1
+        fixed[np.searchsorted(ends, _fixed_ranks(len(sample)) * len(sample))] = True
+        kept = np.flatnonzero(_with_bends(fixed, values, ends, counts))
         values, counts, ends = values[kept], counts[kept], ends[kept]
     tied = counts > 1
     ranks = np.column_stack([np.where(tied, ends - counts, ends - 0.5), ends])
@@ -42,20 +45,28 @@ def _spread(count: int) -> Floats:
     return (1 - np.cos(np.linspace(0, np.pi, count))) / 2
 
 
+def _fixed_ranks(rows: int) -> Floats:
+    """About rows^(1/3) / 2 equal parts, the outer ones halved again and again.
+
+    Halving gives the groups ranks in common, so that they share the error of a straight line.
+    """
+    parts = 2 ** max(1, round(np.log2(np.cbrt(rows) / 2)))
+    tail = 0.5 ** np.arange(1, np.log2(rows / parts / TAIL_ROWS)) / parts
+    return np.concatenate([np.linspace(0, 1, parts + 1), tail, 1 - tail])
+
+
 @kernel
-def _bends(
-    values: Floats, ends: NDArray[np.intp], counts: NDArray[np.intp], chance: float
+def _with_bends(
+    kept: NDArray[np.bool_], values: Floats, ends: NDArray[np.intp], counts: NDArray[np.intp]
 ) -> NDArray[np.bool_]:
-    """Which points to keep: ties, both ends, and each that a straight line would miss by far."""
-    kept = counts > 1
-    kept[0] = kept[-1] = True
+    """Also keep each point that a line between kept ones would miss by more than chance."""
     first = 0
     while first < len(values) - 1:
         last = first + 1
         while not kept[last]:
             last += 1
         rows = ends[last] - counts[last] + 1 - ends[first]
-        farthest, miss = first, chance * np.sqrt(rows)
+        farthest, miss = first, CHANCE_BEND * np.sqrt(rows)
         for point in range(first + 1, last):
             share = (values[point] - values[first]) / (values[last] - values[first])
             # The margin keeps rounding, and so the feature's unit, from settling a draw.
