@@ -22,10 +22,12 @@ from evenhand.reports.charts import (
 )
 from evenhand.reports.numbers import Number, decimal, percent, ratio
 from evenhand.reports.tables import Table
-from evenhand.reports.wording import counted, left_to_tables, moved
+from evenhand.reports.wording import counted, left_to_tables, moved, quoted, series
 from evenhand.tables import describe_group
 
 GUESSING = 0.5
+FAINT, PLAIN = 0.55, 0.6
+"""Recoverabilities under which a trace is faint, and over which it is plain."""
 MOST_DISTRIBUTIONS = 6
 MOST_CATEGORIES = 12
 FEWEST_BINS = 10
@@ -36,15 +38,24 @@ def headline(evidence: Evidence) -> str:
     if found.before is None or found.after is None:
         return "Whether the features still reveal the group could not be measured"
     margin = found.margin or 0
-    if found.after > GUESSING + margin:
-        if found.after > found.before + margin:
-            return "The features reveal the group more than before"
-        if found.after < found.before - margin:
-            return "The features reveal the group less, but still do"
-        return "The features still reveal the group"
-    if found.before > GUESSING + margin and found.after < found.before - margin:
-        return "After the repair, no clear trace of the group was found"
-    return "These rows show no clear change in how far the features reveal the group"
+    remains, fell = found.after > GUESSING + margin, found.after < found.before - margin
+    if remains and found.after > found.before + margin:
+        return "The features reveal the group more than before"
+    if remains and found.after >= FAINT:
+        return (
+            "The features reveal the group less, but still do"
+            if fell
+            else "The features still reveal the group"
+        )
+    if found.exposed:
+        return "The features still reveal some of the groups"
+    if remains:
+        return "The features hold only a faint trace of the group"
+    if not (fell and found.before > GUESSING + margin):
+        return "These rows show no clear change in how far the features reveal the group"
+    if found.after + margin > PLAIN:
+        return "The features reveal the group less, but the rows are too few to say how little"
+    return "After the repair, no clear trace of the group was found"
 
 
 def finding(evidence: Evidence) -> Iterator[str]:
@@ -63,6 +74,15 @@ def finding(evidence: Evidence) -> Iterator[str]:
             text += (
                 f" On these {evidence.rows:,} rows, chance alone can move it by "
                 f"{decimal(found.margin)}."
+            )
+        if found.exposed:
+            cells = (
+                quoted(cell.group) + (f" within {quoted(cell.stratum)}" if cell.stratum else "")
+                for cell in found.exposed
+            )
+            text += (
+                f" That is a mean over groups: for {series(cells, most=3)} it is up to "
+                f"{decimal(max(cell.after for cell in found.exposed))}."
             )
         yield text
     costs = []

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from evenhand.analyses.result import Estimate
 
 FOUR_FIFTHS = 0.8
+USUAL_LEVELS = (0.01, 0.05, 0.1)
 UNDEFINED = "undefined"
 
 
@@ -87,7 +88,12 @@ def _tick(value: float) -> str:
 
 
 def _p_value(p: float) -> str:
-    return "<0.001" if p < 0.001 else f"{p:.3f}"
+    if p < 0.001:
+        return "<0.001"
+    digits = 3
+    while digits < 9 and round(p, digits) in USUAL_LEVELS and p not in USUAL_LEVELS:
+        digits += 1
+    return f"{p:.{digits}f}"
 
 
 def _points_tick(value: float) -> str:

@@ -3,14 +3,14 @@
 import base64
 import hashlib
 import json
-import re
 from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
 from evenhand.reports.charts import Plot, Rows
 from evenhand.reports.content import report_content
+from evenhand.reports.markup import with_code, with_names_apart
 from evenhand.reports.scale import Scale
 from evenhand.reports.tables import Status
 from evenhand.reports.wording import short
@@ -60,11 +60,6 @@ def _plot(plot: Plot, *, wide: bool, name: str) -> Markup:
     return Markup(draw(plot, wide=wide, name=name))
 
 
-def _with_code(note: str) -> Markup:
-    """Notes put the names of fields in backticks."""
-    return Markup(re.sub(r"`([a-z_.0-9]+)`", r"<code>\1</code>", str(escape(note))))
-
-
 _templates = Environment(
     loader=PackageLoader("evenhand.reports"),
     autoescape=True,
@@ -74,7 +69,7 @@ _templates = Environment(
     auto_reload=False,
 )
 _templates.globals |= {"plot": _plot, "scale_of": Scale.of}
-_templates.filters |= {"with_code": _with_code, "short": short}
+_templates.filters |= {"with_code": with_code, "prose": with_names_apart, "short": short}
 _templates.tests |= {
     "rows": lambda panel: isinstance(panel, Rows),
     "status": lambda text: isinstance(text, Status),

@@ -1,8 +1,8 @@
 """A report's tables, as data."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from evenhand.reports.numbers import Number, amount
 
@@ -26,6 +26,22 @@ class Written(NamedTuple):
 class WrittenTable(NamedTuple):
     rows: list[list[Written]]
     footnotes: list[str]
+
+
+@dataclass(frozen=True)
+class LazyRows(Sequence[Mapping[str, Cell]]):
+    """A row for each item, made when it is read: a page shows few of a large study's rows."""
+
+    items: Sequence[Any]
+    row: Callable[[Any], Mapping[str, Cell]]
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def __getitem__(self, at: int | slice) -> Any:
+        return (
+            [*map(self.row, self.items[at])] if isinstance(at, slice) else self.row(self.items[at])
+        )
 
 
 @dataclass(frozen=True)

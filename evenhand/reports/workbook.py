@@ -37,11 +37,12 @@ def sheets(job: Job, content: Content) -> dict[str, pl.DataFrame]:
 
 
 def _frame(table: Table) -> pl.DataFrame:
+    rows = list(table.rows)
     return pl.DataFrame(
         [
             column
             for heading in table.headings
-            for column in _columns(heading, [row[heading] for row in table.rows])
+            for column in _columns(heading, [row[heading] for row in rows])
         ]
     )
 

@@ -6,7 +6,6 @@ import pytest
 
 from evenhand.samples import hiring
 from evenhand_service.console.pages import PAGE_SIZE
-from evenhand_service.console.wording import with_code
 from tests.console.visiting import alert
 
 
@@ -72,9 +71,3 @@ def test_a_long_list_goes_on_over_pages(visitor, api):
     first = visitor.get("/").text
     second = visitor.get("/" + re.search(r'href="(\?cursor=[^"]+)"', first)[1]).text
     assert re.findall(r'href="/datasets/(\w+)"', first + second) == uploaded[::-1]
-
-
-def test_backticks_in_a_users_value_stay():
-    assert with_code("The row's `a` holds '`b` <i>'.") == (
-        "The row&#39;s <code>a</code> holds &#39;`b` &lt;i&gt;&#39;."
-    )

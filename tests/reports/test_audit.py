@@ -27,9 +27,9 @@ def audit(frame, **spec):
         ({"a": (8, 100), "b": (10, 100)}, ["Inconclusive", "a ratio of 0.80", "too few to rule"]),
         ({"a": (555, 1181), "b": (667, 1390)}, ["No adverse impact", "a ratio of 0.98"]),
         ({"a": (7996, 20000), "b": (10000, 20000)}, ["Adverse", "a ratio of 0.7996."]),
-        ({"a": (0, 30), "b": (0, 30)}, ["Inconclusive", "ratio of their rates is undefined"]),
+        ({"a": (0, 30), "b": (0, 30)}, ["Inconclusive", "ratio of rates is undefined"]),
         ({"a": (5, 30)}, ["Inconclusive", "nothing can be compared"]),
-        ({"a": (5, 10), "b": (5, 10)}, ["Inconclusive", "50.0% of every group"]),
+        ({"a": (5, 10), "b": (5, 10)}, ["Inconclusive", "is 50.0% in every group"]),
         (
             {"a": (300, 1000), "b": (600, 1000), "lucky": (2, 2), "unlucky": (0, 2)},
             ["Adverse", "30.0% of “a” get the favorable decision, against 60.0% of “b”"],
@@ -132,10 +132,56 @@ def test_propublicas_figures(public_data):
     }
     job = audit(pl.read_csv(public_data / "data/compas.csv", infer_schema_length=None), **spec)
     assert "went against 44.8% of “African-American” and 23.5% of “Caucasian”" in said(job)
+    assert "favored 28.0% of “African-American” and 47.7% of “Caucasian”" in said(job)
 
 
-def test_an_adverse_score_is_in_the_headline_when_the_decisions_are_clear():
-    frame = decisions(a=(500, 1000), b=(500, 1000)).with_row_index("score")
-    job = audit(frame, score={"column": "score", "favorable": "high"})
-    assert said(job).startswith("No adverse impact under the four-fifths rule, but the score")
-    assert "It is adverse for “a” (group)." in said(job)
+SCORE = {"column": "score", "favorable": "high"}
+
+
+def test_an_adverse_score_leads_when_the_decisions_are_clear():
+    frame = decisions(a=(500, 1000), b=(500, 1000))
+    scores = [1] * 300 + [0] * 700 + [1] * 600 + [0] * 400
+    job = audit(frame.with_columns(score=pl.Series(scores)), score=SCORE)
+    assert said(job).startswith(
+        "Adverse impact found in the score. The score is judged apart. By group, 30.0% of “a” "
+        "score on the favorable side of the median, against 60.0% of “b”: a ratio of 0.50."
+    )
+    first = report_content(job).charts[0]
+    assert first.title.startswith("Scoring rates")
+    assert first.panels[0].guide.value == pytest.approx(0.48)
+    row = table_of(job, "Impact of the score by group")["a"]
+    assert (row["Verdict"], row["Impact ratio"]) == ("adverse", "0.50")
+    assert table_of(job, "Impact by group")["a"]["Verdict"] == "clear"
+
+
+def test_a_group_without_scores_is_why_clear_decisions_are_inconclusive():
+    frame = decisions(a=(500, 1000), b=(500, 1000))
+    job = audit(frame.with_columns(score=pl.Series([None] * 1000 + [*range(1000)])), score=SCORE)
+    assert said(job).startswith("Inconclusive: adverse impact in the score is neither")
+    row = table_of(job, "Impact of the score by group")["a"]
+    assert {row["Scoring rate"], row["Impact ratio"], row["Shortfall"]} == {"undefined"}
+
+
+def test_uneven_false_positives_alone_are_named():
+    frame = pl.concat(
+        decisions(**groups).with_columns(truth=truth)
+        for truth, groups in (
+            (1, {"a": (800, 1000), "b": (800, 1000)}),
+            (0, {"a": (10, 100), "b": (50, 100)}),
+        )
+    )
+    text = said(audit(frame, outcome={"column": "truth", "favorable": 1}))
+    assert "was unfavorable, the decision favored 50.0% of “b” and 10.0% of “a”" in text
+    assert "went against" not in text
+
+
+def test_the_worst_verdicts_head_the_table():
+    job = audit(decisions(a=(600, 1000), b=(2, 4), c=(300, 1000)))
+    assert next(iter(table_of(job, "Impact by group"))) == "c"
+
+
+def test_a_name_is_no_markup_in_a_note_and_turns_no_sentence_around():
+    page = Page(audit(decisions(**{"`tiny`": (1, 5), "ערבי": (30, 100), "b": (60, 100)})))
+    assert "under 30 rows: '`tiny`'." in page.text
+    assert "bdi" in dict(page.tags)
+    assert "30.0% of “ ערבי ” get" in page.text

@@ -18,6 +18,7 @@ def edited(kind):
     ("before", "after", "phrases"),
     [
         (0.8, 0.51, ["no clear trace", "falls from 0.800 to 0.510"]),
+        (0.8, 0.54, ["only a faint trace"]),
         (0.8, 0.6, ["less, but still do"]),
         (0.7, 0.69, ["still reveal the group."]),
         (0.6, 0.8, ["more than before", "rises from 0.600 to 0.800"]),
@@ -30,6 +31,23 @@ def test_recoverability(before, after, phrases):
     job = edited("repair")
     job.result["evidence"]["recoverability"] = {"before": before, "after": after, "margin": 0.03}
     assert [phrase for phrase in phrases if phrase not in said(job)] == []
+
+
+def test_a_low_mean_clears_neither_an_exposed_group_nor_a_few_rows():
+    job = edited("repair")
+    found = {"before": 0.9, "after": 0.58, "margin": 0.1}
+    job.result["evidence"]["recoverability"] = found
+    assert "the rows are too few" in said(job)
+    found |= {"after": 0.51, "exposed": [{"group": ["a"], "stratum": ["b"], "after": 0.8}]}
+    assert said(job).startswith("The features still reveal some of the groups")
+    assert "for “a” within “b” it is up to 0.800" in said(job)
+
+
+def test_a_repair_within_strata_claims_nothing_beyond_them():
+    job = edited("repair")
+    assert "only among people alike in degree. Over all rows" in said(job)
+    job.spec["given"] = []
+    assert "Over all rows" not in said(job)
 
 
 def test_a_repair_of_too_few_rows_is_unproven():
@@ -45,6 +63,34 @@ def test_drift_leads_the_report_of_a_batch():
     assert text.startswith("This batch has drifted")
     assert "It differs in hours," in text
     assert "No drift" in said(example("transform"))
+
+
+def test_drift_that_is_harmless_or_untested_is_called_so():
+    job = edited("transform")
+    drift = job.result["drift"]
+    drift["features"][0] |= {"distance": None, "at_least": None, "reason": "Too few rows."}
+    assert "too few to look for drift in experience" in said(job)
+    assert "No drift" not in said(job)
+    drift["detected"] = drift["mix"]["detected"] = True
+    assert "alone does not weaken the repair" in said(job)
+    assert "has drifted" not in said(job)
+
+
+def test_a_method_that_widens_the_gap_is_not_hidden_by_one_that_narrows_it():
+    job = edited("postprocess_study")
+    assert said(job).startswith("Every method narrows the gap")
+    for cell in job.result["cells"]:
+        if cell["method"] == "subgroup":
+            cell["metrics"]["demographic_parity"]["shift"] = {"value": 0.2, "low": 0.1, "high": 0.3}
+    assert said(job).startswith("1 of 2 methods narrows the gap in selection rates and 1 widens it")
+
+
+def test_a_solver_is_named_only_if_one_ran():
+    job = edited("postprocess")
+    job.result["solver"] = None
+    assert "Solver" not in Page(job).texts
+    job.result["solver"] = "sdpa"
+    assert {"Solver", "sdpa"} <= set(Page(job).texts)
 
 
 @pytest.mark.parametrize("kind", ["impute", "postprocess"])

@@ -23,6 +23,8 @@ from evenhand.reports.scale import Scale
         (change(-1e-17), "0.0\N{NO-BREAK SPACE}pts"),
         (change(0.0003), "+0.03\N{NO-BREAK SPACE}pts"),
         (p_value(0), "<0.001"),
+        (p_value(0.0496), "0.0496"),
+        (p_value(0.0504), "0.0504"),
         (amount(1234567.8), "1,234,568"),
         (amount(2.95), "2.950"),
         (amount(40.0), "40"),

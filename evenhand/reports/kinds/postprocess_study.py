@@ -40,13 +40,16 @@ def report(spec: PostprocessStudySpec, result: PostprocessStudyResult) -> Report
 def _headline(result: PostprocessStudyResult, methods: list[PostprocessCell]) -> str:
     gap = judged_by(result.rule)
     shifts = [cell.metrics[gap].shift for cell in methods]
-    for verb, sign in (("narrow", -1), ("widen", 1)):
-        if count := sum(excludes_zero(s) and sign * (s.value or 0) > 0 for s in shifts):
-            which = f"{count} of {len(shifts)} methods {verb}{'s' * (count == 1)}"
-            if count == len(shifts):
-                which = f"{'Every' if count > 1 else 'The'} method {verb}s"
-            return f"{which} the {AIMS[gap]}"
-    return f"No method clearly changes the {AIMS[gap]}"
+    signs = [(shift.value or 0) > 0 for shift in shifts if excludes_zero(shift)]
+    moves = [(verb, signs.count(up)) for verb, up in (("narrow", False), ("widen", True))]
+    moves = [(verb + "s" * (count == 1), count) for verb, count in moves if count]
+    if not moves:
+        return f"No method clearly changes the {AIMS[gap]}"
+    (verb, count), *others = moves
+    which = f"{count} of {len(shifts)} methods {verb}"
+    if count == len(shifts):
+        which = f"{'Every' if count > 1 else 'The'} method {verb.removesuffix('s')}s"
+    return f"{which} the {AIMS[gap]}" + "".join(f" and {n} {verb} it" for verb, n in others)
 
 
 def _finding(

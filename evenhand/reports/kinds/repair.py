@@ -20,6 +20,7 @@ def report(spec: RepairSpec, result: RepairResult) -> Report:
         headline=evidence.headline(result.evidence),
         finding=[
             *evidence.finding(result.evidence),
+            *scope(spec),
             "These figures come from rows that were held out of a trial fit. The stored plan "
             "learned from all the rows, and needs each person’s group whenever it is applied.",
         ],
@@ -37,6 +38,14 @@ def aim(spec: RepairFields) -> str:
     within = f", among people alike in {columns_of(spec.given)}" if spec.given else ""
     partly = f", at {level(spec.strength)} of full strength" if spec.strength < 1 else ""
     return f"{series(spec.features, most=7)} to hide {columns_of(spec.sensitive)}{within}{partly}."
+
+
+def scope(spec: RepairFields) -> Iterator[str]:
+    if spec.given:
+        yield (
+            "The repair is made and measured only among people alike in "
+            f"{columns_of(spec.given)}. Over all rows the features may still reveal the group."
+        )
 
 
 def _trade_off(spec: RepairSpec, result: RepairResult) -> Chart:

@@ -18,7 +18,7 @@ from evenhand.reports.charts import (
     foremost,
 )
 from evenhand.reports.evidence import GUESSING
-from evenhand.reports.kinds.repair import aim
+from evenhand.reports.kinds.repair import aim, scope
 from evenhand.reports.numbers import amount, decimal, signed
 from evenhand.reports.report import Report
 from evenhand.reports.tables import Cell, Table, yes_or_no
@@ -49,7 +49,7 @@ def report(spec: RepairStudySpec, result: RepairStudyResult) -> Report:
         headline=f"The repair helps from {size:,} research rows"
         if size
         else "No research size was shown to be enough",
-        finding=list(_finding(result, best)),
+        finding=[*_finding(result, best), *scope(spec)],
         charts=[*_by_size(spec, list(best.values())), *_by_supports(result), _times(result)],
         tables=list(_tables(spec, result)),
         made=[("Dataset of runs", result.runs)],

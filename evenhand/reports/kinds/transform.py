@@ -17,7 +17,8 @@ MIX = "the mix of groups and strata"
 def report(spec: TransformSpec, result: TransformResult) -> Report:
     measured, drift = result.evidence, result.drift
     headline = f"The plan was applied to {counted(result.rows.used - result.rows_kept, 'row')}"
-    if drift and drift.detected:
+    drifted = _drifted(drift) if drift else []
+    if drifted:
         headline = "This batch has drifted from the data that the plan learned from"
     elif measured:
         headline = evidence.headline(measured)
@@ -25,8 +26,8 @@ def report(spec: TransformSpec, result: TransformResult) -> Report:
         title="Transformed batch",
         subject=f"A batch put through the {result.plan_type} plan {quoted(spec.plan)}.",
         headline=headline,
-        tone="adverse" if drift and drift.detected else "neutral",
-        finding=list(_finding(result)),
+        tone="adverse" if drifted else "neutral",
+        finding=list(_finding(result, drifted)),
         charts=[evidence.distribution_chart(measured), evidence.distance_chart(measured)]
         if measured
         else [],
@@ -35,13 +36,17 @@ def report(spec: TransformSpec, result: TransformResult) -> Report:
     )
 
 
-def _finding(result: TransformResult) -> Iterator[str]:
+def _drifted(drift: Drift) -> list[str]:
+    """What weakens the repair. A new mix of groups does not."""
+    drifted = [shift.column for shift in drift.features if shift.detected]
+    if drift.unknown > drift.tolerance:
+        drifted.append(f"values that the plan has not seen ({percent(drift.unknown)} of rows)")
+    return drifted
+
+
+def _finding(result: TransformResult, drifted: list[str]) -> Iterator[str]:
     drift = result.drift
-    if drift and drift.detected:
-        drifted = [shift.column for shift in drift.features if shift.detected]
-        drifted += [MIX] * drift.mix.detected
-        if drift.unknown > drift.tolerance:
-            drifted.append(f"values that the plan has not seen ({percent(drift.unknown)} of rows)")
+    if drifted:
         yield (
             f"It differs in {series(drifted)}, so the plan may no longer suit it. Consider "
             "fitting a new one."
@@ -60,8 +65,13 @@ def _finding(result: TransformResult) -> Iterator[str]:
         text += (
             f" {counted(result.out_of_range, 'value')} lay beyond the range that it learned from."
         )
+    if drift and drift.mix.detected:
+        text += f" There is drift in {MIX}, which alone does not weaken the repair."
     if drift and not drift.detected:
-        text += " No drift from the plan’s own data was detected."
+        if untested := [shift.column for shift in drift.features if shift.distance is None]:
+            text += f" The rows are too few to look for drift in {series(untested)}."
+        else:
+            text += " No drift from the plan’s own data was detected."
     yield text
 
 

@@ -1,22 +1,18 @@
 """Names, numbers and times as the pages write them."""
 
-import re
 from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
 from markupsafe import Markup
 
-_QUOTED_OR_CODE = re.compile(r"""((?<!\w)'[^']*'|"[^"]*"|`[^`]+`)""")
+from evenhand.reports.markup import with_code
+from evenhand.reports.wording import counted
 
 
 def heading(name: str) -> str:
     """`missingness_study` as "Missingness study"."""
     return name.replace("_", " ").capitalize()
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def figure(number: float) -> str:
@@ -51,15 +47,6 @@ def moment(time: datetime) -> Markup:
         text = f"{duration(seconds)} ago" if seconds < 86_400 else f"{time.day} {time:%b %Y}"
     element = Markup('<time datetime="{}" title="{}">{}</time>')
     return element.format(time.isoformat(), f"{time:%Y-%m-%d %H:%M} UTC", text)
-
-
-def with_code(sentence: object) -> Markup:
-    """Backticks set off code, except in the user's own values, which messages put in quotes."""
-    pieces = _QUOTED_OR_CODE.split(str(sentence))
-    return Markup().join(
-        Markup("<code>{}</code>").format(piece[1:-1]) if place % 2 and piece[0] == "`" else piece
-        for place, piece in enumerate(pieces)
-    )
 
 
 FILTERS: dict[str, Callable[..., Any]] = {

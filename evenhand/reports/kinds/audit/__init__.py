@@ -12,7 +12,7 @@ def report(spec: AuditSpec, result: AuditResult) -> Report:
     return Report(
         title="Bias audit: Local Law 144 tables" if spec.preset else "Fairness audit",
         subject=subject(spec),
-        headline=headline(result),
+        headline=headline(spec, result),
         tone=result.verdict,
         finding=list(finding(spec, result)),
         charts=list(charts(spec, result)),

@@ -6,6 +6,7 @@ from evenhand.analyses.audit.result import AttributeAudit, AuditResult, GroupAud
 from evenhand.analyses.audit.spec import AuditSpec
 from evenhand.reports.charts import BLUE, GREY, RED, Chart, Guide, Key, Mark, Row, Rows, foremost
 from evenhand.reports.kinds.audit.names import METRICS, by
+from evenhand.reports.kinds.audit.verdicts import highest, impact_on, judged_rates
 from evenhand.reports.numbers import FOUR_FIFTHS, change, decimal, percent
 from evenhand.reports.wording import capital, columns_of, level, quoted
 from evenhand.tables import describe_group
@@ -20,15 +21,15 @@ MOST_FEATURES = 10
 
 def charts(spec: AuditSpec, result: AuditResult) -> Iterator[Chart]:
     intervals = f"Lines are {level(spec.confidence)} intervals."
-    rate = METRICS[result.impact_of][0]
-    yield Chart(
-        f"{rate}s against the four-fifths line",
-        f"{intervals} A group is adverse when its rate is under four fifths of some other "
-        "group’s and chance does not explain the gap, and clear when it is surely not under.",
-        [_rates(attribute, result.impact_of) for attribute in result.attributes],
-        stacked=True,
-        shared=True,
-    )
+    for rate in judged_rates(spec, result):
+        yield Chart(
+            f"{METRICS[rate][0]}s against the four-fifths line",
+            f"{intervals} A group is adverse when its rate is under four fifths of some other "
+            "group’s and chance does not explain the gap, and clear when it is surely not under.",
+            [_rates(attribute, rate) for attribute in result.attributes],
+            stacked=True,
+            shared=True,
+        )
     alone = [attribute for attribute in result.attributes if len(attribute.columns) == 1]
     if spec.outcome and spec.prediction:
         yield Chart(
@@ -49,7 +50,7 @@ def charts(spec: AuditSpec, result: AuditResult) -> Iterator[Chart]:
             shared=True,
         )
     yield Chart(
-        f"{rate}s among people alike in {columns_of(spec.given)}",
+        f"{METRICS[result.impact_of][0]}s among people alike in {columns_of(spec.given)}",
         f"Each group’s rate minus the reference’s, in percentage points. {intervals}",
         [panel for attribute in alone for panel in _within_strata(attribute)],
         shared=True,
@@ -65,16 +66,16 @@ def charts(spec: AuditSpec, result: AuditResult) -> Iterator[Chart]:
 
 def _drawn(attribute: AttributeAudit, rate: str) -> tuple[list[GroupAudit], str]:
     """The groups to draw, highest rate first, and what a title must say if they are not all."""
+    top = highest(attribute, rate)
 
     def rank(group: GroupAudit) -> float:
-        return (
-            2 * (group.group == attribute.highest)
-            + (group.impact.verdict == "adverse")
-            + group.share
-        )
+        adverse = impact_on(group, rate).verdict == "adverse"
+        return 2 * (group.group == top) + adverse + group.share
 
     groups = foremost(attribute.groups, rank)
-    groups.sort(key=lambda group: -(group.metrics[rate].value or 0))
+    groups.sort(
+        key=lambda group: (group.metrics[rate].value is None, -(group.metrics[rate].value or 0))
+    )
     if len(groups) == len(attribute.groups):
         return groups, ""
     return groups, (
@@ -85,14 +86,19 @@ def _drawn(attribute: AttributeAudit, rate: str) -> tuple[list[GroupAudit], str]
 
 def _rates(attribute: AttributeAudit, rate: str) -> Rows:
     groups, partial = _drawn(attribute, rate)
-    top = next(group for group in groups if group.group == attribute.highest).metrics[rate].value
+    name = highest(attribute, rate)
+    top = next(group for group in groups if group.group == name).metrics[rate].value
     label = "Four fifths of the highest rate"
-    if groups[0].impact.excluded:
-        partial += f", against {quoted(attribute.highest)}: the smallest groups do not set the line"
+    if impact_on(groups[0], rate).excluded:
+        partial += f", against {quoted(name)}: the smallest groups do not set the line"
     return Rows(
         capital(by(attribute)) + partial,
         [
-            Row.of(describe_group(g.group), percent(g.metrics[rate]), VERDICTS[g.impact.verdict])
+            Row.of(
+                describe_group(g.group),
+                percent(g.metrics[rate]),
+                VERDICTS[impact_on(g, rate).verdict],
+            )
             for g in groups
         ],
         guide=Guide(FOUR_FIFTHS * top, label) if top else None,

@@ -5,11 +5,27 @@ from collections.abc import Iterator
 from evenhand.analyses.audit.result import AttributeAudit, AuditResult, GroupAudit
 from evenhand.analyses.audit.spec import AuditSpec
 from evenhand.reports.kinds.audit.names import by
+from evenhand.reports.kinds.audit.verdicts import (
+    SCORING,
+    WORST_FIRST,
+    impact_on,
+    judged_rates,
+    worst,
+)
 from evenhand.reports.numbers import FOUR_FIFTHS, change, percent, ratio
 from evenhand.reports.wording import capital, counted, excludes_zero, favorable, quoted, series
 
 MOST_ATTRIBUTES = 4
-WORST_FIRST = ("adverse", "inconclusive", "clear")
+HEADLINES = {
+    "adverse": "Adverse impact found{where}",
+    "inconclusive": "Inconclusive: adverse impact{where} is neither shown nor ruled out",
+    "clear": "No adverse impact under the four-fifths rule",
+}
+# For each rate of mistakes: its gap, the outcome of those who can suffer it, and the decision.
+MISTAKES = {
+    "fnr": ("equal_opportunity", "favorable", "went against"),
+    "fpr": ("predictive_equality", "unfavorable", "favored"),
+}
 
 
 def subject(spec: AuditSpec) -> str:
@@ -21,53 +37,59 @@ def subject(spec: AuditSpec) -> str:
     return f"{series(clauses)}.{weights}"
 
 
-def headline(result: AuditResult) -> str:
-    if result.verdict == "adverse":
-        return "Adverse impact found"
-    text = "Inconclusive: adverse impact is neither shown nor ruled out"
-    if result.verdict == "clear":
-        text = "No adverse impact under the four-fifths rule"
-    return text + ", but the score, judged apart, is adverse" * any(_scores(result))
+def headline(spec: AuditSpec, result: AuditResult) -> str:
+    only_the_score = judged_rates(spec, result)[0] != result.impact_of
+    return HEADLINES[result.verdict].format(where=" in the score" * only_the_score)
 
 
 def finding(spec: AuditSpec, result: AuditResult) -> Iterator[str]:
-    ordered = sorted(result.attributes, key=lambda each: WORST_FIRST.index(_verdict(each)))
-    for place, attribute in enumerate(ordered[:MOST_ATTRIBUTES]):
-        again = place > 0 and _verdict(ordered[place - 1]) == _verdict(attribute)
-        yield f"{capital(by(attribute))}, {_impact(spec, result, attribute, again=again)}"
-    if rest := [_verdict(attribute) for attribute in ordered[MOST_ATTRIBUTES:]]:
-        tallies = [f"{rest.count(verdict)} {verdict}" for verdict in WORST_FIRST if verdict in rest]
-        yield f"The tables have {counted(len(rest), 'more comparison')}: {series(tallies)}."
-    alone = [attribute for attribute in ordered if len(attribute.columns) == 1]
-    for sentences in (
-        _unknown(alone),
-        _scores(result),
-        _errors(alone),
-        _strata(alone),
-        _proxies(alone),
-    ):
+    for rate in judged_rates(spec, result):
+        if rate == result.impact_of:
+            yield from _verdicts(spec, _worst_first(result, rate), rate)
+        else:
+            yield _score_apart(spec, result)
+    alone = [each for each in _worst_first(result, result.impact_of) if len(each.columns) == 1]
+    for sentences in (_unknown(alone), _errors(alone), _strata(alone), _proxies(alone)):
         if paragraph := " ".join(sentences):
             yield paragraph
 
 
-def _verdict(attribute: AttributeAudit) -> str:
-    return min((group.impact.verdict for group in attribute.groups), key=WORST_FIRST.index)
+def _worst_first(result: AuditResult, rate: str) -> list[AttributeAudit]:
+    return sorted(result.attributes, key=lambda each: WORST_FIRST.index(worst([each], rate)))
 
 
-def _impact(spec: AuditSpec, result: AuditResult, attribute: AttributeAudit, *, again: bool) -> str:
+def _verdicts(spec: AuditSpec, attributes: list[AttributeAudit], rate: str) -> Iterator[str]:
+    verdicts = [worst([attribute], rate) for attribute in attributes]
+    for place, attribute in enumerate(attributes[:MOST_ATTRIBUTES]):
+        again = verdicts[place] in verdicts[:place]
+        yield f"{capital(by(attribute))}, {_impact(spec, attribute, rate, again=again)}"
+    if rest := verdicts[MOST_ATTRIBUTES:]:
+        tallies = [f"{rest.count(verdict)} {verdict}" for verdict in WORST_FIRST if verdict in rest]
+        yield f"The tables have {counted(len(rest), 'more comparison')}: {series(tallies)}."
+
+
+def _score_apart(spec: AuditSpec, result: AuditResult) -> str:
+    first, *others = _worst_first(result, SCORING)
+    text = f"The score is judged apart. {capital(by(first))}, {_impact(spec, first, SCORING)}"
+    if verdicts := [f"{worst([each], SCORING)} {by(each)}" for each in others]:
+        text += f" It is {series(verdicts)}."
+    return text
+
+
+def _impact(spec: AuditSpec, attribute: AttributeAudit, rate: str, *, again: bool = False) -> str:
     """`again` says that the sentence before has the same verdict, and has explained it."""
-    gets = "score on the favorable side of the median"
-    if spec.prediction or spec.outcome:
-        gets = "get the favorable decision" if spec.prediction else "have the favorable outcome"
+    gets = "get the favorable decision" if spec.prediction else "have the favorable outcome"
+    if rate == SCORING:
+        gets = "score on the favorable side of the median"
     rates = {
-        tuple(group.group): rate
+        tuple(group.group): value
         for group in attribute.groups
-        if (rate := group.metrics[result.impact_of].value) is not None
+        if (value := group.metrics[rate].value) is not None
     }
     if len(rates) < 2:
         return "there is only one group to measure, so nothing can be compared."
     if max(rates.values()) == 0:
-        return f"none in any group {gets}, so the ratio of their rates is undefined."
+        return f"the share who {gets} is 0 in every group, so the ratio of rates is undefined."
 
     def pair(low: tuple[str | None, ...], high: tuple[str | None, ...]) -> str:
         return (
@@ -76,14 +98,14 @@ def _impact(spec: AuditSpec, result: AuditResult, attribute: AttributeAudit, *, 
         )
 
     def against(group: GroupAudit) -> str:
-        return pair(tuple(group.group), tuple(group.impact.against or []))
+        return pair(tuple(group.group), tuple(impact_on(group, rate).against or []))
 
     # The surest comes first, since the lowest ratio is often that of a handful of people.
     below = sorted(
-        (group for group in attribute.groups if group.impact.against),
-        key=lambda group: (group.impact.p_adjusted, group.impact.z or 0),
+        (group for group in attribute.groups if impact_on(group, rate).against),
+        key=lambda group: (impact_on(group, rate).p_adjusted, impact_on(group, rate).z or 0),
     )
-    if adverse := [group for group in below if group.impact.verdict == "adverse"]:
+    if adverse := [group for group in below if impact_on(group, rate).verdict == "adverse"]:
         others = series((quoted(group.group) for group in adverse[1:]), most=3)
         text = f"{against(adverse[0])}. "
         if again:
@@ -98,8 +120,8 @@ def _impact(spec: AuditSpec, result: AuditResult, attribute: AttributeAudit, *, 
     lowest, highest = min(rates, key=rates.__getitem__), max(rates, key=rates.__getitem__)
     widest = f"{pair(lowest, highest)}{', the lowest of any pair' * (len(rates) > 2)}"
     if rates[lowest] == rates[highest]:
-        widest = f"{percent(rates[lowest])} of every group {gets}"
-    if _verdict(attribute) == "clear":
+        widest = f"the share who {gets} is {percent(rates[lowest])} in every group"
+    if worst([attribute], rate) == "clear":
         return f"{widest}. That meets the four-fifths rule, even allowing for chance."
     return (
         f"{widest}. The rows are too few to rule out a true ratio under four fifths: it is "
@@ -117,39 +139,29 @@ def _unknown(attributes: list[AttributeAudit]) -> Iterator[str]:
             )
 
 
-def _scores(result: AuditResult) -> Iterator[str]:
-    adverse = [
-        f"{quoted(group.group)} ({series(attribute.columns)})"
-        for attribute in result.attributes
-        for group in attribute.groups
-        if group.scoring_impact and group.scoring_impact.verdict == "adverse"
-    ]
-    if adverse:
-        yield (
-            "The score is judged apart, by who is on the favorable side of its median. It is "
-            f"adverse for {series(adverse, most=3)}."
-        )
-
-
 def _errors(attributes: list[AttributeAudit]) -> Iterator[str]:
-    """The group that most surely misses out more, or less, often than the reference."""
-    found = [
-        (abs(metric.difference.value or 0) / (high - low), attribute, group)
-        for attribute in attributes
-        if "equal_opportunity" in attribute.gaps
-        and excludes_zero(attribute.gaps["equal_opportunity"])
-        for group in attribute.groups
-        if excludes_zero((metric := group.metrics["fnr"]).difference)
-        if (high := metric.difference.high or 0) > (low := metric.difference.low or 0)
-    ]
-    if found:
+    """For each kind of mistake, the group that most surely differs from the reference."""
+    opened = None
+    for rate, (gap, outcome, decision) in MISTAKES.items():
+        found = [
+            (abs(metric.difference.value or 0) / (high - low), attribute, group)
+            for attribute in attributes
+            if gap in attribute.gaps and excludes_zero(attribute.gaps[gap])
+            for group in attribute.groups
+            if excludes_zero((metric := group.metrics[rate]).difference)
+            if (high := metric.difference.high or 0) > (low := metric.difference.low or 0)
+        ]
+        if not found:
+            continue
         _, attribute, group = max(found, key=lambda each: each[0])
         reference = next(each for each in attribute.groups if each.group == attribute.reference)
+        if attribute is not opened:
+            yield f"Mistakes {'also ' * bool(opened)}fall unevenly {by(attribute)}."
+            opened = attribute
         yield (
-            f"Mistakes fall unevenly {by(attribute)}. Among those whose outcome was favorable, the "
-            f"decision went against {percent(group.metrics['fnr'].value)} of "
-            f"{quoted(group.group)} and "
-            f"{percent(reference.metrics['fnr'].value)} of {quoted(reference.group)}."
+            f"Among those whose outcome was {outcome}, the decision {decision} "
+            f"{percent(group.metrics[rate].value)} of {quoted(group.group)} and "
+            f"{percent(reference.metrics[rate].value)} of {quoted(reference.group)}."
         )
 
 
@@ -159,7 +171,7 @@ def _strata(attributes: list[AttributeAudit]) -> Iterator[str]:
     if parity is None:
         return
     others = [g for g in parity.groups if g.group != attributes[0].reference]
-    tested = [group for group in others if group.p_value is not None]
+    tested = [g for g in others if None not in (g.p_value, g.overall.value, g.within.value)]
     if group := min(tested, key=lambda group: group.p_value or 0, default=None):
         yield (
             f"{capital(by(attributes[0]))}, the rate of {quoted(group.group)} minus that of "

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from evenhand.analyses.audit.result import AttributeAudit, AuditResult, GroupAudit
 from evenhand.analyses.audit.spec import AuditSpec
-from evenhand.reports.kinds.audit.finding import WORST_FIRST
 from evenhand.reports.kinds.audit.names import GAPS, METRICS, by
+from evenhand.reports.kinds.audit.verdicts import WORST_FIRST, highest, impact_on, judged_rates
 from evenhand.reports.numbers import change, decimal, p_value, people, percent, ratio
 from evenhand.reports.tables import Cell, Status, Table, yes_or_no
 from evenhand.reports.wording import capital, counted, level, quoted, series
@@ -17,12 +17,12 @@ SCORE_METRICS = ("mean_score", "smd", "auc", "calibration_error")
 
 
 def tables(spec: AuditSpec, result: AuditResult) -> Iterator[Table]:
-    attributes = result.attributes
+    attributes, rates = result.attributes, judged_rates(spec, result)
     if spec.preset:
-        for rate in ("selection_rate", "scoring_rate"):
-            if rate in result.overall:
-                yield from (_local_law(spec, result, attribute, rate) for attribute in attributes)
-    yield from (_impact(spec, attribute, result.impact_of) for attribute in attributes)
+        yield from (_local_law(spec, each, rate) for rate in rates for each in attributes)
+    for rate in rates:
+        title = "Impact" if rate == result.impact_of else "Impact of the score"
+        yield from (_impact(title, spec, attribute, rate) for attribute in attributes)
     yield _gaps(spec, result)
     if spec.outcome and spec.prediction:
         caption = (
@@ -40,27 +40,29 @@ def tables(spec: AuditSpec, result: AuditResult) -> Iterator[Table]:
     yield from _details(result)
 
 
-def _ordered(attribute: AttributeAudit) -> list[GroupAudit]:
-    """A table that is cut short keeps the groups that matter most."""
-    if len(attribute.groups) <= Table.most:
-        return attribute.groups
-    return sorted(attribute.groups, key=lambda g: (WORST_FIRST.index(g.impact.verdict), -g.count))
+def _ordered(attribute: AttributeAudit, rate: str = "selection_rate") -> list[GroupAudit]:
+    """The worst verdicts first. A table that is cut short also keeps the largest groups."""
+    is_cut = len(attribute.groups) > Table.most
+    return sorted(
+        attribute.groups,
+        key=lambda g: (WORST_FIRST.index(impact_on(g, rate).verdict), -g.count * is_cut),
+    )
 
 
 def _unknown_rows(attribute: AttributeAudit) -> str:
     return f"Rows whose {series(attribute.columns, last='or')} is unknown: {attribute.unknown:,}."
 
 
-def _local_law(spec: AuditSpec, result: AuditResult, attribute: AttributeAudit, rate: str) -> Table:
+def _local_law(spec: AuditSpec, attribute: AttributeAudit, rate: str) -> Table:
     rows = []
     for group in attribute.groups:
-        impact = group.impact if rate == result.impact_of else group.scoring_impact or group.impact
+        impact = impact_on(group, rate)
         row: dict[str, Cell] = {"Category": describe_group(group.group), "Applicants": group.count}
         if rate == "selection_rate":
             row["Selected"] = group.selected
         row[METRICS[rate][0]] = percent(group.metrics[rate].value, group.metrics[rate].reason)
         row["Impact ratio"] = ratio(impact.ratio.value, impact.ratio.reason)
-        if any(each.impact.excluded for each in attribute.groups):
+        if any(impact_on(each, rate).excluded for each in attribute.groups):
             row["Left out"] = (
                 f"under {level(spec.min_share or 0)} of rows" if impact.excluded else ""
             )
@@ -77,39 +79,38 @@ def _local_law(spec: AuditSpec, result: AuditResult, attribute: AttributeAudit, 
     return Table(title, rows, caption, most=len(rows))
 
 
-def _impact(spec: AuditSpec, attribute: AttributeAudit, rate: str) -> Table:
+def _impact(title: str, spec: AuditSpec, attribute: AttributeAudit, rate: str) -> Table:
     rates = {tuple(group.group): group.metrics[rate].value or 0 for group in attribute.groups}
-
-    def against(group: GroupAudit) -> dict[str, Cell]:
-        if (other := group.impact.against) is None:
-            return dict.fromkeys(AGAINST)
-        over = ratio(rates[tuple(group.group)] / rates[tuple(other)])
-        cells = describe_group(other), over, p_value(group.impact.p_adjusted)
-        return dict(zip(AGAINST, cells, strict=True))
-
-    any_below = any(group.impact.against for group in attribute.groups)
-    rows: list[dict[str, Cell]] = [
-        {
+    any_below = any(impact_on(group, rate).against for group in attribute.groups)
+    rows = []
+    for group in _ordered(attribute, rate):
+        impact = impact_on(group, rate)
+        row: dict[str, Cell] = {
             "Group": describe_group(group.group),
-            "Verdict": Status(group.impact.verdict),
-            "Rows": group.count,
+            "Verdict": Status(impact.verdict),
+            "Impact ratio": ratio(impact.ratio),
             METRICS[rate][0]: percent(group.metrics[rate]),
-            "Impact ratio": ratio(group.impact.ratio),
-            "Shortfall": people(group.impact.shortfall, group.impact.ratio.reason),
-            **(against(group) if any_below else {}),
+            "Rows": group.count,
+            "Shortfall": people(impact.shortfall, impact.ratio.reason),
+            **dict.fromkeys(AGAINST if any_below else ()),
         }
-        for group in _ordered(attribute)
-    ]
+        if impact.against:
+            over = ratio(rates[tuple(group.group)] / rates[tuple(impact.against)])
+            cells = describe_group(impact.against), over, p_value(impact.p_adjusted)
+            row |= zip(AGAINST, cells, strict=True)
+        rows.append(row)
     caption = (
-        f"The impact ratio is a group’s rate over that of {quoted(attribute.highest)}, and the "
-        "shortfall is how many more of its people that rate would favor. Under each figure is its "
-        f"{level(spec.confidence)} interval."
+        f"The impact ratio is a group’s rate over that of {quoted(highest(attribute, rate))}, and "
+        "the shortfall is how many more of its people that rate would favor. Under each figure is "
+        f"its {level(spec.confidence)} interval."
     )
+    if any(impact_on(group, rate).excluded for group in attribute.groups):
+        caption += f" Groups under {level(spec.min_share or 0)} of the rows do not set that rate."
     if any_below:
         caption += " The verdict looks at every pair, and the last columns give the surest one."
     if attribute.unknown:
         caption += f" {_unknown_rows(attribute)}"
-    return Table(f"Impact {by(attribute)}", rows, caption)
+    return Table(f"{title} {by(attribute)}", rows, caption)
 
 
 def _gaps(spec: AuditSpec, result: AuditResult) -> Table:
@@ -135,9 +136,6 @@ def _metrics(title: str, attribute: AttributeAudit, names: tuple[str, ...], capt
         row: dict[str, Cell] = {"Group": describe_group(group.group)}
         for name in filter(group.metrics.__contains__, names):
             row[METRICS[name][0]] = METRICS[name][1](group.metrics[name])
-        if names == SCORE_METRICS and group.scoring_impact:
-            row["Scoring rate"] = percent(group.metrics["scoring_rate"])
-            row["Verdict on it"] = Status(group.scoring_impact.verdict)
         rows.append(row)
     if names == SCORE_METRICS:
         caption += f" The reference is {quoted(attribute.reference)}."

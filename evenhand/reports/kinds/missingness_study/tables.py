@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
+from evenhand.analyses.missingness_study.result import Cell as StudyCell
 from evenhand.analyses.missingness_study.result import MissingnessStudyResult, Scenario
 from evenhand.analyses.missingness_study.spec import MissingnessStudySpec
 from evenhand.reports import summaries
 from evenhand.reports.kinds.missingness_study.names import METRICS, OPPORTUNITY, PARITY, holes
 from evenhand.reports.numbers import decimal, p_value, percent, signed
-from evenhand.reports.tables import Cell, Table
+from evenhand.reports.tables import Cell, LazyRows, Table
 from evenhand.reports.wording import level, quoted
 from evenhand.tables import Group, describe_group
 
@@ -46,17 +47,22 @@ def tables(
         result.cells, key=lambda cell: (cell.group != group, spec.models.index(cell.model))
     )
     several = cells[-1].group != group
-    named = [
-        ({"Group": describe_group(cell.group)} if several else {})
-        | {"Model": cell.model, **_named(cell), "Test rows": cell.test_set}
-        for cell in cells
-    ]
+
+    def names(cell: StudyCell) -> dict[str, Cell]:
+        whose: dict[str, Cell] = {"Group": describe_group(cell.group)} if several else {}
+        return whose | {"Model": cell.model, **_named(cell), "Test rows": cell.test_set}
+
+    def means(cell: StudyCell) -> dict[str, Cell]:
+        figures = {METRICS[m][0]: summaries.mean(cell.metrics[m], METRICS[m][1]) for m in SHOWN}
+        return {**names(cell), **figures}
+
+    def in_full(item: tuple[StudyCell, str]) -> dict[str, Cell]:
+        cell, metric = item
+        return {**names(cell), "Metric": metric, **summaries.in_full(cell.metrics[metric])}
+
     yield Table(
         "Means over the repetitions",
-        [
-            names | {METRICS[m][0]: summaries.mean(cell.metrics[m], METRICS[m][1]) for m in SHOWN}
-            for names, cell in zip(named, cells, strict=True)
-        ],
+        LazyRows(cells, means),
         f"A difference is the figure of {'the group' if several else quoted(group)} minus that of "
         f"{quoted(result.reference)}. "
         "The treatment “listwise” drops the rows with holes, and “knn” fills them from neighbours.",
@@ -102,11 +108,7 @@ def tables(
     )
     yield Table(
         "Every summary",
-        [
-            names | {"Metric": metric} | summaries.in_full(summary)
-            for names, cell in zip(named, cells, strict=True)
-            for metric, summary in sorted(cell.metrics.items())
-        ],
+        LazyRows([(cell, metric) for cell in cells for metric in sorted(cell.metrics)], in_full),
         most=0,
     )
     yield Table(
