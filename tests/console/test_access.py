@@ -2,19 +2,24 @@
 
 import http.client
 import re
+from contextlib import closing
 
 import pytest
 from sqlalchemy import select, update
 
 from evenhand.errors import Unauthorized
+from evenhand.home import KEY_FILE
 from evenhand.samples import hiring
+from evenhand.settings import Settings
 from evenhand.store import sessions
+from evenhand.store.database import Database
 from evenhand.store.keys import authenticate, revoke_key
 from evenhand.store.tables import SessionRow
 from evenhand_service.console import datasets, jobs, new_job, plans
 from evenhand_service.console.access import COOKIE
 from tests.console.visiting import Visitor, alert
 from tests.support.deployment import KEY, Server
+from tests.support.servers import wait_until
 
 ROUTES = [
     (method, route.path)
@@ -173,17 +178,11 @@ def test_links_and_sessions_expire(database, key, make, use, seconds):
             use(session, late)
 
 
-@pytest.fixture(scope="module")
-def second_server(cluster, tmp_path_factory):
-    """Shares only the database with the cluster's own, and has only just printed its link."""
-    with Server(tmp_path_factory.mktemp("second"), cluster.settings) as server:
-        yield server
-
-
-def test_the_printed_link_signs_in_once(second_server):
-    link, token = re.search(r"http://\S+/sign-in/(\w+)", second_server.log.read_text()).group(0, 1)
-    assert KEY not in link
-    with Visitor(second_server.url) as visitor:
+def test_the_printed_link_signs_in_once(tmp_path):
+    with Server(tmp_path, {"slots": 1}) as server, Visitor(server.url) as visitor:
+        printed = wait_until(lambda: re.search(r"http\S+/sign-in/(\w+)", server.log.read_text()))
+        link, token = printed.group(0, 1)
+        assert (server.data_dir / KEY_FILE).read_text().strip() not in link
         visitor.cookies[COOKIE] = token
         assert not visitor.is_signed_in()
         visitor.cookies.clear()
@@ -193,10 +192,14 @@ def test_the_printed_link_signs_in_once(second_server):
         assert "has been used" in alert(visitor.get(link), 401)
 
 
-def test_servers_that_share_only_the_database_share_sessions(cluster, second_server):
-    with Visitor(cluster.server.url) as here, Visitor(second_server.url) as there:
-        there.cookies[COOKIE] = here.sign_in(KEY).cookies[COOKIE]
-        assert there.is_signed_in()
-        there.post("/sign-out")
-        assert here.cookies[COOKIE]
-        assert not here.is_signed_in()
+def test_a_session_lives_in_the_database_alone(cluster):
+    """So any server of a cluster can take it up, or end it."""
+    database = Database(Settings(database_url=cluster.settings["database_url"]))
+    with closing(database), Visitor(cluster.server.url) as visitor:
+        with database.write() as session:
+            token = sessions.open_session(session, authenticate(session, KEY).key_id)
+        visitor.cookies[COOKIE] = token
+        assert visitor.is_signed_in()
+        visitor.post("/sign-out")
+        with database.read() as session, pytest.raises(Unauthorized):
+            sessions.resume_session(session, token)

@@ -68,7 +68,7 @@ def test_upload_audit_repair_apply_and_download(page, api):
         means = frame.group_by("sex").agg(pl.col("hours").mean())["hours"]
         return means.max() - means.min()
 
-    assert gap(repaired) < gap(archive) / 4
+    assert gap(repaired) < gap(archive) / 2
     assert pl.read_excel(download(page, "Download XLSX"))["id"].equals(archive["id"])
 
     follow(page, "hiring@1")

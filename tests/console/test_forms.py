@@ -5,7 +5,7 @@ import pytest
 from evenhand.analyses import KINDS
 from evenhand.errors import InvalidInput
 from evenhand.tables import ColumnProfile
-from evenhand_service.console.forms.form import job_form
+from evenhand_service.console.forms.form import as_chosen, job_form
 
 COLUMNS = [ColumnProfile(name=name, type="text", missing=0, distinct=2) for name in "abcd"]
 
@@ -77,3 +77,21 @@ def test_typed_values_stand_one_on_a_line():
 def test_no_entry_is_silently_ignored(entries, message):
     with pytest.raises(InvalidInput, match=message):
         read("missingness_study", entries)
+
+
+def test_running_again_with_a_preset_takes_the_presets_default():
+    audit = KINDS["audit"]
+
+    def again(**fields):
+        spec = audit.parse({"kind": "audit", "dataset": "d", **audit.example, **fields})
+        return as_chosen(audit, spec.model_dump(mode="json"))
+
+    assert "min_share" not in again().keys() | again(preset="nyc_ll144").keys()
+    assert again(preset="nyc_ll144", min_share=0)["min_share"] == 0
+    assert again()["outcome"]["column"] == "hired"
+
+
+def test_a_solver_is_sent_only_if_it_is_chosen():
+    assert read("postprocess", {"solver": [""]}) == read("postprocess_study", {"solvers": []}) == {}
+    assert read("postprocess", {"solver": ["clarabel"]}) == {"solver": "clarabel"}
+    assert read("postprocess_study", {"solvers": ["clarabel"]}) == {"solvers": ["clarabel"]}

@@ -17,7 +17,7 @@ from evenhand_service.api.dependencies import TheService
 from evenhand_service.console.access import Editor
 from evenhand_service.console.datasets import sample_name
 from evenhand_service.console.forms.entries import read_entries
-from evenhand_service.console.forms.form import Form, job_form
+from evenhand_service.console.forms.form import Form, as_chosen, job_form
 from evenhand_service.console.jobs import go_to_job
 from evenhand_service.console.pages import PageRoute, page
 
@@ -53,7 +53,8 @@ def get_job_form(
     values = {}
     if like:
         job = actions.get_job(service, caller, like)
-        values = job.spec | {"plan": job.plan} if job.kind == draft.kind.name else {}
+        if job.kind == draft.kind.name:
+            values = as_chosen(draft.kind, job.spec) | {"plan": job.plan}
     elif draft.dataset.name == sample_name(draft.kind.sample):
         values = dict(draft.kind.example)
     return page(request, "new_job.html", draft=draft, form=draft.form.showing(values))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -66,6 +67,17 @@ def job_form(kind: Kind, columns: Sequence[ColumnProfile], plans: Sequence[PlanS
     more = [field for field in fields.values() if field not in main]
     more.sort(key=lambda field: field.key in Spec.model_fields)
     return Form(main, more, by_name)
+
+
+def as_chosen(kind: Kind, spec: Mapping[str, Any]) -> dict[str, Any]:
+    """A stored spec less the defaults that follow from other fields, and must change with them."""
+    chosen, whole = dict(spec), kind.parse(spec).model_dump()
+    for key, about in kind.spec.model_fields.items():
+        if about.default is None and spec.get(key) is not None:
+            with suppress(InvalidInput):
+                if kind.parse(chosen | {key: None}).model_dump() == whole:
+                    del chosen[key]
+    return chosen
 
 
 def upload_form() -> Form:
