@@ -9,7 +9,6 @@ import time
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, Self, Unpack
 
 import httpx
@@ -185,8 +184,7 @@ class Client:
 
     def save_report(self, job: Reference, path: FilePath) -> None:
         """The report as one HTML file or, if the path ends in .xlsx, its tables as a workbook."""
-        part = "tables" if Path(path).suffix.lower() == ".xlsx" else "report"
-        self.connection.send("GET", route("jobs", _id(job), part), save_as=path)
+        self.connection.send("GET", route("jobs", _id(job), files.report_part(path)), save_as=path)
 
     def cancel(self, job: Reference) -> Job:
         path = route("jobs", _id(job), "cancel")

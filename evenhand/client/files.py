@@ -71,6 +71,17 @@ def download_format(path: FilePath) -> str:
     return format
 
 
+def report_part(path: FilePath) -> str:
+    """The end of the route that gives what the path's name promises."""
+    parts = {".html": "report", ".htm": "report", ".xlsx": "tables"}
+    if (suffix := Path(path).suffix.lower()) not in parts:
+        raise InvalidInput(
+            f"Cannot write a report as {path}: end it in .html, or in .xlsx for its tables. "
+            "For a PDF, print the HTML from a browser."
+        )
+    return parts[suffix]
+
+
 @contextmanager
 def replacing(path: FilePath) -> Iterator[Path]:
     """A draft, in a scratch folder of its own, that takes the path's place if all goes well."""

@@ -37,7 +37,7 @@ def to_polars(frame: Any, columns: Sequence[str] | None = None) -> pl.DataFrame:
 def with_columns(frame: Any, columns: Sequence[pl.Series]) -> Any:
     """A new frame of the same kind, with these columns replaced or added at the end."""
     if isinstance(frame, pl.DataFrame):
-        return frame.with_columns(columns)
+        return frame.with_columns(_like(c, frame.schema.get(c.name)) for c in columns)
     labels = {str(label): label for label in frame.columns}
     result = frame.copy()
     for cells in columns:
@@ -65,6 +65,16 @@ def as_parquet(frame: pl.DataFrame) -> bytes:
 
 def _spelled(columns: Sequence[str], names: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(find_column(column, names) for column in columns))
+
+
+def _like(cells: pl.Series, dtype: pl.DataType | None) -> pl.Series:
+    """A Polars column stays categorical if it was, with any new values after the old."""
+    if cells.dtype != pl.String or not isinstance(dtype, pl.Enum | pl.Categorical):
+        return cells
+    if isinstance(dtype, pl.Enum):
+        values = pl.concat([dtype.categories, cells.drop_nulls().unique().sort()])
+        dtype = pl.Enum(values.unique(maintain_order=True))
+    return cells.cast(dtype)
 
 
 def _from_pandas(cells: Any) -> pl.Series:
@@ -108,7 +118,7 @@ def _to_pandas(cells: pl.Series, like: Any = None) -> Any:
     if dtype.is_float():
         values = pd.Series(cells.to_numpy())
         return values.astype(str(dtype)) if is_nullable else values
-    if dtype.is_integer() or dtype == pl.Boolean:
+    if (dtype.is_integer() and dtype not in (pl.Int128, pl.UInt128)) or dtype == pl.Boolean:
         values = pd.Series(cells.fill_null(strategy="zero").to_numpy())
         if is_nullable or cells.has_nulls():
             return values.convert_dtypes().mask(cells.is_null().to_numpy())

@@ -17,6 +17,10 @@ class Job(resources.Job):
     result: Any
     """The result model of the job's kind, such as `AuditResult`. None until the job succeeds."""
 
+    def __repr_args__(self) -> list[tuple[str, Any]]:
+        # A notebook prints this, and a study's result runs to megabytes.
+        return [(name, getattr(self, name)) for name in ("id", "kind", "status", "dataset")]
+
     def result_as(self, model: type[R]) -> R:
         """The result, for a type checker."""
         if not isinstance(self.result, model):

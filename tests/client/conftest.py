@@ -4,7 +4,7 @@ import pytest
 
 from evenhand.client import Client
 from evenhand.samples import hiring
-from tests.support.deployment import KEY
+from tests.support.deployment import KEY, deploy
 from tests.support.specs import example, repair
 
 
@@ -31,6 +31,13 @@ def exported(stored, tmp_path_factory):
     path = tmp_path_factory.mktemp("plan") / "plan.json"
     stored.export(path)
     return path
+
+
+@pytest.fixture(scope="package")
+def own_service(tmp_path_factory):
+    """One that may be restarted, and whose direct transform route takes almost nothing."""
+    with deploy("embedded", tmp_path_factory.mktemp("own"), max_transform_bytes=1_000) as service:
+        yield service
 
 
 @pytest.fixture

@@ -47,9 +47,15 @@ def test_a_path_and_both_frames_give_the_result_of_the_api(client, embedded, fol
         job.result_as(RepairResult)
 
 
+def test_whole_numbers_beyond_64_bits_come_back_to_pandas(client):
+    dataset = client.upload(pd.DataFrame({"id": [2**70, 2**70 + 1]}))
+    assert client.to_pandas(dataset)["id"].tolist() == [2**70, 2**70 + 1]
+
+
 def test_results_as_frames_and_files(client, dataset, tmp_path):
     job = client.run(example("audit", None), dataset.id)
     assert job.dataset == dataset.id
+    assert job.id in repr(job) and len(repr(job)) < 200
     ratio = job.result.attributes[1].groups[0].impact.ratio.value
     tables = job.tables(pandas=True)
     assert any((table == ratio).any(axis=None) for table in tables.values())
@@ -185,13 +191,10 @@ def test_a_wrong_address_is_not_waited_for():
         client.version()
 
 
-def test_calls_outlast_a_restart(tmp_path):
-    with (
-        deploy("embedded", tmp_path) as service,
-        Client(service.server.url, KEY) as client,
-        ThreadPoolExecutor() as threads,
-    ):
-        dataset = client.upload(hiring(300))
+def test_calls_outlast_a_restart(own_service):
+    service = own_service
+    with Client(service.server.url, KEY) as client, ThreadPoolExecutor() as threads:
+        dataset, earlier = client.upload(hiring(300)), len(list(client.jobs()))
         job = client.submit(study(dataset.id, 20))
         events = client.events(job)
         assert next(events).status in ("queued", "running")
@@ -201,7 +204,7 @@ def test_calls_outlast_a_restart(tmp_path):
         service.server.start()
         assert waiting.result().status == submitting.result().status == "succeeded"
         assert list(events)[-1].status == "succeeded"
-        assert len(list(client.jobs())) == 2
+        assert len(list(client.jobs())) == earlier + 2
 
 
 def test_calls_outlast_a_database_that_is_down(tmp_path):

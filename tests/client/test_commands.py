@@ -88,6 +88,7 @@ def test_the_gate(evenhand, folder, rows, selected, verdict, codes):
         ("run twice.json --data hiring.csv", "'kind' twice"),
         ("run audit.json --data hiring.csv --report hiring.csv", "would replace"),
         ("run audit.json --data hiring.csv --report absent/r.html", "no folder"),
+        ("run audit.json --data hiring.csv --report r.pdf", "end it in .html"),
         ("run audit.json --data hiring.csv -o rows.csv", "makes no dataset"),
         ("run audit.json --data hiring.csv --encoding klingon", "not a text encoding"),
         ("run audit.json --data hiring.csv --columns a,b", "columns"),
@@ -141,6 +142,13 @@ def test_users_text_stays_text(evenhand, folder, monkeypatch):
     shown += evenhand(f"datasets show {dataset} --json")[0]
     shown += evenhand("datasets upload \x1b[2J.csv", ends=1)[1]
     assert not {"\x1b", "\x9b", "\u202e"} & set(shown)
+
+
+def test_an_output_that_is_not_unicode_does_not_upset_the_gate(evenhand, monkeypatch):
+    pipe = io.TextIOWrapper(io.BytesIO(), encoding="ascii")
+    monkeypatch.setattr(sys, "stdout", pipe)
+    evenhand("run audit.json --data hiring.csv --fail-on adverse", ends=3)
+    assert rb"\u201cfemale\u201d" in pipe.buffer.getvalue()
 
 
 def test_transform_says_what_it_did_and_needs_no_server_for_a_file(

@@ -13,7 +13,7 @@ from evenhand.client import Client, JobFailed, load_plan
 from evenhand.errors import InvalidInput, NotFound
 from evenhand.limits import limits
 from evenhand.samples import hiring
-from tests.support.deployment import KEY, as_parquet, deploy
+from tests.support.deployment import KEY, as_parquet
 from tests.support.specs import example
 
 BATCH = hiring(300, seed=3)
@@ -62,6 +62,18 @@ def test_pandas_keeps_its_index_and_its_types(plan):
     expected = plan.transform(holed, seed=5)
     for name in features:
         assert result[name].to_numpy(object, na_value=None).tolist() == expected[name].to_list()
+
+
+@pytest.mark.parametrize("dtype", [pl.Categorical, pl.Enum(sorted(set(BATCH["department"])))])
+def test_polars_keeps_its_categories(plan, dtype):
+    result = plan.transform(BATCH.cast({"department": dtype}), seed=5)
+    assert_frame_equal(result, plan.transform(BATCH, seed=5).cast({"department": dtype}))
+
+
+def test_an_enum_grows_to_hold_a_value_that_the_batch_lacked(exported):
+    batch = BATCH.with_columns(department=pl.lit("sales", pl.Enum(["sales"])))
+    categories = load_plan(exported).transform(batch, seed=5).schema["department"].categories
+    assert categories[0] == "sales" and len(categories) > 1
 
 
 def test_what_was_done_is_told_and_can_be_repeated(plan):
@@ -156,18 +168,18 @@ def test_a_failure_spares_the_input_and_the_old_output(plan, tmp_path):
     assert set(tmp_path.iterdir()) == {source, old, link}
 
 
-def test_past_the_services_limit_a_job_does_the_work_and_leaves_nothing(exported, tmp_path):
+def test_past_the_services_limit_a_job_does_the_work_and_leaves_nothing(
+    own_service, exported, tmp_path
+):
     batch, source, result = hiring(40_000), tmp_path / "in.csv", tmp_path / "out.csv"
     batch.write_csv(source)
     expected = load_plan(exported).transform(batch, seed=5)
-    with (
-        deploy("embedded", tmp_path, max_transform_bytes=1_000) as service,
-        Client(service.server.url, KEY) as client,
-    ):
+    with Client(own_service.server.url, KEY) as client:
+        before = [*client.datasets(), *client.jobs()]
         plan = client.import_plan(exported)
         assert_frame_equal(plan.transform(batch, seed=5), expected)
         plan.transform_file(source, result, seed=5)
         assert result.read_text() == expected.write_csv()
         with pytest.raises(JobFailed, match="other"):
             plan.transform(batch.with_columns(sex=pl.lit("other")))
-        assert not [*client.datasets(), *client.jobs()]
+        assert [*client.datasets(), *client.jobs()] == before

@@ -1,7 +1,8 @@
 """The command line. Each command imports what it needs when it runs, so that --help is quick."""
 
 import sys
-from typing import Annotated
+from io import TextIOWrapper
+from typing import Annotated, cast
 
 import typer
 
@@ -47,6 +48,8 @@ def _options(
 
 
 def main() -> None:
+    # A pipe on Windows cannot carry every name, and that must not decide a gate's exit code.
+    cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
     try:
         app(prog_name="evenhand")
     except (EvenhandError, OSError) as error:

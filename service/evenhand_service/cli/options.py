@@ -18,7 +18,7 @@ Limit = Annotated[int, typer.Option(min=0, help="How many to list, newest first.
 Output = Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The file to write.")]
 Report = Annotated[
     Path | None,
-    typer.Option(metavar="FILE", help="Save the report as HTML, or its tables if FILE is .xlsx."),
+    typer.Option(metavar="FILE", help="Save the report as .html, or its tables as .xlsx."),
 ]
 
 READING = {

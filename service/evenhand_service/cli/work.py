@@ -55,7 +55,7 @@ def run(
 
     Exits with 0, with 1 on any error, or with 3 if --fail-on finds its verdict.
     """
-    from evenhand.client.files import download_format, writable_file
+    from evenhand.client.files import download_format, report_part, writable_file
 
     fields = _read_spec(spec) | ({"dataset": dataset} if dataset else {})
     if (data and dataset) or not (data or "dataset" in fields):
@@ -67,6 +67,7 @@ def run(
     inputs = [path for path in (spec, data) if path]
     if report:
         inputs.append(writable_file(report, sparing=inputs))
+        report_part(report)
     if output:
         download_format(writable_file(output, sparing=inputs))
         made = _made_dataset(fields["kind"])
