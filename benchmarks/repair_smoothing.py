@@ -61,7 +61,7 @@ def cases() -> Iterator[tuple[str, pl.DataFrame, int]]:
 
 
 def _made_up(shape: str, rows: int) -> pl.DataFrame:
-    """Up to three related features, which differ between the groups in level, spread and relation."""
+    """Related features, which differ between the groups in level, spread and relation."""
     rng = np.random.default_rng(0)
     group = rng.random(rows) < 0.35
     apart = group * (shape != "Already fair")

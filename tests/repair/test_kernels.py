@@ -91,3 +91,14 @@ def test_the_barycentre_of_many_groups_keeps_their_block_of_zeros():
         samples = [np.r_[np.zeros(3_000 + g), rng.uniform(1, 2, 2_000)] for g in range(groups)]
         centre = barycentre(list(map(rank_curve, samples)), np.full(groups, 1 / groups))
         assert np.interp(0.59, *centre) == 0
+
+
+def test_a_straightened_curve_keeps_the_ranks_and_the_mean_of_a_heavy_tail():
+    rng, ranks = np.random.default_rng(0), (np.arange(10_000) + 0.5) / 10_000
+    ratios = []
+    for sample in np.sort(rng.lognormal(0, 1.5, (20, 250))):
+        values, knots = rank_curve(sample, exact=False)
+        assert len(values) < 30
+        assert np.abs(np.interp(sample, values, knots) - (np.arange(250) + 0.5) / 250).max() < 0.05
+        ratios.append(np.interp(ranks, knots, values).mean() / sample.mean())
+    assert abs(np.mean(ratios) - 1) < 0.05

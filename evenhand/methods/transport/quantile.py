@@ -12,7 +12,6 @@ MAX_TARGET_KNOTS = 4_096
 # Of m evenly spread values, chance puts one this many times sqrt(m) places off their line about
 # one time in fifty.
 CHANCE_BEND = 1.5
-TAIL_ROWS = 5
 
 Curve = tuple[Floats, Floats]
 
@@ -42,16 +41,18 @@ def rank_curve(sample: Floats, *, exact: bool = True) -> Curve:
 
 def _spread(count: int) -> Floats:
     """Ranks from 0 to 1, closer towards the ends, where neighbours lie far apart in value."""
-    return (1 - np.cos(np.linspace(0, np.pi, count))) / 2
+    ranks: Floats = (1 - np.cos(np.linspace(0, np.pi, count))) / 2
+    return ranks
 
 
 def _fixed_ranks(rows: int) -> Floats:
-    """About rows^(1/3) / 2 equal parts, the outer ones halved again and again.
+    """About rows^(1/3) / 2 equal parts, the outer ones halved down to the last row.
 
     Halving gives the groups ranks in common, so that they share the error of a straight line.
+    A long line into a heavy tail would raise the mean.
     """
     parts = 2 ** max(1, round(np.log2(np.cbrt(rows) / 2)))
-    tail = 0.5 ** np.arange(1, np.log2(rows / parts / TAIL_ROWS)) / parts
+    tail = 0.5 ** np.arange(1, np.log2(rows / parts) + 0.5) / parts
     return np.concatenate([np.linspace(0, 1, parts + 1), tail, 1 - tail])
 
 

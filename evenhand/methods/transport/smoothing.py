@@ -44,7 +44,7 @@ def choose_smoothing(
     middles = (np.arange(BINS) + 0.5) / BINS
     drawn = [rng.choice(s, min(len(s), MAX_ROWS), replace=False) for s in samples.values]
     quantiles = [np.sort(sample)[(middles * len(sample)).astype(np.intp)] for sample in drawn]
-    # Without the extremes, or one stray value would make any noise look cheap.
+    # Without the extremes, or one stray value would make all noise look cheap.
     pooled = np.sort(np.concatenate(samples.values))
     variance = pooled[(middles * len(pooled)).astype(np.intp)].var()
     if variance == 0:
@@ -66,7 +66,8 @@ def choose_smoothing(
                 leaks[place] += weight * np.abs(left).sum(axis=1).mean() / 2
                 added[place] += weight * np.vdot(mixing, moves)
     costs = price * (1 + np.sqrt(moved) / FAR) * leaks + added
-    return float(CANDIDATES[np.where(added <= MAX_ADDED**2, costs, np.inf).argmin()])
+    affordable = added * variance <= MAX_ADDED**2 * pooled.var()
+    return float(CANDIDATES[np.where(affordable, costs, np.inf).argmin()])
 
 
 def _held_out_errors(sample: Floats, rng: np.random.Generator) -> Floats:
