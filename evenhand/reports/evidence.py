@@ -10,6 +10,7 @@ from evenhand.reports.charts import (
     AFTER,
     BEFORE,
     MOST_SERIES,
+    ORANGE,
     Axis,
     Chart,
     Key,
@@ -31,6 +32,7 @@ FAINT, PLAIN = 0.55, 0.6
 MOST_DISTRIBUTIONS = 6
 MOST_CATEGORIES = 12
 FEWEST_BINS = 10
+BY_CHANCE = Key("By chance alone", ORANGE, "diamond")
 
 
 def headline(evidence: Evidence) -> str:
@@ -101,18 +103,21 @@ def finding(evidence: Evidence) -> Iterator[str]:
 def distance_chart(evidence: Evidence) -> Chart:
     features = foremost(evidence.features, lambda feature: feature.before.distance or 0)
     rows = [
-        Row.moving(
+        Row(
             each.column,
-            decimal(each.before.distance),
-            decimal(each.after.distance),
-            (BEFORE, AFTER),
+            [
+                Mark(decimal(each.before.distance), BEFORE),
+                Mark(decimal(each.after.distance_floor), BY_CHANCE),
+                Mark(decimal(each.after.distance), AFTER),
+            ],
+            "moving",
         )
         for each in features
     ]
     return Chart(
         "How far apart the groups are, feature by feature",
         "The distance between the two groups that differ most: 0 if their distributions are the "
-        "same, 1 if they do not overlap. Chance keeps it above 0; the table says by how much."
+        "same, 1 if they do not overlap. Even a perfect repair leaves about what chance alone gives."
         + left_to_tables(len(features), len(evidence.features), "that differed most"),
         [Rows("", rows)],
     )

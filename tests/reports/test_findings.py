@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 
 from evenhand.analyses import KINDS
+from evenhand.reports.content import report_content
 from evenhand.samples import hiring
 from tests.reports.jobs import example, example_on, finished
 from tests.reports.pages import Page, said
@@ -48,6 +49,17 @@ def test_a_repair_within_strata_claims_nothing_beyond_them():
     assert "only among people alike in degree. Over all rows" in said(job)
     job.spec["given"] = []
     assert "Over all rows" not in said(job)
+
+
+def test_distances_are_drawn_beside_what_chance_gives():
+    job = example("repair")
+    row = report_content(job).charts[-1].panels[0].rows[0]
+    drawn = {mark.key.label: mark.number.value for mark in row.marks}
+    after = job.result["evidence"]["features"][0]["after"]
+    assert (drawn["By chance alone"], drawn["After"]) == (
+        after["distance_floor"],
+        after["distance"],
+    )
 
 
 def test_a_repair_of_too_few_rows_is_unproven():
