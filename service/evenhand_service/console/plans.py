@@ -1,5 +1,7 @@
 """Pages for plans: import, export, and applying one to a new file."""
 
+import secrets
+
 from fastapi import APIRouter, Request, Response
 from starlette.concurrency import run_in_threadpool
 
@@ -65,6 +67,8 @@ async def apply_plan_from_page(
             dataset = await store_file(service, caller, sent, form)
         named = f"{plan.name}@{plan.version}"
         spec = {"kind": "transform", "dataset": dataset.id, "plan": named, **settings.read()}
+        # With one seed for all, the first row of every file would get the same draw.
+        spec["seed"] = secrets.randbits(53)
         job_id = await run_in_threadpool(submit_job, service, caller, spec)
     except EvenhandError as error:
         if dataset:
