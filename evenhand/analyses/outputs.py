@@ -60,3 +60,10 @@ class Outputs:
         table = save_frames(frames, self.folder / f"{dataset_id}.parquet", notation, known=known)
         self.datasets[dataset_id] = NewDataset(name, table, composed)
         return dataset_id
+
+
+def unchanged(table: Table, changed: Sequence[str]) -> list[ColumnProfile]:
+    """The profiles that still hold for a copy of the table's rows with these columns changed."""
+    if table.rows.excluded:
+        return []
+    return [column for column in table.profile.columns if column.name not in changed]

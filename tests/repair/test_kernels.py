@@ -87,7 +87,7 @@ def test_the_barycentre_is_the_weighted_mean_of_the_quantile_functions():
 
 def test_the_barycentre_of_many_groups_keeps_their_block_of_zeros():
     rng = np.random.default_rng(0)
-    for groups in range(11, 16):
+    for groups in (25, 40):
         samples = [np.r_[np.zeros(3_000 + g), rng.uniform(1, 2, 2_000)] for g in range(groups)]
         centre = barycentre(list(map(rank_curve, samples)), np.full(groups, 1 / groups))
         assert np.interp(0.59, *centre) == 0

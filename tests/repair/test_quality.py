@@ -166,3 +166,8 @@ def test_one_stray_value_does_not_change_the_smoothing(fit):
     stray = pl.concat([clean, in_groups(a=[99_999] * 3)])
     (_, expected), (_, found) = fit(clean), fit(stray)
     assert found.settings[0].smoothing == pytest.approx(expected.settings[0].smoothing, abs=0.4)
+
+
+def test_with_many_cells_the_trade_off_has_only_its_ends_and_the_strength_asked_for(fit):
+    rows = in_groups(a=np.arange(200), b=np.arange(200) + 50, **{f"g{n}": [n] for n in range(25)})
+    assert [point.strength for point in fit(rows, strength=0.8)[1].trade_off] == [0, 0.8, 1]

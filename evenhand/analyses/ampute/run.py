@@ -18,6 +18,7 @@ from evenhand.analyses.ampute.result import (
 from evenhand.analyses.ampute.spec import AmputeSpec
 from evenhand.analyses.features import complete_rows, describe_features
 from evenhand.analyses.kind import Task
+from evenhand.analyses.outputs import unchanged
 from evenhand.errors import InvalidInput, listing
 from evenhand.methods.missing.amputation import Amputer, fit_amputer
 from evenhand.methods.missing.patterns import find_patterns
@@ -55,6 +56,7 @@ def ampute(task: Task[AmputeSpec]) -> AmputeResult:
             _blanked(table, spec.columns, holes),
             name=f"{spec.mechanism} holes",
             notation=table.notation,
+            known=unchanged(table, [table.name(column) for column in spec.columns]),
         ),
         rate=float(holes.any(axis=1).mean()),
         reference=groups.labels[groups.reference],

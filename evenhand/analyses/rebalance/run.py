@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from evenhand.analyses.features import complete_rows, describe_features
 from evenhand.analyses.kind import Task
+from evenhand.analyses.outputs import unchanged
 from evenhand.analyses.postprocess.problem import without_missing
 from evenhand.analyses.postprocess.spec import MEND_GROUPS, require_few_coefficients
 from evenhand.analyses.rebalance.result import RebalancedGroup, RebalanceResult, Weights
@@ -61,6 +62,7 @@ def rebalance(task: Task[RebalanceSpec]) -> RebalanceResult:
             _with_column(task.table, new.column),
             name="reweighed" if spec.method == "reweigh" else "massaged",
             notation=table.notation,
+            known=unchanged(task.table, [new.column.name]),
         ),
         method=spec.method,
         reference=groups.labels[groups.reference],

@@ -24,6 +24,9 @@ from evenhand.methods.transport.arrays import Floats
 from evenhand.plans.repair import Reference, RepairedFeature, RepairPlan, Sample
 
 STRENGTHS = (0.0, 0.5, 0.75, 1.0)
+# Each strength costs a set of trees for each cell, so past these the trade-off has its ends alone.
+TRADE_OFF_CELLS = 24
+TRADE_OFF_FEATURES = 40
 
 
 def repair(task: Task[RepairSpec]) -> RepairResult:
@@ -89,7 +92,9 @@ def _trade_off(
     spec = research.spec
     measured = {0.0: evidence.recoverability.before, spec.strength: evidence.recoverability.after}
     points = []
-    for strength in sorted({*STRENGTHS, spec.strength}):
+    strata, groups = research.shape
+    is_cheap = strata * groups <= TRADE_OFF_CELLS and len(spec.features) <= TRADE_OFF_FEATURES
+    for strength in sorted({*(STRENGTHS if is_cheap else (0.0, 1.0)), spec.strength}):
         moved = repaired(strength=strength)
         auc = measured.get(strength)
         if auc is None and (found := recover(research.features, moved, unseen, seed=spec.seed)):

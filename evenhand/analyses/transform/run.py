@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from evenhand.analyses.kind import Task
+from evenhand.analyses.outputs import unchanged
 from evenhand.analyses.repair.evidence import evidence_notes, evidence_rows, measure
 from evenhand.analyses.transform.drift import drift_notes, is_research_set, measure_drift
 from evenhand.analyses.transform.result import TransformResult
@@ -68,12 +69,11 @@ def transform(task: Task[TransformSpec]) -> TransformResult:
     stream = Stream(task, plan, np.sort(sampled))
     frames = iter(stream)
     first = next(frames)  # which shows the columns that the plan changes
-    unchanged = [column for column in table.profile.columns if column.name not in stream.columns]
     dataset = task.outputs.rows(
         chain([first], frames),
         name="transformed",
         notation=table.notation,
-        known=[] if table.rows.excluded else unchanged,
+        known=unchanged(table, stream.columns),
     )
     result = TransformResult(
         rows=table.rows,
