@@ -117,7 +117,7 @@ def distance_chart(evidence: Evidence) -> Chart:
     return Chart(
         "How far apart the groups are, feature by feature",
         "The distance between the two groups that differ most: 0 if their distributions are the "
-        "same, 1 if they do not overlap. Even a perfect repair leaves about what chance alone gives."
+        "same, 1 if they do not overlap. Even a perfect repair leaves about what chance gives."
         + left_to_tables(len(features), len(evidence.features), "that differed most"),
         [Rows("", rows)],
     )
