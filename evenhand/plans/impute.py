@@ -79,10 +79,11 @@ class ImputePlan(Plan):
         unfilled = holes & np.isnan(filled)
         if on_unknown == "fail" and unfilled.any():
             raise self._unfilled_error(batch, unfilled)
+        has_holes = np.count_nonzero(holes, axis=0) > 0
         # A typed column may change its type, and must do so in every batch alike.
         columns = [
             self._write(batch, place, new)
-            for place, new, holed in zip(self._targets, filled.T, holes.any(axis=0), strict=True)
+            for place, new, holed in zip(self._targets, filled.T, has_holes, strict=True)
             if holed or batch.cells(self.features[place].column).dtype != pl.String
         ]
         return Transformed(columns, rows_kept=int(unfilled.any(axis=1).sum()))
