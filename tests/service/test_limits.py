@@ -20,7 +20,7 @@ def api(tmp_path_factory):
         yield deployment.api
 
 
-def test_bodies_past_their_limits(api, dataset):
+def test_bodies_past_their_limits(api, plan):
     def unannounced():
         yield from [b"a,b\n" * 10_000] * 6
 
@@ -29,7 +29,7 @@ def test_bodies_past_their_limits(api, dataset):
     form = {"file": ("a.csv", b"a" * 200_001)}
     assert "MAX_UPLOAD_BYTES" in problem(api.post("/v1/datasets", files=form), 413)
     assert "MAX_SPEC_BYTES" in problem(api.post("/v1/jobs", content=b" " * 2**21), 413)
-    detail = problem(api.post("/v1/plans/any/transform", json=hiring(50).to_dicts()), 413)
+    detail = problem(api.post(f"/v1/plans/{plan}/transform", json=hiring(50).to_dicts()), 413)
     assert "MAX_TRANSFORM_BYTES" in detail and "`transform` job" in detail
 
 

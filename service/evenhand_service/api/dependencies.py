@@ -9,6 +9,7 @@ from pydantic import Field, ValidationError
 from evenhand.errors import InvalidInput, Unauthorized, listing
 from evenhand.model import Model
 from evenhand.store.keys import Caller
+from evenhand_service.api.lookups import shared
 from evenhand_service.service import Service
 
 _bearer = HTTPBearer(auto_error=False, scheme_name="key", description="An API key.")
@@ -21,13 +22,20 @@ async def _service(request: Request) -> Service:
 TheService = Annotated[Service, Depends(_service)]
 
 
-def _caller(
-    service: TheService,
+async def _secret(
     credentials: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)],
-) -> Caller:
+) -> str:
     if credentials is None:
         raise Unauthorized("The API key is missing. Send the header `Authorization: Bearer KEY`.")
-    return service.authenticate(credentials.credentials)
+    return credentials.credentials
+
+
+Secret = Annotated[str, Depends(_secret)]
+"""The key as it was sent, still unchecked."""
+
+
+async def _caller(service: TheService, secret: Secret) -> Caller:
+    return await shared(service.authenticate, secret)
 
 
 Reader = Annotated[Caller, Depends(_caller)]

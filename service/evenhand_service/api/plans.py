@@ -5,33 +5,27 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Request, Response
 from starlette.concurrency import run_in_threadpool
 
-from evenhand.plans.plan import OnUnknown, Seed
 from evenhand.resources import Page, PlanSummary
 from evenhand.store import plans as stored
-from evenhand.tables.reading import ReadOptions
 from evenhand_service.actions import plans as actions
+from evenhand_service.actions.transform import TransformQuery, open_plan
 from evenhand_service.api import schema
 from evenhand_service.api.bodies import attachment, read_body
 from evenhand_service.api.dependencies import (
     NO_QUERY,
     PagingQuery,
     Reader,
+    Secret,
     TheService,
     Writer,
     describe_query,
     read_query,
 )
+from evenhand_service.api.lookups import shared
 
 router = APIRouter(prefix="/v1/plans", tags=["plans"])
 
 Reference = Annotated[str, Path(description="An id, `name@version`, or `name` for its newest.")]
-
-
-class TransformQuery(ReadOptions):
-    on_unknown: OnUnknown = "fail"
-    """`keep` passes rows through whose group or category the plan has not seen."""
-    seed: Seed | None = None
-    """By default a fresh one. A plan with an `id_column` always uses its own."""
 
 
 @router.post(
@@ -41,23 +35,15 @@ class TransformQuery(ReadOptions):
     openapi_extra=schema.batch_body() | describe_query(TransformQuery),
 )
 async def transform_batch(
-    request: Request, service: TheService, caller: Reader, plan: Reference
+    request: Request, service: TheService, secret: Secret, plan: Reference
 ) -> Response:
     """Apply a plan to a batch. The same rows come back in the same format; nothing is stored."""
+    opened = await shared(open_plan, service, secret, plan)
     query = read_query(request, TransformQuery)
-    done = await run_in_threadpool(
-        actions.transform_batch,
-        service,
-        caller,
-        plan,
-        await read_body(request, "max_transform_bytes"),
-        content_type=request.headers.get("content-type"),
-        options=query,
-        on_unknown=query.on_unknown,
-        seed=query.seed,
-    )
+    body = await read_body(request, "max_transform_bytes")
+    done = await opened.transform(body, request.headers.get("content-type"), query)
     headers = {
-        "Evenhand-Plan": done.plan_id,
+        "Evenhand-Plan": opened.id,
         "Evenhand-Seed": str(done.seed),
         "Evenhand-Rows-Kept": str(done.rows_kept),
         "Evenhand-Out-Of-Range": str(done.out_of_range),
