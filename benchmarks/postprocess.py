@@ -16,9 +16,10 @@ from tests.minimax.specs import ADULT, COMPAS
 from tests.support.deployment import Api, Deployment
 
 PROBLEMS = {
-    "`subgroup`, per group": ("group_mean_squared_error", False),
-    "`subgroup`, shared": ("group_mean_squared_error", True),
-    "`instantaneous` on a number, shared": ("absolute_error", True),
+    "`subgroup`, per group": ("group_mean_squared_error", False, None),
+    "`subgroup`, per group, with Clarabel named": ("group_mean_squared_error", False, "clarabel"),
+    "`subgroup`, shared": ("group_mean_squared_error", True, "clarabel"),
+    "`instantaneous` on a number, shared": ("absolute_error", True, "clarabel"),
 }
 FEATURES = [f"x{number}" for number in range(5)]
 SPEC = {
@@ -48,8 +49,8 @@ def measure() -> Iterator[Figure]:
 
 def _beside_plain_cvxpy() -> Iterator[Figure]:
     sample = random_sample(0, rows=100_000, groups=3, numbers=5)
-    for name, (objective, shared) in PROBLEMS.items():
-        fit = partial(fit_scores, sample, objective, shared=shared, solver="clarabel")
+    for name, (objective, shared, solver) in PROBLEMS.items():
+        fit = partial(fit_scores, sample, objective, shared=shared, solver=solver)
         ours = seconds(fit)
         problem = plain_minimax(sample, objective, shared=shared)[0]
         plain = seconds(partial(problem.solve, solver="CLARABEL"), repeats=1, warmups=0)

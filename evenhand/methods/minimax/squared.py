@@ -50,8 +50,10 @@ def fit_lone(regression: Regression, target: Floats, solver: Solver | None) -> F
     if solver is None or unit == 0:
         return nearest
     constant = mean * (np.arange(regression.rank) == 0)
-    moments = regression.moments(regression.design, np.ones(len(target)), (target - mean) / unit)
-    move = minimise_worst(square_root(moments)[None], (nearest - constant) / unit, solver)
+    # Z'Z / n is I and the scaled target has variance 1, so only the cross moments are new.
+    moments, cross = np.eye(regression.rank + 1), (nearest - constant) / unit
+    moments[:-1, -1] = moments[-1, :-1] = cross
+    move = minimise_worst(square_root(moments)[None], cross, solver)
     return np.asarray(constant + unit * move)
 
 
