@@ -3,6 +3,13 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -c constraints.txt
 
+# LightGBM needs the system's OpenMP library. A bare Linux has none, so lend it scikit-learn's.
+OPENMP := $(abspath $(VENV))/openmp
+LEND_OPENMP := $(BIN)/python -c 'import ctypes; ctypes.CDLL("libgomp.so.1")' 2>/dev/null || \
+	{ mkdir -p "$(OPENMP)" && cp $(VENV)/lib/python*/site-packages/scikit_learn.libs/libgomp* \
+		"$(OPENMP)/libgomp.so.1" 2>/dev/null; } || true
+export LD_LIBRARY_PATH := $(OPENMP)$(if $(LD_LIBRARY_PATH),:$(LD_LIBRARY_PATH))
+
 .PHONY: demo serve test lint benchmark openapi constraints
 
 demo: $(VENV)/installed
@@ -37,8 +44,10 @@ $(BIN)/uv:
 
 $(VENV)/installed: pyproject.toml constraints.txt | $(BIN)/uv
 	$(INSTALL) -e .
+	@$(LEND_OPENMP)
 	@touch $@
 
 $(VENV)/installed-dev: pyproject.toml constraints.txt | $(BIN)/uv
 	$(INSTALL) -e '.[dev,sdpa]'
+	@$(LEND_OPENMP)
 	@touch $@ $(VENV)/installed
