@@ -33,7 +33,10 @@ def api(release, tmp_path_factory):
 
 
 def assert_same_rows(rows, expected_rows):
-    assert rows == [pytest.approx(row, rel=1e-9) for row in expected_rows]
+    def close(cell):
+        return pytest.approx(cell, rel=1e-9) if isinstance(cell, float) else cell
+
+    assert rows == [{name: close(cell) for name, cell in row.items()} for row in expected_rows]
 
 
 def test_datasets_jobs_and_plans_are_as_they_were(api, expected):
