@@ -15,7 +15,8 @@ from sqlalchemy.orm import Session
 
 from evenhand.errors import Unavailable
 from evenhand.store.database import Database
-from evenhand.store.tables import ChunkRow, DatasetRow, DatasetState
+from evenhand.store.tables import ChunkRow, DatasetRow
+from evenhand.store.tables.datasets import DatasetState
 
 CHUNK_BYTES = 4 << 20
 # A dataset that has had no new chunk for this long has lost its writer.

@@ -1,0 +1,8 @@
+"""Blobs, in the database or in an object store"""
+
+revision = "0004"
+down_revision = "0003"
+
+
+def upgrade() -> None:
+    pass

@@ -1,0 +1,24 @@
+"""The schema, which only migrations create.
+
+Times are seconds since 1970. JSON is kept as text, which both databases give back unchanged.
+"""
+
+from evenhand.store.tables.access import KeyRow, SessionRow
+from evenhand.store.tables.base import Base, Owned
+from evenhand.store.tables.datasets import ChunkRow, DatasetRow
+from evenhand.store.tables.jobs import JobRow, UnitRow, WorkerRow
+from evenhand.store.tables.plans import PlanNameRow, PlanRow
+
+__all__ = [
+    "Base",
+    "ChunkRow",
+    "DatasetRow",
+    "JobRow",
+    "KeyRow",
+    "Owned",
+    "PlanNameRow",
+    "PlanRow",
+    "SessionRow",
+    "UnitRow",
+    "WorkerRow",
+]

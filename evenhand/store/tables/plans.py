@@ -1,0 +1,40 @@
+"""Plans and their names."""
+
+from sqlalchemy import (
+    Index,
+    UniqueConstraint,
+)
+from sqlalchemy.orm import Mapped, mapped_column
+
+from evenhand.store.tables.base import Base, Owned
+
+
+class PlanNameRow(Base):
+    """Outlives its plans, so that a version number is never used twice."""
+
+    __tablename__ = "plan_names"
+
+    workspace: Mapped[str] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(primary_key=True)
+    type: Mapped[str]
+    last_version: Mapped[int]
+
+
+class PlanRow(Owned):
+    __tablename__ = "plans"
+    __table_args__ = (
+        UniqueConstraint("workspace", "name", "version"),
+        Index(None, "workspace", "created_at"),
+    )
+    noun = "plan"
+
+    name: Mapped[str]
+    version: Mapped[int]
+    type: Mapped[str]
+    sha256: Mapped[str]
+    inputs: Mapped[str]
+    notes: Mapped[str]
+    holds_rows: Mapped[bool]
+    job_id: Mapped[str | None]
+    dataset_id: Mapped[str | None] = mapped_column(index=True)
+    content: Mapped[str] = mapped_column(deferred=True)
