@@ -1,6 +1,5 @@
 """Where a service or worker keeps things and how it runs. Each is the variable EVENHAND_<NAME>."""
 
-import os
 import re
 from pathlib import Path
 from typing import Annotated, Self
@@ -17,7 +16,10 @@ _ESCAPE = "In a password, write @ / ? # as %40 %2F %3F %23."
 
 
 def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Those that this process may use, or fewer if its container has a CPU quota."""
+    from joblib import cpu_count  # Slow to import
+
+    return int(cpu_count())
 
 
 class Settings(BaseSettings):

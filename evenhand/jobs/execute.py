@@ -7,13 +7,16 @@ from pathlib import Path, PurePath
 from typing import Any, TypeVar
 
 from polars.exceptions import PanicException
-from sqlalchemy.orm import Session
+from sqlalchemy import select, update
+from sqlalchemy.exc import StatementError
+from sqlalchemy.orm import Session, undefer
 
 from evenhand.analyses import KINDS
-from evenhand.analyses.kind import Kind, Task
+from evenhand.analyses.kind import Task
 from evenhand.analyses.outputs import Outputs
-from evenhand.errors import Conflict, EvenhandError, OutOfSpace, Unavailable
-from evenhand.jobs.leases import Claim, end_job, fail, finish_unit, is_held
+from evenhand.errors import Conflict, EvenhandError, OutOfSpace, TooLarge, Unavailable
+from evenhand.jobs.hidden import HANDLERS
+from evenhand.jobs.leases import Claim, fail, finish_job, finish_unit, is_held
 from evenhand.logs import log, log_fault
 from evenhand.store.blobs import reveal
 from evenhand.store.database import Database, explain
@@ -31,17 +34,30 @@ def execute(database: Database, disk: Disk, claim: Claim, scratch: Path) -> None
     try:
         _run(database, disk, claim, Outputs(scratch))
     except (Exception, PanicException) as error:
-        problem = explain(error)
-        if problem is None:
-            log_fault("unit failed", error, job=claim.job_id, unit=claim.number)
-            problem = EvenhandError(f"Evenhand met a fault: {type(error).__name__}: {error}"[:500])
+        problem = _problem(error, claim)
         # Half-written outputs may be what keeps the failure from being stored.
         for output in scratch.glob("*.parquet"):
             output.unlink()
-        _patiently(_store_failure, database, claim, problem, through=(Unavailable, OutOfSpace))
+        _patiently(fail, database, claim, problem, through=(Unavailable, OutOfSpace))
 
 
-def _open_task(session: Session, disk: Disk, job: JobRow, outputs: Outputs) -> Task[Any]:
+def _problem(error: BaseException, claim: Claim) -> EvenhandError:
+    # LightGBM passes on only the name of C++'s exception.
+    if isinstance(error, MemoryError) or "std::bad_alloc" in str(error):
+        log.warning("unit out of memory", job=claim.job_id, unit=claim.number)
+        return TooLarge(
+            f"Unit {claim.number} ran out of memory. Give the worker more, lower EVENHAND_SLOTS, "
+            "or use fewer rows or columns. A retry keeps the finished units."
+        )
+    if known := explain(error):
+        return known
+    log_fault("unit failed", error, job=claim.job_id, unit=claim.number)
+    cause = error.orig if isinstance(error, StatementError) else error  # Without its SQL
+    first_line = str(cause).partition("\nLINE ")[0]
+    return EvenhandError(f"Evenhand met a fault: {type(error).__name__}: {first_line}"[:500])
+
+
+def open_task(session: Session, disk: Disk, job: JobRow, outputs: Outputs) -> Task[Any]:
     if job.version != VERSION:
         raise Conflict(
             f"Evenhand {job.version} took this job, and this is {VERSION}. One result must not mix "
@@ -54,30 +70,38 @@ def _open_task(session: Session, disk: Disk, job: JobRow, outputs: Outputs) -> T
 
 
 def _run(database: Database, disk: Disk, claim: Claim, outputs: Outputs) -> None:
-    kind, task, unit, parts, is_preview = _patiently(_load, database, disk, claim, outputs)
+    job, unit = _patiently(_find_unit, database, claim)
+    if job.subject is not None:
+        started = time.monotonic()
+        store = _patiently(HANDLERS[job.kind], database, disk, job.subject)
+        _patiently(finish_job, database, claim, store, time.monotonic() - started)
+        return
+    kind = KINDS[job.kind]
+    task, parts = _patiently(_load, database, disk, job, unit, outputs)
     started = time.monotonic()
     if unit is not None:
         part = kind.run(task, unit)
-        _patiently(_store_part, database, claim, part, time.monotonic() - started)
+        _patiently(finish_unit, database, claim, part, time.monotonic() - started)
     else:
-        result = (kind.preview if is_preview else kind.finish)(task, parts).model_dump_json()
+        result = kind.finish(task, parts).model_dump_json()
         _patiently(_store_result, database, claim, task, result, time.monotonic() - started)
 
 
-def _load(
-    database: Database, disk: Disk, claim: Claim, outputs: Outputs
-) -> tuple[Kind, Task[Any], str | None, list[str], bool]:
+def _find_unit(database: Database, claim: Claim) -> tuple[JobRow, str | None]:
     with database.read() as session:
-        job = session.get_one(JobRow, claim.job_id)
-        unit = session.get_one(UnitRow, (job.id, claim.number)).content
-        parts = finished_parts(session, job.preview_of or job.id) if unit is None else []
-        task = _open_task(session, disk, job, outputs)
-        return KINDS[job.kind], task, unit, parts, job.preview_of is not None
+        query = select(JobRow, UnitRow.content).join(UnitRow).options(undefer(JobRow.spec))
+        row = session.execute(query.filter_by(job_id=claim.job_id, number=claim.number)).first()
+    if row is None:
+        raise Conflict("The job has been deleted.")
+    return row[0], row[1]
 
 
-def _store_part(database: Database, claim: Claim, part: str, seconds: float) -> None:
-    with database.write() as session:
-        finish_unit(session, claim, part=part, seconds=seconds)
+def _load(
+    database: Database, disk: Disk, job: JobRow, unit: str | None, outputs: Outputs
+) -> tuple[Task[Any], list[str]]:
+    with database.read() as session:
+        parts = finished_parts(session, job.id) if unit is None else []
+        return open_task(session, disk, job, outputs), parts
 
 
 def _store_result(
@@ -101,27 +125,23 @@ def _store_result(
                     composed=new.composed,
                 )
             )
-        session = stack.enter_context(database.write())
-        job = finish_unit(session, claim, part=None, seconds=seconds)
-        if job is None:
-            return
-        for new_id in task.outputs.datasets:
-            reveal(session, new_id)
-        for new_id, plan in task.outputs.plans.items():
-            add_plan(session, job.workspace, new_id, plan, name=task.spec.name or job.kind, job=job)
-        job.result = result
-        end_job(session, job, "succeeded")
+
+        def store(session: Session) -> None:
+            job = session.get_one(JobRow, claim.job_id)
+            for new_id in task.outputs.datasets:
+                reveal(session, new_id)
+            for new_id, plan in task.outputs.plans.items():
+                name = task.spec.name or job.kind
+                add_plan(session, job.workspace, new_id, plan, name=name, job=job)
+            session.execute(update(JobRow).filter_by(id=job.id).values(result=result))
+
+        finish_job(database, claim, store, seconds)
 
 
 def _named_after(source: str | None, what: str) -> str:
     """Such as archive-transformed.csv."""
     path = PurePath(source or "")
     return "-".join([*filter(None, [path.stem[:200]]), *what.split()]) + path.suffix[:10]
-
-
-def _store_failure(database: Database, claim: Claim, problem: EvenhandError) -> None:
-    with database.write() as session:
-        fail(session, claim, problem)
 
 
 def _patiently(

@@ -1,4 +1,4 @@
-"""A study's result so far. A hidden job of one unit computes it, so that the API does not."""
+"""A study's result so far. A hidden job computes it, so that the API does not."""
 
 import json
 
@@ -6,14 +6,19 @@ from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from evenhand.analyses import KINDS
+from evenhand.analyses.outputs import Outputs
 from evenhand.errors import Conflict, EvenhandError
-from evenhand.ids import new_id
+from evenhand.jobs import hidden
 from evenhand.jobs.control import require_inputs
+from evenhand.jobs.execute import open_task
 from evenhand.resources import ACTIVE
+from evenhand.store.database import Database
+from evenhand.store.disk import Disk
+from evenhand.store.jobs import finished_parts
 from evenhand.store.lookup import find
-from evenhand.store.tables import JobRow, UnitRow
+from evenhand.store.tables import JobRow
 
-_SHARED = ("workspace", "kind", "version", "spec", "dataset_id", "dataset_sha256", "plan_id")
+KIND = "preview"
 
 
 def request_preview(session: Session, workspace: str, job_id: str) -> str:
@@ -28,26 +33,29 @@ def request_preview(session: Session, workspace: str, job_id: str) -> str:
         raise Conflict("No repetition has finished yet.")
     require_inputs(session, job)
 
-    preview = session.scalar(select(JobRow).filter_by(preview_of=job.id))
-    if preview is None:
-        shared = {name: getattr(job, name) for name in (*_SHARED, "request_sha256")}
-        preview = JobRow(
-            id=new_id("job"), preview_of=job.id, status="queued", units_total=1, **shared
-        )
-        session.add(preview)
-        session.flush()
-        session.add(UnitRow(job_id=preview.id, number=0, state="pending"))
-    elif preview.status in ACTIVE or (
-        preview.status == "succeeded" and preview.previewed_units == job.units_done
+    if (preview := hidden.find(session, KIND, job.id)) and (
+        preview.status in ACTIVE
+        or (preview.status == "succeeded" and preview.previewed_units == job.units_done)
     ):
         return preview.id
-    else:
-        preview.status, preview.units_done, preview.error = "queued", 0, None
-        session.execute(
-            update(UnitRow).filter_by(job_id=preview.id).values(state="pending", losses=0)
-        )
-    preview.previewed_units = job.units_done
-    return preview.id
+    if job.status not in ACTIVE:  # It could be deleted, and leave its preview behind.
+        find(session, JobRow, workspace, job_id, lock="share")
+    return hidden.request(session, workspace, KIND, job.id, needs_sdpa=job.needs_sdpa)
+
+
+def compute_preview(database: Database, disk: Disk, job_id: str) -> hidden.Store:
+    with disk.scratch() as scratch:
+        with database.read() as session:
+            job = session.get_one(JobRow, job_id)
+            parts = finished_parts(session, job_id)
+            task = open_task(session, disk, job, Outputs(scratch))
+        result = KINDS[job.kind].preview(task, parts).model_dump_json()
+
+    def store(session: Session) -> None:
+        preview = update(JobRow).filter_by(kind=KIND, subject=job_id)
+        session.execute(preview.values(result=result, previewed_units=len(parts)))
+
+    return store
 
 
 def finished_preview(session: Session, preview_id: str) -> str | None:

@@ -1,22 +1,31 @@
-"""One way in to SQLite and Postgres."""
+"""One way in to SQLite and Postgres.
+
+SQLite has one writer at a time. On Postgres writers run side by side, each locking what it depends
+on, always in this order: names (`lock`), datasets, plans, monitors, jobs, units, the outbox.
+"""
 
 import errno
+import hashlib
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-from sqlalchemy import URL, Connection, Double, Engine, create_engine, event, exc, make_url, text
+import psycopg
+from sqlalchemy import URL, Connection, Double, Engine, Select, create_engine, event, exc, text
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.orm import Session
 from sqlalchemy.orm.exc import ObjectDeletedError
+from sqlalchemy.sql import Executable
 from sqlalchemy.sql.functions import FunctionElement
 
 from evenhand.errors import EvenhandError, NotFound, OutOfSpace, Unavailable
 from evenhand.settings import Settings
+from evenhand.store import postgres
+from evenhand.store.postgres import Step
 
-_ENGINE_LOCK = 0x6576656E68616E64
+SERVER_CONNECTIONS = 10
 _POSTGRES_DISK_FULL = "53100"
 # The connection, a rollback, resources, a lock, and an operator's doing.
 _POSTGRES_PASSING = ("08", "40", "53", "55", "57")
@@ -44,16 +53,26 @@ class Database:
     engine: Engine
     _reader: Engine
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        *,
+        connections: int = SERVER_CONNECTIONS,
+        statement_seconds: float = postgres.STATEMENT_SECONDS,
+    ) -> None:
+        """Up to `connections` to Postgres are kept, and as many again are opened in a rush."""
         settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.is_sqlite = settings.database_url is None
         if settings.database_url is None:
             self._reader = _sqlite_engine(settings.data_dir / "evenhand.sqlite3")
-            self.engine = self._reader.execution_options()
-            event.listen(self.engine, "begin", _begin_immediate)
         else:
-            self.engine = _postgres_engine(settings.database_url.get_secret_value())
-            self._reader = self.engine.execution_options(isolation_level="AUTOCOMMIT")
+            self._reader = postgres.postgres_engine(
+                settings.database_url.get_secret_value(),
+                connections=connections,
+                statement_seconds=statement_seconds,
+            )
+        self.engine = self._reader.execution_options()
+        event.listen(self.engine, "begin", _begin_immediate if self.is_sqlite else postgres.begin)
 
     @contextmanager
     def read(self) -> Iterator[Session]:
@@ -63,17 +82,29 @@ class Database:
 
     @contextmanager
     def write(self, *, exclusive: bool = True) -> Iterator[Session]:
-        """One transaction, committed on the way out. If exclusive, no other such runs beside it."""
+        """One transaction, committed on the way out. It must not compute or wait for a network."""
         with (
             self._making_room(),
             explained(),
             Session(self.engine, expire_on_commit=False) as session,
             session.begin(),
         ):
-            if exclusive and not self.is_sqlite:
-                # Postgres gets the single writer that SQLite has, so one logic serves both.
-                session.execute(text(f"SELECT pg_advisory_xact_lock({_ENGINE_LOCK})"))
             yield session
+
+    def at_once(self, steps: Sequence[Step], *, durable: bool = True) -> list[list[Any]]:
+        """The rows of each step, all run as one transaction.
+
+        It reaches Postgres as one message, so a slow network or a pause of this process never
+        lengthens its locks. Unless it is `durable`, a crash of Postgres may undo it.
+        """
+        if not self.is_sqlite:
+            with explained(), self._reader.connect() as connection:
+                return postgres.run_script(connection, steps, durable=durable)
+        only_reads = all(isinstance(statement, Select) for statement, _ in steps)
+        with self.read() if only_reads else self.write() as session:
+            run = session.connection().execute
+            results = (run(cast(Executable, statement), values) for statement, values in steps)
+            return [list(result) if result.returns_rows else [] for result in results]
 
     @contextmanager
     def _making_room(self) -> Iterator[None]:
@@ -94,6 +125,17 @@ class Database:
             variable = "EVENHAND_DATA_DIR" if self.is_sqlite else "EVENHAND_DATABASE_URL"
             raise Unavailable(f"The database of {variable} cannot be used: {reason}") from None
 
+    def require_spare_connection(self) -> None:
+        """This process may have all that it needs while a worker can get none."""
+        if not self.is_sqlite:
+            spare = self._reader.pool.recreate()
+            try:
+                spare.connect().close()
+            except psycopg.OperationalError as error:
+                raise explain(exc.OperationalError(None, None, error)) or error from error
+            finally:
+                spare.dispose()
+
     def empty_log(self) -> None:
         """SQLite's log keeps the pages of deleted rows until it is emptied."""
         if self.is_sqlite:
@@ -101,7 +143,15 @@ class Database:
                 session.execute(text("PRAGMA wal_checkpoint(TRUNCATE)"))
 
     def close(self) -> None:
+        """Give up the idle connections. Later use opens new ones."""
         self._reader.dispose()
+
+
+def lock(session: Session, *name: str) -> None:
+    """Until this transaction ends, hold up any other that asks for the same name."""
+    if session.get_bind().dialect.name == "postgresql":
+        key = int.from_bytes(hashlib.sha256(repr(name).encode()).digest()[:8], signed=True)
+        session.execute(text("SELECT pg_advisory_xact_lock(:key)"), {"key": key})
 
 
 def _sqlite_engine(path: Path) -> Engine:
@@ -135,37 +185,6 @@ def _begin_immediate(connection: Connection) -> None:
     connection.exec_driver_sql("BEGIN IMMEDIATE")
 
 
-def _postgres_engine(url: str) -> Engine:
-    engine = create_engine(
-        make_url(url).set(drivername="postgresql+psycopg"),
-        connect_args={
-            "client_encoding": "utf8",
-            "connect_timeout": 3,
-            "tcp_user_timeout": 15_000,
-            "keepalives_idle": 10,
-        },
-        pool_pre_ping=True,
-        pool_size=10,
-        hide_parameters=True,
-    )
-
-    @event.listens_for(engine, "connect")
-    def configure(connection: Any, _: object) -> None:
-        # A frozen process must not keep the exclusive lock for ever.
-        connection.execute("SET idle_in_transaction_session_timeout = '30s'")
-        connection.commit()
-
-    @event.listens_for(engine, "do_execute")
-    def read_binary(cursor: Any, statement: str, parameters: Any, context: Any) -> bool:
-        # As text, a chunk crosses the wire in hexadecimal, five times as slowly.
-        binary = bool(context and context.execution_options.get("binary"))
-        if binary:
-            cursor.execute(statement, parameters, binary=True)
-        return binary
-
-    return engine
-
-
 @contextmanager
 def explained() -> Iterator[None]:
     """Turn a lost database or a full disk into the error that says so."""
@@ -190,6 +209,11 @@ def explain(error: BaseException) -> EvenhandError | None:
         or f"(os error {errno.ENOSPC})" in str(cause)  # Polars keeps only the text
     ):
         return OutOfSpace("The disk is full, so nothing was stored. Free some space and try again.")
+    if postgres.is_out_of_connections(cause):
+        return Unavailable(
+            "The database has no connection to spare, so jobs wait. Raise its max_connections, "
+            "lower EVENHAND_SLOTS, or put a pooler before it."
+        )
     if _will_pass(error):
         return Unavailable("The database cannot be reached. Try again in a moment.")
     return None

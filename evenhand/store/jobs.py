@@ -68,7 +68,8 @@ def finished_parts(session: Session, job_id: str) -> list[str]:
 
 
 def require_unused(session: Session, uses: ColumnElement[bool], what: str) -> None:
-    active = select(JobRow.id).where(uses, JobRow.status.in_(ACTIVE), JobRow.preview_of.is_(None))
+    """Lock the dataset or plan first, so that no job can take it up meanwhile."""
+    active = select(JobRow.id).where(uses, JobRow.status.in_(ACTIVE), JobRow.subject.is_(None))
     if users := session.scalars(active).all():
         raise Conflict(
             f"{what} is in use by the job {listing(users, most=3)}. Wait for it, or cancel it."
@@ -76,8 +77,8 @@ def require_unused(session: Session, uses: ColumnElement[bool], what: str) -> No
 
 
 def delete_job(session: Session, workspace: str, job_id: str) -> None:
-    row = find(session, JobRow, workspace, job_id)
+    row = find(session, JobRow, workspace, job_id, lock="update")
     if row.status in ACTIVE:
         raise Conflict(f"Job {row.id} is {row.status}. Cancel it first.")
-    session.execute(delete(JobRow).filter_by(preview_of=row.id))
+    session.execute(delete(JobRow).filter_by(subject=row.id))
     session.delete(row)

@@ -14,6 +14,7 @@ from evenhand.errors import Forbidden, InvalidInput, NotFound, Unauthorized
 from evenhand.home import KEY_FILE
 from evenhand.ids import new_id
 from evenhand.settings import Settings
+from evenhand.store.database import lock
 from evenhand.store.tables import KeyRow
 
 DEFAULT_WORKSPACE = "default"
@@ -87,6 +88,7 @@ def revoke_key(session: Session, id_or_secret: str) -> str:
 
 def ensure_first_key(session: Session, settings: Settings) -> str | None:
     """Admit EVENHAND_API_KEY, or else make the first key. Returns it if it is still at hand."""
+    lock(session, "first key")
     configured = settings.api_key.get_secret_value() if settings.api_key else None
     # Changing or unsetting the variable must shut out whoever has its old value.
     session.execute(

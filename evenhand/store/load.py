@@ -12,7 +12,7 @@ def slots(session: Session) -> int:
 
 
 def jobs(session: Session) -> dict[str, int]:
-    counts = select(JobRow.status, func.count()).filter_by(preview_of=None).group_by(JobRow.status)
+    counts = select(JobRow.status, func.count()).filter_by(subject=None).group_by(JobRow.status)
     return {row[0]: row[1] for row in session.execute(counts)}
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from sqlalchemy import ColumnElement, select, tuple_
 from sqlalchemy.orm import Session
@@ -17,8 +17,20 @@ ID = re.compile(r"[a-z]+_[0-9a-f]{20}")
 _CURSOR = re.compile(rf"([0-9]{{1,12}}\.[0-9]{{1,12}})-({ID.pattern})")
 
 
-def find(session: Session, table: type[Row], workspace: str, row_id: str) -> Row:
+def find(
+    session: Session,
+    table: type[Row],
+    workspace: str,
+    row_id: str,
+    *,
+    lock: Literal["share", "update"] | None = None,
+) -> Row:
+    """Lock it with `share` to depend on it, and with `update` to change or delete it."""
     query = select(table).where(table.id == row_id, table.visible_in(workspace))
+    if lock:
+        query = query.with_for_update(read=lock == "share").execution_options(
+            populate_existing=True
+        )
     row = session.scalar(query) if ID.fullmatch(row_id) else None
     if row is None:
         raise NotFound(f"There is no {table.noun} {row_id[:120]!r} in this workspace.")

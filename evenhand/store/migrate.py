@@ -8,7 +8,7 @@ from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
 from evenhand.errors import Conflict
-from evenhand.store.database import Database
+from evenhand.store.database import Database, lock
 
 _IN_WHEEL = Path(__file__).with_name("migrations")
 _IN_CHECKOUT = Path(__file__).parents[2] / "alembic"
@@ -35,6 +35,7 @@ def migrate(database: Database) -> None:
     if not is_current(database):
         config = alembic_config()
         with database.write() as session:
+            lock(session, "migration")
             config.attributes["connection"] = session.connection()
             command.upgrade(config, "head")
 

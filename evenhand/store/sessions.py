@@ -25,9 +25,9 @@ def make_link(session: Session, key_id: str) -> str:
 
 
 def redeem_link(session: Session, token: str) -> Caller:
-    """Needs an exclusive transaction."""
-    if caller := _caller(session, token, is_link=True):
-        session.execute(delete(SessionRow).where(_named(token, is_link=True)))
+    caller = _caller(session, token, is_link=True)
+    used_up = delete(SessionRow).where(_named(token, is_link=True))
+    if caller and session.connection().execute(used_up).rowcount:
         return caller
     raise Unauthorized("This link has been used or has expired. Sign in with a key.")
 
@@ -51,7 +51,9 @@ def _named(token: str, *, is_link: bool) -> ColumnElement[bool]:
 
 
 def _add(session: Session, key_id: str, *, is_link: bool, seconds: float) -> str:
-    session.execute(delete(SessionRow).where(SessionRow.expires_at < Now()))
+    expired = select(SessionRow.sha256).where(SessionRow.expires_at < Now())
+    unlocked = expired.with_for_update(skip_locked=True)
+    session.connection().execute(delete(SessionRow).where(SessionRow.sha256.in_(unlocked)))
     token = secrets.token_hex(24)
     session.add(
         SessionRow(

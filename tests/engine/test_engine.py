@@ -1,19 +1,23 @@
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
-from sqlalchemy import func, select, text, true, update
+from sqlalchemy import func, select, text, update
 
 from evenhand.errors import Conflict
 from evenhand.jobs import control, leases
 from evenhand.jobs.dispatch import dispatch
 from evenhand.jobs.execute import execute
+from evenhand.jobs.mend import GRACE_TICKS
 from evenhand.jobs.submit import submit
-from evenhand.jobs.timer import GRACE_TICKS, Timer
+from evenhand.jobs.timer import Timer
 from evenhand.store.datasets import get_dataset
 from evenhand.store.disk import Disk
 from evenhand.store.jobs import get_job
 from evenhand.store.tables import DatasetRow, JobRow, PlanRow, UnitRow, WorkerRow
+from evenhand.store.tables.jobs import ElectionRow
+from evenhand.version import VERSION
 from evenhand_workers.local import LocalBroker
 from evenhand_workers.slot import Slot
 from tests.support import specs
@@ -25,7 +29,9 @@ class Engine:
     def __init__(self, database, settings):
         self.database, self.settings, self.broker = database, settings, LocalBroker()
         with database.write() as session:
-            session.add(WorkerRow(id="worker", slots=2, due_at=1e12))
+            session.add(
+                WorkerRow(id="worker", slots=2, version=VERSION, has_sdpa=True, due_at=1e12)
+            )
 
     def submit(self, spec, **options):
         return submit(self.database, "w", spec, **options)
@@ -35,8 +41,10 @@ class Engine:
         return [self.broker.messages.get() for _ in range(self.broker.messages.qsize())]
 
     def claim(self, unit):
-        with self.database.write() as session:
-            return leases.claim(session, *unit, worker_id="worker", lease_seconds=600)
+        return leases.claim(self.database, *unit, worker_id="worker", lease_seconds=600)
+
+    def finish(self, unit):
+        leases.finish_unit(self.database, self.claim(unit), "{}", 0)
 
     def execute(self, claim):
         disk = Disk(self.settings.data_dir)
@@ -66,6 +74,7 @@ class Engine:
     def let_time_pass(self):
         with self.database.write() as session:
             session.execute(update(UnitRow).values(due_at=0))
+            session.execute(update(ElectionRow).values(due_at=0))
         timer = Timer(self.settings, self.database, self.broker, worker_id=None)
         for _ in range(GRACE_TICKS + 1):
             timer.tick()
@@ -100,13 +109,13 @@ def test_a_short_job_takes_the_next_free_slot_from_ten_thousand_units(engine, da
     out, served = engine.messages(), set()
     for _ in sweeps:
         served.add(out[0][0])
-        engine.do(leases.finish_unit, engine.claim(out.pop(0)), part="{}", seconds=0)
+        engine.finish(out.pop(0))
         out += engine.messages()
     assert served == set(sweeps)
 
     short = engine.submit(specs.example("audit", dataset))
     assert engine.messages() == []
-    engine.do(leases.finish_unit, engine.claim(out[0]), part="{}", seconds=0)
+    engine.finish(out[0])
     assert engine.messages() == [(short, 0)]
 
 
@@ -117,7 +126,7 @@ def test_an_attempt_that_was_taken_back_can_store_nothing(engine, dataset, kind)
     engine.let_time_pass()
     fresh = engine.claim(*engine.messages())
 
-    assert not engine.do(leases.renew, stale, 600)
+    assert not leases.renew(engine.database, stale, 600)
     engine.execute(stale)
     assert engine.job(job).status == "running"
     assert engine.count(PlanRow) + engine.count(DatasetRow) == 1
@@ -133,8 +142,8 @@ def test_after_a_stall_heartbeats_get_their_turn_before_leases_are_taken_back(en
     for _ in range(GRACE_TICKS + 1):
         timer.tick()
     # As if the machine had slept for ten minutes.
-    timer._ticked_at -= 601
-    engine.do(leases.renew, claim, -1)
+    timer.mender._ticked_at -= 601
+    engine.do(lambda session: session.execute(update(UnitRow).values(due_at=0)))
     timer.tick()
     assert engine.do(leases.is_held, claim)
     for _ in range(GRACE_TICKS):
@@ -158,7 +167,8 @@ def test_an_output_is_named_after_its_input(engine, dataset):
 
 def test_a_slot_gives_its_child_the_settings_that_it_was_given(engine, dataset):
     job = engine.submit(specs.example("audit", dataset))
-    with closing(Slot(engine.settings, engine.database, engine.broker, "worker")) as slot:
+    slot = Slot(engine.settings, engine.database, engine.broker, "worker", threading.Event())
+    with closing(slot):
         slot.run(*engine.messages()[0])
     assert engine.job(job).status == "succeeded"
 
@@ -166,8 +176,7 @@ def test_a_slot_gives_its_child_the_settings_that_it_was_given(engine, dataset):
 def test_a_unit_gets_three_attempts(engine, dataset):
     job = engine.submit(specs.example("audit", dataset))
     for expected in ("running", "running", "failed"):
-        engine.claim(*engine.messages())
-        engine.do(leases.take_back, true(), cause="it vanished")
+        leases.take_back(engine.database, engine.claim(*engine.messages()), cause="it vanished")
         assert engine.job(job).status == expected
     assert "it vanished" in engine.job(job).error.detail
     assert engine.messages() == []

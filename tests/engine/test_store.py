@@ -12,6 +12,7 @@ from evenhand.errors import Conflict, EvenhandError, NotFound, Unauthorized, Una
 from evenhand.files.parquet import save_frames
 from evenhand.ids import new_id
 from evenhand.store import blobs, datasets, keys
+from evenhand.store.database import lock
 from evenhand.store.disk import Disk
 from evenhand.store.migrate import alembic_config, migrate
 from evenhand.store.tables import ChunkRow, DatasetRow, WorkerRow
@@ -36,12 +37,13 @@ def test_a_database_from_a_newer_release_is_left_alone(database):
         migrate(database)
 
 
-def test_concurrent_writers_lose_no_update(database):
+def test_writers_under_one_name_lose_no_update(database):
     with database.write() as session:
-        session.add(WorkerRow(id="counter", slots=0, due_at=0))
+        session.add(WorkerRow(id="counter", slots=0, version="", has_sdpa=False, due_at=0))
 
     def add_one(_):
         with database.write() as session:
+            lock(session, "counter")
             session.get_one(WorkerRow, "counter").slots += 1
 
     with ThreadPoolExecutor(6) as pool:

@@ -1,29 +1,28 @@
-"""The Celery worker. Each of its pool processes imports this module, and is one slot."""
+"""The Celery worker. Its slots are threads, which share its few connections to the database."""
 
-import os
+import socket
 import threading
-from functools import cache
+from contextlib import suppress
+from queue import LifoQueue
 from typing import Any
 
 from celery import signals
+from celery.concurrency.thread import TaskPool
 from celery.worker import state
 from celery.worker.consumer import Consumer
 
 from evenhand.ids import new_id
+from evenhand.jobs.queues import has_sdpa, own_queues
 from evenhand.jobs.timer import Timer
-from evenhand.logs import configure_logs, log
+from evenhand.logs import log
 from evenhand.settings import Settings
 from evenhand.store.database import Database
+from evenhand.store.migrate import prepare
+from evenhand.version import VERSION
 from evenhand_workers.broker import TASK, CeleryBroker
 from evenhand_workers.slot import Slot
 
-# How the pool's processes learn which worker they belong to.
-WORKER_ID = "EVENHAND_INTERNAL_WORKER_ID"
-
-settings = Settings()
-broker = CeleryBroker(settings)
-app = broker.app
-app.conf.update(include=[__name__], worker_consumer=f"{__name__}:SteadyConsumer")
+CONNECTIONS = 2
 
 
 class SteadyConsumer(Consumer):  # type: ignore[misc]
@@ -41,52 +40,70 @@ class SteadyConsumer(Consumer):  # type: ignore[misc]
         )
 
 
-@cache
-def _slot() -> Slot:
-    configure_logs()
-    return Slot(settings, Database(settings), broker, os.environ[WORKER_ID])
+class PromptPool(TaskPool):  # type: ignore[misc]
+    """Wakes Celery's loop when a slot is free. It would wait seconds to ask for more."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self._bell, self._ear = socket.socketpair()
+        self._bell.setblocking(False)
+
+    def register_with_event_loop(self, loop: Any) -> None:
+        loop.add_reader(self._ear, self._ear.recv, 4096)
+
+    def on_apply(self, *arguments: Any, **options: Any) -> Any:
+        applied = super().on_apply(*arguments, **options)
+        applied.f.add_done_callback(self._ring)
+        return applied
+
+    def _ring(self, _: object) -> None:
+        with suppress(BlockingIOError):
+            self._bell.send(b"!")
 
 
-def _start_slot(**_: object) -> None:
-    _slot()
-
-
-def run_unit(job_id: str, number: int) -> None:
-    _slot().run(job_id, number)
-
-
-app.task(name=TASK)(run_unit)
-signals.worker_process_init.connect(_start_slot)
-# With a receiver here, Celery leaves the logs alone.
-signals.setup_logging.connect(lambda **_: None, weak=False)
-
-
-def work(database: Database) -> None:
+def work(settings: Settings) -> None:
     """Run units until SIGTERM or SIGINT, and then hand back those under way."""
-    os.environ[WORKER_ID] = worker_id = new_id("worker")
+    broker, database = CeleryBroker(settings), Database(settings, connections=CONNECTIONS)
+    prepare(database)
+    worker_id, stopping = new_id("worker"), threading.Event()
     timer = Timer(settings, database, broker, worker_id)
-    started = threading.Event()
+    # The slot that was busy last has the warmest child.
+    free: LifoQueue[Slot] = LifoQueue()
+    for _ in range(settings.slots):
+        free.put(Slot(settings, database, broker, worker_id, stopping))
+
+    def run_unit(job_id: str, number: int) -> None:
+        slot = free.get()
+        try:
+            slot.run(job_id, number)
+        finally:
+            free.put(slot)
 
     def offer_slots(**_: object) -> None:
         timer.start()
-        started.set()
-        log.info("worker ready", worker=worker_id, slots=settings.slots)
+        offer = {"slots": settings.slots, "version": VERSION, "sdpa": has_sdpa()}
+        log.info("worker ready", worker=worker_id, **offer)
 
-    def withdraw_slots(**_: object) -> None:
-        # With the database away the slots cannot learn that they should stop.
-        if started.is_set() and not timer.stop():
-            state.should_terminate = 0
-
+    broker.app.task(name=TASK)(run_unit)
+    broker.app.conf.update(worker_consumer=SteadyConsumer)
+    # With a receiver here, Celery leaves the logs alone.
+    signals.setup_logging.connect(lambda **_: None, weak=False)
     signals.worker_ready.connect(offer_slots)
-    signals.worker_shutting_down.connect(withdraw_slots)
-    app.worker_main(
-        [
-            "--quiet",
-            "worker",
-            f"--concurrency={settings.slots}",
-            f"--hostname={worker_id}@%h",
-            "--without-gossip",
-            "--without-mingle",
-            "--without-heartbeat",
-        ]
-    )
+    signals.worker_shutting_down.connect(lambda **_: stopping.set(), weak=False)
+    try:
+        broker.app.worker_main(
+            [
+                "--quiet",
+                "worker",
+                f"--pool={__name__}:PromptPool",
+                f"--concurrency={settings.slots}",
+                f"--queues={','.join(queue.name for queue in own_queues())}",
+                f"--hostname={worker_id}@%h",
+                "--without-gossip",
+                "--without-mingle",
+                "--without-heartbeat",
+            ]
+        )
+    finally:
+        stopping.set()
+        timer.stop()

@@ -6,7 +6,11 @@ import queue
 import signal
 import sys
 import threading
+from contextlib import suppress
 from pathlib import Path
+
+# An idle slot leaves its connection to those that have work.
+IDLE_SECONDS = 3
 
 
 def _listen(orders: queue.SimpleQueue[str]) -> None:
@@ -18,6 +22,8 @@ def _listen(orders: queue.SimpleQueue[str]) -> None:
 def main() -> None:
     # Stopping is the slot's decision: a signal to the whole service must not cost an attempt.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    with suppress(OSError):  # When memory runs out, Linux should kill this and not the worker.
+        Path("/proc/self/oom_score_adj").write_text("1000")
     replies = os.dup(sys.stdout.fileno())
     # Native solvers print, and what they print may come from the data.
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -36,7 +42,7 @@ def main() -> None:
     mute_native_output()
     configure_logs()
     settings = Settings()
-    database, disk = Database(settings), Disk(settings.data_dir)
+    database, disk = Database(settings, connections=1), Disk(settings.data_dir)
     cold = list(KINDS.values())
     while True:
         while cold and orders.empty():
@@ -44,7 +50,12 @@ def main() -> None:
                 cold.pop(0).preload()
             except Exception as error:  # Only that kind's jobs need fail.
                 log_fault("a kind cannot be loaded", error)
-        claim, scratch = json.loads(orders.get())
+        try:
+            order = orders.get(timeout=IDLE_SECONDS)
+        except queue.Empty:
+            database.close()
+            order = orders.get()
+        claim, scratch = json.loads(order)
         execute(database, disk, Claim(**claim), Path(scratch))
         os.write(replies, b"\n")
 

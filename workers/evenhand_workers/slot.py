@@ -7,25 +7,30 @@ be killed at a cancel or a time limit, and between units its imports and kernels
 import json
 import os
 import selectors
+import signal
 import subprocess
 import sys
+import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import IO, cast
 
-from evenhand.errors import OutOfSpace, TooLarge, Unavailable
+from evenhand.errors import EvenhandError, OutOfSpace, TooLarge, Unavailable
 from evenhand.jobs import leases
 from evenhand.jobs.dispatch import Broker, dispatch
 from evenhand.jobs.leases import Claim
 from evenhand.limits import limits
-from evenhand.logs import log_fault
+from evenhand.logs import log, log_fault
 from evenhand.settings import Settings
 from evenhand.store.database import Database, explained
 from evenhand.store.disk import Disk
 
-HEARTBEAT_SECONDS = 0.3
+HEARTBEAT_SECONDS = 0.5
+# The kernel kills a process that has too much memory, and Rust aborts one that can get no more.
+OUT_OF_MEMORY = (-signal.SIGKILL, -signal.SIGABRT)
 
 # Slots are the parallelism. With one thread each, sums do not depend on the machine's cores.
 THREADS = {
@@ -43,6 +48,7 @@ class Child:
     def __init__(self, settings: Settings) -> None:
         url = settings.database_url
         store = {
+            "EVENHAND_SLOTS": "1",
             "EVENHAND_DATA_DIR": str(settings.data_dir),
             "EVENHAND_DATABASE_URL": url.get_secret_value() if url else "",
         }
@@ -85,29 +91,41 @@ class Child:
 
 class Slot:
     def __init__(
-        self, settings: Settings, database: Database, broker: Broker, worker_id: str
+        self,
+        settings: Settings,
+        database: Database,
+        broker: Broker,
+        worker_id: str,
+        stopping: threading.Event,
+        start_child: Callable[[Settings], Child] = Child,
     ) -> None:
+        """Once `stopping` is set, it hands back its unit and takes no other."""
         self._settings = settings
         self._database = database
         self._disk = Disk(settings.data_dir)
         self._broker = broker
         self._worker_id = worker_id
-        self._child = Child(self._settings)
+        self._stopping = stopping
+        self._start_child = start_child
+        self._child = start_child(settings)
 
     def run(self, job_id: str, number: int) -> None:
         """Never raises: a unit that is dropped here comes round again through the timer."""
+        if self._stopping.is_set():
+            return
+        lease = self._settings.lease_seconds
         try:
-            with self._database.write() as session:
-                claim = leases.claim(
-                    session,
-                    job_id,
-                    number,
-                    worker_id=self._worker_id,
-                    lease_seconds=self._settings.lease_seconds,
-                )
+            claim = leases.claim(
+                self._database, job_id, number, worker_id=self._worker_id, lease_seconds=lease
+            )
             if claim:
                 self._attempt(claim)
-                dispatch(self._database, self._broker)
+                if self._stopping.is_set():
+                    leases.hand_back(self._database, claim)
+                else:
+                    dispatch(self._database, self._broker)
+        except Unavailable as error:
+            log.warning("unit left to the timer", job=job_id, unit=number, reason=str(error))
         except Exception as error:
             log_fault("slot dropped a unit", error, job=job_id, unit=number)
 
@@ -119,8 +137,7 @@ class Slot:
             with explained(), self._disk.scratch() as scratch:
                 self._supervise(claim, scratch)
         except (OutOfSpace, TooLarge) as error:
-            with self._database.write() as session:
-                leases.fail(session, claim, error)
+            leases.fail(self._database, claim, error)
 
     def _supervise(self, claim: Claim, scratch: Path) -> None:
         if self._child.exit_code is not None:
@@ -132,17 +149,19 @@ class Slot:
         finally:
             if not answered:
                 self._replace_child()
-        if (code := self._child.exit_code) is not None:
+        if answered and (code := self._child.exit_code) is not None:
             self._replace_child()
             how = f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
-            with self._database.write() as session:
-                leases.take_back(session, claim.holds, cause=f"it {how}")
+            failure = TooLarge if code in OUT_OF_MEMORY else EvenhandError
+            leases.take_back(self._database, claim, cause=f"it {how}", failure=failure)
 
     def _heartbeat(self, claim: Claim) -> bool:
         """Renew the lease until the child answers or dies. False if it must be stopped instead."""
         allowed = limits().max_unit_seconds
         deadline = time.monotonic() + allowed
         while not self._child.wait(HEARTBEAT_SECONDS):
+            if self._stopping.is_set():
+                return False
             if time.monotonic() > deadline:
                 raise TooLarge(
                     f"Unit {claim.number} ran past the limit of {allowed:g} seconds "
@@ -155,11 +174,11 @@ class Slot:
 
     def _renew(self, claim: Claim) -> bool:
         try:
-            with self._database.write(exclusive=False) as session:
-                return leases.renew(session, claim, self._settings.lease_seconds)
+            return leases.renew(self._database, claim, self._settings.lease_seconds)
         except (Unavailable, OutOfSpace):
             return True
 
     def _replace_child(self) -> None:
         self._child.kill()
-        self._child = Child(self._settings)
+        if not self._stopping.is_set():
+            self._child = self._start_child(self._settings)

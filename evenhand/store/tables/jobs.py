@@ -1,16 +1,11 @@
-"""Jobs, their units, and the workers that run them."""
+"""Jobs, their units, the lanes that they wait in, and the workers that run them."""
 
 from typing import Literal
 
-from sqlalchemy import (
-    ColumnElement,
-    ForeignKey,
-    Index,
-    UniqueConstraint,
-)
+from sqlalchemy import ColumnElement, ForeignKey, Index, UniqueConstraint, false, literal_column
 from sqlalchemy.orm import Mapped, mapped_column
 
-from evenhand.resources import Status
+from evenhand.resources import ACTIVE, Status
 from evenhand.store.tables.base import Base, Owned
 
 UnitState = Literal["waiting", "pending", "queued", "running", "finished"]
@@ -22,12 +17,14 @@ class JobRow(Owned):
     __table_args__ = (
         UniqueConstraint("workspace", "idempotency_key"),
         Index(None, "workspace", "created_at"),
+        Index(None, "subject", "kind", unique=True),
     )
     noun = "job"
 
     kind: Mapped[str]
     status: Mapped[Status] = mapped_column(index=True)
     version: Mapped[str]
+    needs_sdpa: Mapped[bool] = mapped_column(server_default=false())
     dataset_id: Mapped[str]
     dataset_sha256: Mapped[str]
     plan_id: Mapped[str | None]
@@ -45,13 +42,16 @@ class JobRow(Owned):
     spec: Mapped[str] = mapped_column(deferred=True)
     reading_notes: Mapped[str] = mapped_column(deferred=True, server_default="[]")
     result: Mapped[str | None] = mapped_column(deferred=True)
-    # Set on a job that only computes the preview of another, from so many of its units.
-    preview_of: Mapped[str | None] = mapped_column(index=True, unique=True)
+    # Set on a hidden job: the id of what it works on.
+    subject: Mapped[str | None]
+    # A hidden job was asked for while it ran.
+    runs_again: Mapped[bool] = mapped_column(server_default=false())
+    # How many units of its subject a preview covers.
     previewed_units: Mapped[int | None]
 
     @classmethod
     def visible_in(cls, workspace: str) -> ColumnElement[bool]:
-        return super().visible_in(workspace) & cls.preview_of.is_(None)
+        return super().visible_in(workspace) & cls.subject.is_(None)
 
 
 class UnitRow(Base):
@@ -72,9 +72,52 @@ class UnitRow(Base):
     part: Mapped[str | None] = mapped_column(deferred=True)
 
 
+class LaneRow(Base):
+    """A workspace with unfinished jobs of one queue. It may stand twice, so adding never waits."""
+
+    __tablename__ = "lanes"
+    __table_args__ = (Index(None, "version", "needs_sdpa", "served_at"),)
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    workspace: Mapped[str] = mapped_column(index=True)
+    version: Mapped[str]
+    needs_sdpa: Mapped[bool]
+    served_at: Mapped[float]
+
+
 class WorkerRow(Base):
+    """A live process. A server that leaves the jobs to workers has no slots."""
+
     __tablename__ = "workers"
 
     id: Mapped[str] = mapped_column(primary_key=True)
     slots: Mapped[int]
+    version: Mapped[str]
+    has_sdpa: Mapped[bool]
     due_at: Mapped[float]
+
+
+class ElectionRow(Base):
+    """The one row that says which process does the upkeep, and until when."""
+
+    __tablename__ = "election"
+
+    id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    worker_id: Mapped[str | None]
+    due_at: Mapped[float]
+
+
+# Written out, since a partial index serves only a query that repeats its condition.
+JOB_IS_ACTIVE = JobRow.status.in_([literal_column(f"'{status}'") for status in sorted(ACTIVE)])
+UNIT_IS_OUT = UnitRow.state.in_([literal_column("'queued'"), literal_column("'running'")])
+
+Index(
+    "ix_jobs_turn",
+    JobRow.workspace,
+    JobRow.version,
+    JobRow.needs_sdpa,
+    JobRow.served_at,
+    JobRow.created_at,
+    postgresql_where=JOB_IS_ACTIVE,
+    sqlite_where=JOB_IS_ACTIVE,
+)

@@ -21,6 +21,7 @@ def require_ready(service: Service) -> None:
         raise Unavailable("The server is shutting down.")
     with service.database.read() as session:
         load.slots(session)
+    service.database.require_spare_connection()
     service.broker.is_empty()
 
 

@@ -122,6 +122,7 @@ def cancel_job(service: Service, caller: Caller, job_id: str) -> Job:
     with service.database.write() as session:
         control.cancel(session, caller.workspace, job_id)
     record(caller, "job cancelled", job=job_id)
+    dispatch(service.database, service.broker)
     return get_job(service, caller, job_id)
 
 

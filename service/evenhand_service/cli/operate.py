@@ -1,5 +1,6 @@
 """Commands that run the service or work on its database."""
 
+import math
 import os
 import tempfile
 from datetime import UTC, datetime
@@ -69,12 +70,12 @@ def serve(
 @commands.command()
 def worker() -> None:
     """Run jobs from Redis and Postgres, through Celery."""
-    _settings()
+    settings = _settings()
     from evenhand.logs import configure_logs
     from evenhand_workers.app import work
 
     configure_logs()
-    work(_database())
+    work(settings)
 
 
 @commands.command()
@@ -83,7 +84,7 @@ def migrate() -> None:
     from evenhand.store import migrate
     from evenhand.store.database import Database
 
-    migrate.migrate(Database(_settings()))
+    migrate.migrate(Database(_settings(), statement_seconds=math.inf))
     typer.echo("The database is up to date.", err=True)
 
 

@@ -1,0 +1,27 @@
+"""Periodic work that only the elected process does."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from evenhand.settings import Settings
+from evenhand.store.blobs import discard_abandoned
+from evenhand.store.database import Database
+
+CHUNKS_PER_SECOND = 8
+
+
+@dataclass(frozen=True)
+class Upkeep:
+    """Each has a thread of its own, and writes nothing when nothing is due.
+
+    At a change of the elected process, two may run it at once.
+    """
+
+    run: Callable[[Settings, Database], object]
+    seconds: float
+    """The pause between runs."""
+
+
+UPKEEP = [
+    Upkeep(lambda _, database: discard_abandoned(database, most_chunks=CHUNKS_PER_SECOND), 1),
+]
