@@ -85,7 +85,7 @@ def work(settings: Settings) -> None:
         log.info("worker ready", worker=worker_id, **offer)
 
     broker.app.task(name=TASK)(run_unit)
-    broker.app.conf.update(worker_consumer=SteadyConsumer)
+    broker.app.conf.update(worker_consumer=SteadyConsumer, worker_pool=PromptPool)
     # With a receiver here, Celery leaves the logs alone.
     signals.setup_logging.connect(lambda **_: None, weak=False)
     signals.worker_ready.connect(offer_slots)
@@ -95,7 +95,6 @@ def work(settings: Settings) -> None:
             [
                 "--quiet",
                 "worker",
-                f"--pool={__name__}:PromptPool",
                 f"--concurrency={settings.slots}",
                 f"--queues={','.join(queue.name for queue in own_queues())}",
                 f"--hostname={worker_id}@%h",
