@@ -1,0 +1,48 @@
+"""The candidates that each way of searching gives, and the choice among them."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from evenhand.methods.alternatives.rules import Family
+from evenhand.methods.alternatives.scorers import BoostedScorer, LinearScorer, Scorer
+from evenhand.methods.alternatives.training import Candidate, Training
+from evenhand.methods.alternatives.tree import SmallTree
+from evenhand.methods.arrays import Floats
+from evenhand.methods.mitigation.rebalancing import label_counts, reweigh
+
+RUNGS = 16
+
+
+def plain(training: Training, family: Family) -> Candidate:
+    """The family's model of the outcome, with no regard to the groups."""
+    if family == "tree":
+        return SmallTree(training, 0).plain()
+    return _scorer(training, family, np.empty((len(training.outcome), 0))).plain()
+
+
+def reweighed(training: Training, family: Family) -> Candidate:
+    """`plain`, with the weights that make the outcome independent of the group."""
+    groups, outcome = training.groups, training.outcome
+    counts = label_counts(groups, outcome, groups=int(groups.max()) + 1)
+    weights = reweigh(counts.clip(1))[groups, outcome.astype(np.intp)]
+    return plain(replace(training, weights=weights), family)
+
+
+def constrained(training: Training, family: Family, limit: float | None = None) -> list[Candidate]:
+    """Candidates for `RUNGS` even steps from the family's own gap down to 0, and for `limit`."""
+    if family == "tree":
+        return [each for sign in (-1, 1) for each in ladder(SmallTree(training, sign), limit)]
+    return ladder(_scorer(training, family, training.contrasts()), limit)
+
+
+def ladder(fit: Scorer | SmallTree, limit: float | None, rungs: int = RUNGS) -> list[Candidate]:
+    start = fit.plain()
+    aims = np.linspace(0, start.figures.gap, rungs, endpoint=False).tolist()
+    if limit is not None and limit < start.figures.gap:
+        aims.append(limit)
+    return [start, *fit.narrowed(sorted(set(aims), reverse=True), limit)]
+
+
+def _scorer(training: Training, family: Family, contrasts: Floats) -> Scorer:
+    return (BoostedScorer if family == "boosting" else LinearScorer)(training, contrasts)
