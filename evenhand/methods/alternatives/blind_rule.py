@@ -4,8 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from evenhand.errors import InvalidInput
-from evenhand.methods.alternatives.rules import MIN_ROWS, Rates, Rule
+from evenhand.methods.alternatives.rules import Rates, Rule
 from evenhand.methods.alternatives.scorers import LinearScorer, Scorer
 from evenhand.methods.alternatives.search import ladder
 from evenhand.methods.alternatives.training import FOLDS, Training
@@ -35,8 +34,6 @@ class BlindRule:
         rng: np.random.Generator,
     ) -> None:
         rates = Rates.of(rule, groups, outcome)
-        if not len(rates):
-            raise InvalidInput(f"Fewer than two groups have the {MIN_ROWS} rows that a rate needs.")
         folds = stratified_folds(2 * groups.astype(np.intp) + outcome, FOLDS, rng)
         free = np.zeros(len(categorical), np.intp)
         self._training = Training(values, categorical, free, outcome, groups, rates, folds)

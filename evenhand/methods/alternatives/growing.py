@@ -10,6 +10,8 @@ from evenhand.methods.arrays import Codes, Floats
 from evenhand.methods.learners.trees import Bins
 
 LEAVES = 15
+# On little data, small trees predict better.
+FEWEST_LEAVES, ROWS_A_LEAF = 6, 1000
 NODES = 2 * LEAVES - 1
 SHRINKAGE = 0.15
 MIN_LEAF = 10.0
@@ -33,6 +35,7 @@ class Grower(NamedTuple):
     """For each bin, the way in which the log odds must go across a split there, or 0."""
     share: float
     """The weight of the contrasts' squared error."""
+    leaves: int
     training: Members
     stats: Floats
     histograms: Floats
@@ -42,9 +45,18 @@ class Grower(NamedTuple):
         stats = np.zeros((len(weights), (GRADIENT + outputs + 3) // 4 * 4))
         stats[:, WEIGHT] = weights
         training = np.flatnonzero(weights).astype(np.uint32)
+        leaves = min(max(len(training) // ROWS_A_LEAF, FEWEST_LEAVES), LEAVES)
         histograms = np.empty((NODES, bins.size, stats.shape[1]))
         return cls(
-            bins.rows, bins.columns, bins.features, signs, share, training, stats, histograms
+            bins.rows,
+            bins.columns,
+            bins.features,
+            signs,
+            share,
+            leaves,
+            training,
+            stats,
+            histograms,
         )
 
     def grow(
@@ -106,7 +118,7 @@ def _grow(
         node = 0
         for other in range(count):
             node = other if gains[other] > gains[node] else node
-        if count == NODES or gains[node] <= 0:
+        if count == 2 * grower.leaves - 1 or gains[node] <= 0:
             return
         start, stop, feature = nodes[node, 0], nodes[node, 1], nodes[node, 2]
         splits[node], children[node], gains[node] = nodes[node, 3], count, 0

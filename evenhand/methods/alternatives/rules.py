@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
+from evenhand.errors import InvalidInput
 from evenhand.methods.arrays import Codes, Flags, Floats
 
 Rule = Literal["demographic_parity", "equal_opportunity", "equalized_odds"]
@@ -14,6 +15,12 @@ Family = Literal["logistic", "boosting", "tree"]
 MIN_ROWS = 20
 """A rate of fewer rows is mostly noise, which a search would only chase."""
 RATE_TOLERANCE = 0.01
+
+_BEHIND: dict[Rule, str] = {
+    "demographic_parity": "",
+    "equal_opportunity": " with the favorable outcome",
+    "equalized_odds": " with each outcome",
+}
 
 
 class Figures(NamedTuple):
@@ -33,24 +40,26 @@ class Rates:
     groups: Codes
     sides: Codes
     """All (m,). Rates are compared with those of the same side, 0 or 1."""
-    left_out: Codes
-    """The groups that have too few rows for one of their rates."""
 
     @classmethod
     def of(cls, rule: Rule, groups: Codes, outcome: Flags) -> Self:
-        """For groups (n,) coded from 0. There may be no rates, if too few groups are large."""
+        """For groups (n,) coded from 0. One with under `MIN_ROWS` behind a rate is left out."""
         sides = 2 if rule == "equalized_odds" else 1
         count = (int(groups.max()) + 1) * sides
         cells = groups.astype(np.intp) * sides + (outcome if sides == 2 else 0)
         if rule == "equal_opportunity":
             cells[~outcome] = count
         sizes = np.bincount(cells, minlength=count)[:count].reshape(-1, sides)
-        large = sizes >= MIN_ROWS
-        kept = np.flatnonzero(large & (large.sum(axis=0) > 1))
+        large = sizes.min(axis=1) >= MIN_ROWS
+        if large.sum() < 2:
+            raise InvalidInput(
+                f"Fewer than two groups have {MIN_ROWS} rows{_BEHIND[rule]} to search on. Use more "
+                "rows, or merge groups with `rest` or `cuts`."
+            )
+        kept = np.flatnonzero(large.repeat(sides))
         places = np.full(count + 1, len(kept))
         places[kept] = np.arange(len(kept))
-        small = np.flatnonzero(~large.all(axis=1))
-        return cls(places[cells], sizes.ravel()[kept] * 1.0, kept // sides, kept % sides, small)
+        return cls(places[cells], sizes.ravel()[kept] * 1.0, kept // sides, kept % sides)
 
     def __len__(self) -> int:
         return len(self.sizes)

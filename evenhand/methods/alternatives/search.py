@@ -1,5 +1,6 @@
-"""The candidates that each way of searching gives, and the choice among them."""
+"""The candidates that each way of searching gives."""
 
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -33,7 +34,14 @@ def constrained(training: Training, family: Family, limit: float | None = None) 
     """Candidates for `RUNGS` even steps from the family's own gap down to 0, and for `limit`."""
     if family == "tree":
         return [each for sign in (-1, 1) for each in ladder(SmallTree(training, sign), limit)]
-    return ladder(_scorer(training, family, training.contrasts()), limit)
+    scorer = _scorer(training, family, training.contrasts())
+    candidates = ladder(scorer, limit)
+    if not training.selection_rate:
+        # A free rate drifts towards selecting everybody or nobody, and can pass better rules by.
+        anchored = copy(scorer)
+        anchored.training = replace(training, selection_rate=float(training.outcome.mean()))
+        candidates += ladder(anchored, limit)
+    return candidates
 
 
 def ladder(fit: Scorer | SmallTree, limit: float | None, rungs: int = RUNGS) -> list[Candidate]:

@@ -43,8 +43,11 @@ class Training:
     weights: Floats | None = None
 
     def without(self, columns: Flags) -> Self:
-        """The columns (d,) are made constant, so that models keep their shape and ignore them."""
-        return replace(self, values=np.where(columns, 0.0, self.values))
+        """The same rows, less the columns that are marked (d,)."""
+        values, categorical = self.values[:, ~columns], self.categorical[~columns]
+        return replace(
+            self, values=values, categorical=categorical, monotone=self.monotone[~columns]
+        )
 
     @cached_property
     def encoding(self) -> Encoding:

@@ -7,14 +7,14 @@ every labelling is tried, in place of a greedy choice.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import xlogy
 
-from evenhand.methods.alternatives.rules import RATE_TOLERANCE
+from evenhand.methods.alternatives.rules import RATE_TOLERANCE, Figures
 from evenhand.methods.alternatives.training import FOLDS, Candidate, Training
 from evenhand.methods.arrays import Flags, Floats
 from evenhand.methods.learners.models import LEAF, TreeModel
@@ -31,7 +31,7 @@ class _Node:
     gain: float = 0
     feature: int = 0
     last_bin: int = 0
-    test: tuple[int, float, int] = field(default=(LEAF, 0, 0))
+    test: tuple[int, float, int] = (LEAF, 0, 0)
     """Once it is split: the column, the threshold and the first child."""
 
 
@@ -40,7 +40,7 @@ class SmallTree:
 
     def __init__(self, training: Training, group_gain: float) -> None:
         self.training, self._group_gain = training, group_gain
-        self._trees = [self._tree(fold) for fold in range(FOLDS)]
+        *self._trees, self._whole = map(self._tree, range(FOLDS + 1))
 
     def plain(self) -> Candidate:
         return self._candidate(None)
@@ -53,11 +53,11 @@ class SmallTree:
         for fold, tree in enumerate(self._trees):
             held = self.training.folds == fold
             decisions[held] = tree.labels(aim)[tree.leaf_of[held]]
-        return Candidate(aim, self.training.figures(decisions), partial(self._whole, aim))
-
-    def _whole(self, aim: float | None) -> TreeModel:
-        tree = self._tree(FOLDS)
-        return tree.model(tree.labels(aim))
+        # The folds' trees differ, so their gaps can cancel where the final tree's does not.
+        labels = self._whole.labels(aim)
+        crossed, own = map(self.training.figures, (decisions, labels[self._whole.leaf_of]))
+        figures = Figures(crossed.accuracy, max(crossed.gap, own.gap), own.selection_rate)
+        return Candidate(aim, figures, partial(self._whole.model, labels))
 
     def _tree(self, fold: int) -> "_Tree":
         weights = self.training.fold_weights(fold)
