@@ -8,11 +8,13 @@ from evenhand.store.tables.base import Base, Owned
 from evenhand.store.tables.datasets import ChunkRow, DatasetRow
 from evenhand.store.tables.jobs import JobRow, UnitRow, WorkerRow
 from evenhand.store.tables.plans import PlanNameRow, PlanRow
+from evenhand.store.tables.webhooks import DeliveryRow, WebhookRow
 
 __all__ = [
     "Base",
     "ChunkRow",
     "DatasetRow",
+    "DeliveryRow",
     "JobRow",
     "KeyRow",
     "Owned",
@@ -20,5 +22,6 @@ __all__ = [
     "PlanRow",
     "SessionRow",
     "UnitRow",
+    "WebhookRow",
     "WorkerRow",
 ]
