@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import Literal
 
 
-def new_id(prefix: Literal["data", "job", "plan", "key", "worker", "hook", "msg"]) -> str:
+def new_id(
+    prefix: Literal["data", "job", "plan", "monitor", "alert", "key", "worker", "hook", "msg"],
+) -> str:
     return f"{prefix}_{secrets.token_hex(10)}"
 
 

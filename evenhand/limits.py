@@ -22,6 +22,7 @@ class Limits(BaseSettings):
     max_spec_bytes: PositiveInt = 1 * MIB
     max_columns: PositiveInt = 2_000
     max_groups: PositiveInt = 1_000
+    max_monitor_groups: PositiveInt = 256
     max_strata: PositiveInt = 100_000
     max_categories: PositiveInt = 20_000
     max_units: PositiveInt = 100_000

@@ -62,7 +62,7 @@ class Spec(Model):
     @classmethod
     def _refuse_ambiguous(cls, given: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
         spec = validate(given)
-        _require_plain_numbers(given, spec, "")
+        require_plain_numbers(given, spec, "")
         return spec
 
     def check(self, profile: Profile) -> None:
@@ -144,17 +144,17 @@ def _count(table: Table, column: str, values: list[Value]) -> dict[str, int]:
     return dict(zip(found.names, found.counts.tolist(), strict=True))
 
 
-def _require_plain_numbers(given: object, read: object, field: str) -> None:
+def require_plain_numbers(given: object, read: object, field: str) -> None:
     """Refuse text such as "45.000" wherever it was read as a number."""
     if isinstance(given, str) and isinstance(read, int | float):
         require_unambiguous(given, field=field.removeprefix("."))
     elif isinstance(given, list) and isinstance(read, list):
         for place, (part, value) in enumerate(zip(given, read, strict=False)):
-            _require_plain_numbers(part, value, f"{field}[{place}]")
+            require_plain_numbers(part, value, f"{field}[{place}]")
     elif isinstance(given, dict) and isinstance(read, dict | Model):
         values = dict(read)
         for key, part in given.items():
-            _require_plain_numbers(part, values.get(key), f"{field}.{key}")
+            require_plain_numbers(part, values.get(key), f"{field}.{key}")
 
 
 class PlanSpec(Spec):

@@ -7,16 +7,21 @@ from evenhand.store.tables.access import KeyRow, SessionRow
 from evenhand.store.tables.base import Base, Owned
 from evenhand.store.tables.datasets import ChunkRow, DatasetRow
 from evenhand.store.tables.jobs import JobRow, UnitRow, WorkerRow
+from evenhand.store.tables.monitors import AlertRow, MonitorChunkRow, MonitorPeriodRow, MonitorRow
 from evenhand.store.tables.plans import PlanNameRow, PlanRow
 from evenhand.store.tables.webhooks import DeliveryRow, WebhookRow
 
 __all__ = [
+    "AlertRow",
     "Base",
     "ChunkRow",
     "DatasetRow",
     "DeliveryRow",
     "JobRow",
     "KeyRow",
+    "MonitorChunkRow",
+    "MonitorPeriodRow",
+    "MonitorRow",
     "Owned",
     "PlanNameRow",
     "PlanRow",
