@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
 
     from evenhand.analyses.adjusted_gap.result import AdjustedGapResult
+    from evenhand.analyses.alternatives.result import AlternativesResult
     from evenhand.analyses.ampute.result import AmputeResult
     from evenhand.analyses.audit.result import AuditResult
     from evenhand.analyses.compare.result import CompareResult
@@ -43,6 +44,7 @@ __all__ = [
     "EvenhandError",
     "__version__",
     "adjusted_gap",
+    "alternatives",
     "ampute",
     "audit",
     "compare",
@@ -96,6 +98,11 @@ def adjusted_gap(data: Any, **fields: Any) -> LocalJob[AdjustedGapResult]:
 def scan(data: Any, **fields: Any) -> LocalJob[ScanResult]:
     """Search the subgroups that `features` describe for a worse `metric`, or a wider gap."""
     return _run("scan", data, fields)
+
+
+def alternatives(data: Any, **fields: Any) -> LocalJob[AlternativesResult]:
+    """Search for a model of the `outcome` that is fairer by `rule`, and reads no group."""
+    return _run("alternatives", data, fields)
 
 
 def repair(data: Any, **fields: Any) -> LocalJob[RepairResult]:

@@ -7,13 +7,16 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from sklearn.utils.multiclass import unique_labels
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
 import evenhand
 from evenhand.client.files import Reading
 from evenhand.client.frames import as_parquet, to_polars
-from evenhand.errors import InvalidInput
+from evenhand.errors import Conflict, InvalidInput, listing
+from evenhand.plans.postprocess import SCORE
+from evenhand.reports.content import report_content
 from evenhand.tables.profile import find_column
 
 Attributes = Sequence[str | Mapping[str, Any]]
@@ -145,6 +148,105 @@ class Imputer(_PlanTransformer):
         self.missing = missing
         self.on_unknown = on_unknown
         self.keep_sensitive = keep_sensitive
+
+
+class FairClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """The model that `evenhand.alternatives` chooses. Only `fit` reads the sensitive columns.
+
+    The parameters are that function's, and `features` are by default all the columns that have no
+    other role. `favorable` is the class that is good for the person, by default the greater one
+    of 0 and 1, or of False and True.
+    """
+
+    def __init__(
+        self,
+        sensitive: Attributes,
+        features: Sequence[str] | None = None,
+        *,
+        rule: str,
+        max_gap: float | None = None,
+        max_loss: float | None = None,
+        selection_rate: float | None = None,
+        models: Sequence[str] | None = None,
+        monotone: Mapping[str, str] | None = None,
+        categorical: Sequence[str] | None = None,
+        favorable: Any = None,
+        held_out: float = 0.25,
+        new_values: str = "rare",
+        id_column: str | None = None,
+        seed: int = 0,
+        missing: Sequence[str] | None = None,
+    ) -> None:
+        self.sensitive = sensitive
+        self.features = features
+        self.rule = rule
+        self.max_gap = max_gap
+        self.max_loss = max_loss
+        self.selection_rate = selection_rate
+        self.models = models
+        self.monotone = monotone
+        self.categorical = categorical
+        self.favorable = favorable
+        self.held_out = held_out
+        self.new_values = new_values
+        self.id_column = id_column
+        self.seed = seed
+        self.missing = missing
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Learn `plan_`, with the kind's result as `result_`. It fails if no model is found."""
+        frame, labels = to_polars(_as_frame(X)), column_or_1d(y)
+        check_consistent_length(frame, labels)
+        self.classes_ = unique_labels(labels)
+        classes, favorable = self.classes_.tolist(), self.favorable
+        favorable = 1 if favorable is None and classes == [0, 1] else favorable
+        if len(classes) != 2 or favorable not in classes:
+            raise InvalidInput(
+                f"y has the classes {listing(classes)}. It needs two, with `favorable` naming the "
+                "one that is good for the person."
+            )
+        self._favorable = classes.index(favorable)
+        spec = {name: value for name, value in self.get_params().items() if value is not None}
+        spec.pop("favorable", None)
+        reading: Reading = {"missing": spec.pop("missing")} if "missing" in spec else {}
+        others = {*_columns(self.sensitive, frame), *_columns(self.id_column, frame)}
+        spec.setdefault("features", [name for name in frame.columns if name not in others])
+        outcome = "y" + "'" * max(map(len, frame.columns))  # Longer than any name in X.
+        spec |= {"kind": "alternatives", "outcome": {"column": outcome, "favorable": True}}
+        rows = frame.with_columns(pl.Series(outcome, labels == favorable))
+        job = evenhand.run(spec, rows, progress=False, **reading)
+        if job.result.chosen is None:
+            raise Conflict(f"{report_content(job.record()).headline}. Loosen the limit.")
+        self.plan_, self.result_ = job.plan, job.result
+        self.feature_names_in_ = np.array(frame.columns, dtype=object)
+        self.n_features_in_ = frame.width
+        return self
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Each row's class. A frame needs only the features."""
+        is_favorable = self.predict_proba(X)[:, self._favorable] > 0.5
+        return np.asarray(
+            self.classes_[np.where(is_favorable, self._favorable, 1 - self._favorable)]
+        )
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """(n, 2) from the plan's `adjusted_score`, which ranks rows and is not calibrated."""
+        check_is_fitted(self, "plan_")
+        frame = to_polars(_as_frame(X, list(self.feature_names_in_)), self.plan_.inputs)
+        scores = self.plan_.transform(frame)[SCORE]
+        if scores.has_nulls():
+            raise InvalidInput(
+                f"Row {scores.is_null().arg_true()[0] + 1:,} has a blank in a feature that had "
+                "none in training. Put an `Imputer` before this step."
+            )
+        both = np.column_stack([1 - scores.to_numpy(), scores.to_numpy()])
+        return both if self._favorable else both[:, ::-1]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
+        tags.classifier_tags.multi_class = False
+        return tags
 
 
 def _as_frame(X: Any, names: list[str] | None = None) -> Any:

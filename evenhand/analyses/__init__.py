@@ -2,6 +2,7 @@
 
 from evenhand.analyses import (
     adjusted_gap,
+    alternatives,
     ampute,
     audit,
     compare,
@@ -27,6 +28,7 @@ KINDS: dict[str, Kind] = {
         scan.KIND,
         compare.KIND,
         adjusted_gap.KIND,
+        alternatives.KIND,
         repair.KIND,
         transform.KIND,
         repair_study.KIND,

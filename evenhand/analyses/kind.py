@@ -107,7 +107,7 @@ class Kind:
     @property
     def made_dataset(self) -> str | None:
         """The result's field with the id of the dataset that the kind makes, if it makes one."""
-        fields = "dataset", "runs", "strata"
+        fields = "dataset", "runs", "strata", "tried"
         return next((field for field in fields if field in self.result.model_fields), None)
 
     def parse(self, spec: Mapping[str, Any]) -> Spec:

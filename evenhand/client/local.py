@@ -77,6 +77,8 @@ class LocalJob(Finished, Generic[R]):
         """The plan that the job learned."""
         for plan in self._outputs.plans.values():
             return ExportedPlan.of(plan, self.spec["name"] or self.kind)
+        if hasattr(self.result, "plan"):
+            raise Conflict("The job found no model, so it has no plan. Its report says why.")
         raise Conflict(f"A job of kind {self.kind} learns no plan.")
 
     @property

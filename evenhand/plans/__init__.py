@@ -1,5 +1,6 @@
 """What is learned and stored: its format and its transform."""
 
+from evenhand.plans.alternatives import AlternativesPlan
 from evenhand.plans.impute import ImputePlan
 from evenhand.plans.plan import Plan
 from evenhand.plans.postprocess import PostprocessPlan
@@ -10,4 +11,5 @@ PLAN_TYPES: dict[str, type[Plan]] = {
     "repair": RepairPlan,
     "postprocess": PostprocessPlan,
     "impute": ImputePlan,
+    "alternatives": AlternativesPlan,
 }

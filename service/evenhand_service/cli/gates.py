@@ -17,7 +17,7 @@ KINDS_WITH = {
     "checks": {"audit", "compare"},
     "drift": {"transform"},
     "dataset": {"transform", "rebalance", "ampute"},
-    "plan": {"repair", "postprocess", "impute"},
+    "plan": {"repair", "postprocess", "impute", "alternatives"},
     "runs": {"missingness_study", "repair_study", "postprocess_study"},
 }
 

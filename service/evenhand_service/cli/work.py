@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import evenhand
-from evenhand.errors import InvalidInput
+from evenhand.errors import Conflict, InvalidInput
 from evenhand.words import counted
 from evenhand_service.cli.gates import KINDS_WITH, FailOn, enforce_gates, field_of, require_gates
 from evenhand_service.cli.jobs import deliver, succeeded
@@ -116,9 +116,11 @@ def run(
     if output:
         client.download(job["result"][made], output)
         tell(f"Wrote {output}.")
-    if save_plan:
+    if save_plan and job["result"]["plan"]:
         save_plan_file(client.plan(job["result"]["plan"]), save_plan)
     deliver(client, job, gates=gates, report=report, brief=brief, as_json=as_json)
+    if save_plan and not job["result"]["plan"]:
+        raise Conflict("The job found no model, so it has no plan to save.")
 
 
 def _run_here(
@@ -145,12 +147,12 @@ def _run_here(
         show_finding(write_finding(job.record()).model_dump(), brief=brief)
     if output:
         job.save_data(output)
-    if save_plan:
-        save_plan_file(job.plan, save_plan)
-    elif job.kind in KINDS_WITH["plan"]:
-        tell("The plan was not kept. --save-plan FILE keeps it.")
     if report:
         job.save_report(report)
+    if save_plan:
+        save_plan_file(job.plan, save_plan)
+    elif getattr(job.result, "plan", None):
+        tell("The plan was not kept. --save-plan FILE keeps it.")
     for path in filter(None, (output, report)):
         tell(f"Wrote {path}.")
     return job.record().result
