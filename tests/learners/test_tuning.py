@@ -1,7 +1,13 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from sklearn.metrics import accuracy_score, confusion_matrix, matthews_corrcoef
 
+from evenhand.methods.learners.boosting import grid_boosting
+from evenhand.methods.learners.cross_validation import CrossValidation
+from evenhand.methods.learners.forest import grid_forest
+from evenhand.methods.learners.logistic import grid_logistic
 from evenhand.methods.learners.tuning import GridScores, Objective, averaged, tune
 
 THRESHOLDS = [0.1, 0.3, 0.5, 0.7, 0.9]
@@ -48,3 +54,17 @@ def test_the_first_wins_a_tie_and_copies_are_averaged():
     assert tuned.setting == {"threshold": 0.3}
     assert tuned.decisions.tolist() == [False, True]
     assert scores.approximations == {"a", "b"}
+
+
+def test_every_learner_heeds_the_rows_weights():
+    rng = np.random.default_rng(0)
+    values, outcome = rng.integers(3, size=(900, 1)).astype(float), rng.random(900) < 0.5
+    folds = np.arange(900) % 3
+    data = CrossValidation.of(values, np.array([True]), outcome, folds=folds, queries=values[:9])
+    data = replace(data, row_weights=np.where(outcome, 1.5, 0.5))
+    for scores in (
+        grid_logistic(data, ridge=1e-3),
+        grid_forest(data, trees=50, rng=rng),
+        grid_boosting(data, stumps=20, shrinkages=[0.1]),
+    ):
+        assert scores.queries == pytest.approx(0.75, abs=0.05)

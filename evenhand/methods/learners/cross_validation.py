@@ -29,6 +29,8 @@ class CrossValidation:
     queries: Design
     query_origin: NDArray[np.intp]
     """(q,)"""
+    row_weights: Floats | None = None
+    """(n,): what each training row weighs, if not 1."""
 
     @classmethod
     def of(
@@ -52,9 +54,12 @@ class CrossValidation:
 
     @cached_property
     def weights(self) -> Floats:
-        """(1 + folds, u): the copies of each row among all rows, then with each fold left out."""
-        kept = [self.origin, *(self.origin[self.folds != f] for f in range(self.folds.max() + 1))]
-        return np.array([np.bincount(rows, minlength=len(self.design)) for rows in kept], float)
+        """(1 + folds, u): each merged row's weight in all rows, then with each fold left out."""
+        own = 1.0 if self.row_weights is None else self.row_weights
+        weights = np.empty((self.folds.max() + 2, len(self.design)))
+        for fold, sums in enumerate(weights, -1):
+            sums[:] = np.bincount(self.origin, own * (self.folds != fold), len(self.design))
+        return weights
 
     @cached_property
     def bins(self) -> Bins:

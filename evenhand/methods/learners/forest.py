@@ -26,6 +26,7 @@ SHIFT = 32
 FAVORABLE = (1 << SHIFT) - 1
 # The smaller child is grown first, so the nodes that wait at least halve in size.
 MAX_WAITING = 34
+URN_PLACES = 1 << 18
 
 Tallies = NDArray[np.int64]
 Positions = NDArray[np.uint32]
@@ -128,8 +129,16 @@ def _score(
     """The merged rows' and queries' sums of leaves and numbers of votes, and the Gini gains."""
     grower, count = _Grower(data.bins, data.outcome, rng), len(data.bins.rows)
     sums, votes, origin = np.zeros(count), np.zeros(count), data.origin.astype(np.uint32)
+    # Each row fills a share of the urn that is in proportion to its weight.
+    urn = np.arange(len(origin), dtype=np.uint32)
+    if data.row_weights is not None:
+        ends = np.cumsum(data.row_weights)
+        places = np.rint(ends / ends[-1] * max(URN_PLACES, 4 * len(origin))).astype(np.intp)
+        urn = urn.repeat(np.diff(places, prepend=0))
     for _ in range(trees):
-        tallies, bag, queries, absent = _bootstrap(origin, grower.one_copy, count, grower.state)
+        tallies, bag, queries, absent = _bootstrap(
+            origin, urn, grower.one_copy, count, grower.state
+        )
         sums += grower.grow(tallies, bag, queries) * absent
         votes += absent
     return sums, votes, grower.gains
@@ -148,13 +157,13 @@ def _below(state: np.uint64, limit: int) -> np.uint32:
 
 @njit(cache=True, nogil=True)
 def _bootstrap(
-    origin: Positions, one_copy: Tallies, count: int, state: NDArray[np.uint64]
+    origin: Positions, urn: Positions, one_copy: Tallies, count: int, state: NDArray[np.uint64]
 ) -> tuple[Tallies, Positions, Positions, Floats]:
     """Merged rows' tallies, those in the bag, those to score, and each one's copies out of bag."""
     draws, current = np.zeros(len(origin), np.int32), state[0]
     for _ in range(len(origin)):
         current = _advance(current)
-        draws[_below(current, len(origin))] += 1
+        draws[urn[_below(current, len(urn))]] += 1
     state[0] = current
 
     tallies, absent = np.zeros(count, np.int64), np.zeros(count)

@@ -52,6 +52,8 @@ class Tuned:
     """The chosen grid point, with its `threshold`."""
     decisions: NDArray[np.bool_]
     """(q,)"""
+    point: int
+    """The grid point's place among the settings."""
 
 
 def averaged(copies: Sequence[GridScores]) -> GridScores:
@@ -71,6 +73,7 @@ def tune(
     *,
     thresholds: Sequence[float],
     objective: Objective,
+    weights: Floats | None = None,
 ) -> Tuned:
     """The grid point and threshold t with the best mean objective over the folds.
 
@@ -79,7 +82,10 @@ def tune(
     count = int(folds.max()) + 1
     counts = np.array(
         [
-            [tally(folds, outcome, held_out > threshold, groups=count) for threshold in thresholds]
+            [
+                tally(folds, outcome, held_out > threshold, groups=count, weight=weights)
+                for threshold in thresholds
+            ]
             for held_out in scores.held_out
         ]
     )
@@ -89,4 +95,5 @@ def tune(
     return Tuned(
         {**scores.settings[point], "threshold": thresholds[cut]},
         scores.queries[point] > thresholds[cut],
+        point,
     )
