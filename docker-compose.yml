@@ -7,6 +7,7 @@ x-environment: &environment
   # With no value here, each is taken from the environment or .env if it is set there.
   EVENHAND_SLOTS:
   EVENHAND_LEASE_SECONDS:
+  EVENHAND_WEBHOOK_HOSTS:
   EVENHAND_MAX_UPLOAD_BYTES:
   EVENHAND_MAX_UNPACKED_BYTES:
   EVENHAND_MAX_TRANSFORM_BYTES:
@@ -19,6 +20,7 @@ x-environment: &environment
   EVENHAND_MAX_CATEGORIES:
   EVENHAND_MAX_UNITS:
   EVENHAND_MAX_QUEUED_JOBS:
+  EVENHAND_MAX_WEBHOOKS:
   EVENHAND_MAX_UNIT_SECONDS:
 
 x-evenhand: &evenhand

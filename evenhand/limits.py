@@ -27,6 +27,7 @@ class Limits(BaseSettings):
     max_categories: PositiveInt = 20_000
     max_units: PositiveInt = 100_000
     max_queued_jobs: PositiveInt = 1_000
+    max_webhooks: PositiveInt = 100
     max_unit_seconds: PositiveFloat = 3_600
 
 

@@ -5,13 +5,14 @@ from pathlib import Path
 from typing import Annotated, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, PositiveInt, SecretStr, model_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import AfterValidator, Field, PositiveInt, SecretStr, field_validator, model_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from evenhand.errors import InvalidInput
 from evenhand.home import default_data_dir
 
 SHORTEST_KEY = 20
+_HOST = r"([a-z0-9._-]+|\[[0-9a-f:.]+\])(:[1-9][0-9]{0,4})?"
 _ESCAPE = "In a password, write @ / ? # as %40 %2F %3F %23."
 
 
@@ -33,6 +34,12 @@ class Settings(BaseSettings):
     api_key: SecretStr | None = None
     slots: PositiveInt = Field(default_factory=_cores)
     lease_seconds: Annotated[float, Field(ge=1, le=3_600)] = 20
+    webhook_hosts: Annotated[tuple[str, ...], NoDecode] = ()
+
+    @field_validator("webhook_hosts", mode="before")
+    @classmethod
+    def _split_hosts(cls, hosts: object) -> object:
+        return hosts.lower().replace(",", " ").split() if isinstance(hosts, str) else hosts
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -52,6 +59,11 @@ class Settings(BaseSettings):
             raise InvalidInput(
                 "EVENHAND_BROKER_URL must be unset or read "
                 f"redis://:PASSWORD@HOST:PORT/NUMBER. {_ESCAPE}"
+            )
+        if not all(re.fullmatch(_HOST, host) for host in self.webhook_hosts):
+            raise InvalidInput(
+                "EVENHAND_WEBHOOK_HOSTS must read HOST,HOST:PORT,... with no scheme, path or "
+                "wildcard, and an IPv6 address in brackets."
             )
         if self.broker_url and not self.database_url:
             raise InvalidInput(

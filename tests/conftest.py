@@ -18,6 +18,8 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+_SHARED = {"webhook_hosts": "127.0.0.1"}
+
 
 @pytest.fixture(scope="session")
 def public_data():
@@ -35,13 +37,13 @@ def outputs(tmp_path):
 @pytest.fixture(scope="session")
 def embedded(tmp_path_factory):
     """One service for all tests that only need a service. Leave its processes alone."""
-    with deploy("embedded", tmp_path_factory.mktemp("embedded")) as deployment:
+    with deploy("embedded", tmp_path_factory.mktemp("embedded"), **_SHARED) as deployment:
         yield deployment
 
 
 @pytest.fixture(scope="session")
 def cluster(tmp_path_factory):
-    with deploy("cluster", tmp_path_factory.mktemp("cluster"), slots=2) as deployment:
+    with deploy("cluster", tmp_path_factory.mktemp("cluster"), slots=2, **_SHARED) as deployment:
         yield deployment
 
 

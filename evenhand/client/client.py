@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import json
 import math
-from collections.abc import Iterator, Mapping
+import time
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Protocol, Self, Unpack
 
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
 
     from evenhand.client.results import Job
     from evenhand.resources import Dataset, DatasetSummary, Item, JobSummary, PlanSummary, Status
+    from evenhand.webhooks import Delivery, DeliveryStatus, NewWebhook, Webhook
 
 
 class Identified(Protocol):
@@ -186,6 +189,45 @@ class Client:
 
     def delete_plan(self, plan: Reference) -> None:
         self.connection.send("DELETE", route("plans", _id(plan)))
+
+    def create_webhook(self, url: str, *, events: Sequence[str] | None = None) -> NewWebhook:
+        """By default for all events. Only this answer has the `secret`."""
+        from evenhand.webhooks import NewWebhook
+
+        spec = json.dumps({"url": url} | ({} if events is None else {"events": events}))
+        response = self.connection.send("POST", "/v1/webhooks", body=spec.encode, headers=JSON)
+        return _read(NewWebhook, response.json())
+
+    def webhooks(self) -> Iterator[Webhook]:
+        from evenhand.webhooks import Webhook
+
+        return self._list("webhooks", Webhook)
+
+    def deliveries(
+        self, webhook: Reference, *, status: DeliveryStatus | None = None
+    ) -> Iterator[Delivery]:
+        from evenhand.webhooks import Delivery
+
+        path = route("webhooks", _id(webhook), "deliveries")
+        return self._list(path.removeprefix("/v1/"), Delivery, status=status)
+
+    def test_webhook(self, webhook: Reference, *, timeout: float = 30) -> Delivery:
+        """Send a test event, and wait for its first attempt to end."""
+        sent = self.connection.send("POST", route("webhooks", _id(webhook), "test")).json()["id"]
+        deadline = time.monotonic() + timeout
+        while time.monotonic() < deadline:
+            time.sleep(0.2)
+            delivery = next((each for each in self.deliveries(webhook) if each.id == sent), None)
+            if delivery and (delivery.error or delivery.status != "pending"):
+                return delivery
+        raise TimeoutError(f"Delivery {sent} is still waiting behind the webhook's other events.")
+
+    def retry_delivery(self, webhook: Reference, delivery: Reference) -> None:
+        part = route("deliveries", _id(delivery), "retry").removeprefix("/v1/")
+        self.connection.send("POST", route("webhooks", _id(webhook), part))
+
+    def delete_webhook(self, webhook: Reference) -> None:
+        self.connection.send("DELETE", route("webhooks", _id(webhook)))
 
     def version(self) -> str:
         """The service's version."""

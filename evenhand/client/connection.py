@@ -63,7 +63,7 @@ class Connection:
         address = _address(url or os.environ.get("EVENHAND_URL") or DEFAULT_URL)
         self.url = str(address.copy_with(userinfo=b"")).rstrip("/")
         self.patience, self.progress = patience, progress
-        self._is_local = _is_loopback(address.host)
+        self._is_local = is_loopback(address.host)
         self._key = (key or os.environ.get("EVENHAND_API_KEY", "")).strip()
         self._has_answered = False
         self.http = httpx.Client(
@@ -226,7 +226,7 @@ def _address(url: str) -> httpx.URL:
     raise InvalidInput(f"The service's address (EVENHAND_URL) must look like {DEFAULT_URL}.")
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:

@@ -29,6 +29,7 @@ from evenhand.jobs import hidden
 from evenhand.logs import log
 from evenhand.resources import Status
 from evenhand.store.database import Database, Now
+from evenhand.store.outbox import emit_job_ended
 from evenhand.store.tables.jobs import JOB_IS_ACTIVE, UNIT_IS_OUT, JobRow, UnitRow, WorkerRow
 
 ATTEMPTS = 3
@@ -204,6 +205,8 @@ def end_job(
     job.status = status
     job.error = json.dumps(error.problem()) if error else None
     release_job(session, job)
+    if job.subject is None:
+        emit_job_ended(session, job)
     ended = partial(log.info, "job ended", job=job.id, kind=job.kind, status=status)
     event.listen(session, "after_commit", lambda _: ended())
     if job.runs_again:

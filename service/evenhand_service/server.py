@@ -20,6 +20,7 @@ from evenhand.store.keys import ensure_first_key
 from evenhand.store.migrate import prepare
 from evenhand_service.app import create_app
 from evenhand_service.console import sign_in_path
+from evenhand_service.sender import sending_webhooks
 from evenhand_service.service import Service
 from evenhand_workers.local import local_slots
 
@@ -57,7 +58,7 @@ def serve(settings: Settings, *, host: str, port: int) -> None:
 
         slots = remote_slots
     app = create_app()
-    with slots(settings, database) as broker:
+    with slots(settings, database) as broker, sending_webhooks(settings, database):
         service = Service(settings, database, Disk(settings.data_dir), broker, threading.Event())
         app.state.service = service
         _greet(service, listener, first_key)

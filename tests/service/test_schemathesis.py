@@ -70,7 +70,7 @@ def test_generated_requests(api_schema, real_ids, route):
             case.query.pop("wait", None)
         call(case)
         if method != "delete" and path.startswith("/v1/"):
-            real = real_ids[path.split("/")[2]]
+            real = real_ids.get(path.split("/")[2], "none")
             case.path_parameters = dict.fromkeys(case.path_parameters or (), real)
             if isinstance(case.body, dict) and "dataset" in case.body:
                 case.body["dataset"] = real_ids["datasets"]

@@ -17,6 +17,7 @@ from evenhand.files.writing import MEDIA_TYPES
 from evenhand.plans.document import PlanDocument
 from evenhand.resources import Job, Problem
 from evenhand.samples import hiring
+from evenhand.webhooks import WebhookSpec
 from evenhand_service.api import problems
 
 Json = dict[str, Any]
@@ -136,7 +137,7 @@ def _kind_schemas() -> Json:
     jobs = {name: _job_model(kind) for name, kind in KINDS.items()}
     previewed = [kind.result for kind in KINDS.values() if kind.units and kind.units.preview]
     specs = [kind.spec for kind in KINDS.values()]
-    models: list[type[BaseModel]] = [*jobs.values(), *specs, *previewed, PlanDocument]
+    models: list[type[BaseModel]] = [*jobs.values(), *specs, *previewed, PlanDocument, WebhookSpec]
     references, top = models_json_schema(
         [(model, "validation") for model in models],
         ref_template=_REFERENCE,
