@@ -151,7 +151,7 @@ def ampute(data: Any, **fields: Any) -> LocalJob[AmputeResult]:
 
 
 def impute(data: Any, **fields: Any) -> LocalJob[ImputeResult]:
-    """Learn a plan that fills the holes in `features`."""
+    """Learn a plan that fills the holes in `features`, or draw completed copies for an audit."""
     return _run("impute", data, fields)
 
 

@@ -132,6 +132,8 @@ class Imputer(_PlanTransformer):
         categorical: Sequence[str] | None = None,
         sensitive: Attributes | None = None,
         whole_numbers: bool = False,
+        fairness: float = 0,
+        id_column: str | None = None,
         seed: int = 0,
         missing: Sequence[str] | None = None,
         on_unknown: str = "fail",
@@ -144,10 +146,22 @@ class Imputer(_PlanTransformer):
         self.categorical = categorical
         self.sensitive = sensitive
         self.whole_numbers = whole_numbers
+        self.fairness = fairness
+        self.id_column = id_column
         self.seed = seed
         self.missing = missing
         self.on_unknown = on_unknown
         self.keep_sensitive = keep_sensitive
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        if self.method == "multiple":
+            raise InvalidInput(
+                "`multiple` makes copies for an audit, and no plan: use `evenhand.impute`."
+            )
+        return super().fit(X, y)
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+        return np.array([*super().get_feature_names_out(), *self.result_.flags], dtype=object)
 
 
 class FairClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]

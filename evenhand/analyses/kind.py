@@ -9,6 +9,7 @@ from typing import Any, Generic, TypeVar, get_args
 import numpy as np
 from pydantic import ValidationError
 
+from evenhand.analyses.copies import one_copy_notes
 from evenhand.analyses.outputs import Outputs
 from evenhand.analyses.result import Result
 from evenhand.analyses.spec import Spec
@@ -40,7 +41,7 @@ class Task(Generic[S]):
     def __post_init__(self) -> None:
         tops = Tops(self.spec, self.table)
         object.__setattr__(self, "spec", tops.settled(self.spec))
-        self.notes.extend(tops.notes)
+        self.notes.extend([*one_copy_notes(self.table.profile, self.spec.where), *tops.notes])
 
     def random(self, *key: int) -> np.random.Generator:
         """Numbers that depend only on the spec's seed and the key, such as a repetition."""

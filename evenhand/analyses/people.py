@@ -1,7 +1,8 @@
 """Rows that are people: one each, many each (`count`), or several rows to one (`id_column`)."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from evenhand.errors import InvalidInput
 from evenhand.methods.arrays import Codes, Flags, Floats
 from evenhand.methods.metrics.clusters import Clusters, design_effect
 from evenhand.methods.metrics.intervals import Proportion
+from evenhand.methods.metrics.pooling import CopiedCells
 from evenhand.tables import MISSING, Attribute, Groups, Label, Table, read_groups
 from evenhand.tables.codes import factorize
 from evenhand.tables.fields import require_weights
@@ -28,11 +30,27 @@ class People:
     count: Floats | None
     persons: Codes | None
     """With `id_column`: (n,) each row's person, numbered from 0."""
+    copies: Codes | None = field(default=None, kw_only=True)
+    """Of m completed copies: (n,) each row's, numbered from 0. Its `count` is then 1/m."""
+    imputations: int | None = field(default=None, kw_only=True)
+
+    @property
+    def is_dependent(self) -> bool:
+        """Whether some rows are of the same person."""
+        return self.persons is not None or self.copies is not None
+
+    def design_effects(self, codes: Codes, size: int) -> Callable[[Floats, Floats], Floats] | None:
+        """From values and weights (n,) to the effect on each code's mean, with MISSING first."""
+        if self.copies is not None:
+            return CopiedCells(self.copies, codes + 1, size + 1).effect
+        if self.persons is not None:
+            return partial(design_effect, Clusters.of(self.persons, codes + 1, size + 1))
+        return None
 
     def among(self, rows: Flags | None = None) -> int:
         """How many people these rows hold, by default all rows."""
         if self.count is not None:
-            return int(self.count.sum() if rows is None else self.count @ rows)
+            return round(self.count.sum() if rows is None else self.count @ rows)
         return self.table.height if rows is None else int(np.count_nonzero(rows))
 
     def different(self) -> int:
@@ -49,11 +67,10 @@ class People:
     def share(self, codes: Codes, size: int, rows: Flags) -> Proportion:
         """(size,) the unweighted share of each code's people that is in these rows."""
         share = Proportion.unweighted(self.by_code(codes, size, rows), self.by_code(codes, size))
-        if self.persons is None:
+        if not (effect_of := self.design_effects(codes, size)):
             return share
-        clusters = Clusters.of(self.persons, codes + 1, size + 1)
-        effects = design_effect(clusters, rows.astype(np.float64), np.ones(len(rows)))
-        return share.inflated(effects[1:])
+        weight = np.ones(len(rows)) if self.count is None else self.count
+        return share.inflated(effect_of(rows.astype(np.float64), weight)[1:])
 
     def one_row_each(self, random: np.random.Generator) -> Codes | None:
         """With `id_column`: a random row of each person, in the table's order."""
@@ -69,7 +86,7 @@ class People:
         settled = [self._with_reference(attribute) for attribute in attributes]
         groups = read_groups(self.table, settled, unknown_as_group=unknown_as_group)
         people = self.by_code(groups.codes, len(groups.labels))
-        return replace(groups, counts=people.astype(np.int64))
+        return replace(groups, counts=people.round().astype(np.int64))
 
     def require_meaning_of_blanks(self, label: Label | None) -> None:
         """A stray "No" in a column of "Yes" and blanks must not make the blanks look unknown."""

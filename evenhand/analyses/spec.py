@@ -11,6 +11,7 @@ from pydantic import (
     model_validator,
 )
 
+from evenhand.analyses.copies import require_one_copy
 from evenhand.errors import InvalidInput, listing
 from evenhand.model import Model
 from evenhand.plans.document import PlanName
@@ -46,6 +47,8 @@ class Spec(Model):
 
     judges_groups: ClassVar[bool] = False
     """Whether values such as "Declined" in its `sensitive` count as not known by default."""
+    pools_copies: ClassVar[bool] = False
+    """Whether it takes several completed copies of the same rows."""
 
     kind: str
     dataset: str
@@ -90,6 +93,8 @@ class Spec(Model):
                 wanted.require_suits(column, filtered=bool(spec._listed))
             elif column.values is not None and not wanted_days(column, wanted):
                 require_values(name, wanted, [entry.value for entry in column.values])
+        if not spec.pools_copies:
+            require_one_copy(profile, spec.where, spec.kind)
         spec.check(profile)
         return spec
 

@@ -6,10 +6,13 @@ from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 from pydantic import Field, PrivateAttr, model_validator
 
 from evenhand.errors import InvalidInput, listing
+from evenhand.methods.array_fields import require
 from evenhand.methods.arrays import Flags, Floats
+from evenhand.methods.transport.form import Transport
 from evenhand.model import Model
 from evenhand.plans.features import Feature, read_matrix
 from evenhand.plans.impute_models import Constants, Donors, Filler, Regressions
@@ -71,11 +74,16 @@ class ImputePlan(Plan):
     """By column. Empty for constants, which are confined when they are fitted, and in format 1."""
     partition: Partition | None = None
     imputer: Annotated[Constants | Regressions | Donors, Field(discriminator="method")]
+    flagged: list[str] = Field(default_factory=list)
+    """Those of `columns` that get a further column, which is 1 where there was a hole."""
+    fairness: Annotated[float, Field(ge=0, le=1)] = 0
+    transports: dict[str, Transport] = Field(default_factory=dict)
+    """By column: the map along which each group's fills move that share of the way."""
     _holed_elsewhere: frozenset[str] = PrivateAttr(frozenset())
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        require_distinct(self.inputs)
+        require_distinct([*self._read_columns, *self.flags.values()])
         require_distinct(self.columns)
         names = {feature.column for feature in self.features}
         if strays := [name for name in (*self.columns, *self.whole) if name not in names]:
@@ -84,6 +92,16 @@ class ImputePlan(Plan):
         if strays := [name for name in self.observed if name not in numbers]:
             raise InvalidInput(f"{listing(strays)} has a range, but is not a numeric feature.")
         self.imputer.check(self.levels)
+        require({*self.flagged, *self.transports} <= {*self.columns}, "it names no filled column")
+        for name, transport in self.transports.items():
+            step, *others = transport.steps
+            shape = (
+                transport.strata,
+                transport.groups,
+                step.levels if step.type == "category" else 0,
+            )
+            wanted = 1, self.partition and self.levels[-1], self.levels[self.inputs.index(name)]
+            require(shape == wanted and not others, f"the map of {name!r} does not fit it")
         return self
 
     @property
@@ -91,7 +109,17 @@ class ImputePlan(Plan):
         return isinstance(self.imputer, Donors)
 
     @property
+    def flags(self) -> dict[str, str]:
+        """The name of each flagged column's flag."""
+        return {column: f"{column}_missing" for column in self.flagged}
+
+    @property
     def inputs(self) -> list[str]:
+        ids = [self.id_column] if self.transports and self.id_column else []
+        return list(dict.fromkeys([*self._read_columns, *ids]))
+
+    @property
+    def _read_columns(self) -> list[str]:
         attributes = self.partition.attributes if self.partition else []
         return [item.column for item in self.features] + [item.column for item in attributes]
 
@@ -138,15 +166,38 @@ class ImputePlan(Plan):
         unfilled = holes & np.isnan(filled)
         if on_unknown == "fail" and unfilled.any():
             raise self._unfilled_error(batch, unfilled)
+        if self.transports:
+            self._move(filled, values[:, -1], self.row_keys(batch, seed))
         has_holes = np.count_nonzero(holes, axis=0) > 0
         columns = [
             self._write(batch, self.features[place], new)
             for place, new, holed in zip(self._targets, filled.T, has_holes, strict=True)
             if holed or self.features[place].column in self._holed_elsewhere
         ]
+        columns += [
+            pl.Series(flag, holes[:, self.columns.index(column)], pl.Int8)
+            for column, flag in self.flags.items()
+        ]
         kept = int(np.count_nonzero(unfilled.any(axis=1)))
         causes = list(self._causes(unseen, unfilled & ~unknown[:, None])) if kept else []
         return Transformed(columns, rows_kept=kept, causes=causes)
+
+    def _move(self, filled: Floats, groups: Floats, keys: NDArray[np.uint64]) -> None:
+        """In place. `filled` has the fills of `columns`, and NaN in every other cell."""
+        from evenhand.methods.missing.fair_fills import move_fills  # Numba is slow to import
+
+        codes = np.nan_to_num(groups, nan=MISSING).astype(np.int32)
+        for name, transport in self.transports.items():
+            fills = filled[:, self.columns.index(name)]
+            if len(rows := np.flatnonzero(~np.isnan(fills))):
+                fills[rows] = move_fills(
+                    transport,
+                    fills[rows],
+                    codes[rows],
+                    keys[rows],
+                    name=name,
+                    fairness=self.fairness,
+                )
 
     def _causes(self, unseen: Flags, unpredicted: Flags) -> Iterator[Kept]:
         inputs: list[str | Partition] = [*(f.column for f in self.features), *self.partitions]

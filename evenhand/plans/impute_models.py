@@ -35,7 +35,7 @@ def _has_shape(matrix: Sequence[Sequence[object]], rows: int, columns: int) -> b
 
 
 class Constants(Model):
-    method: Literal["auto", "mode", "mean"]
+    method: Literal["auto", "mode", "mean", "indicator"]
     values: list[float]
     """A number or a code for each column."""
 

@@ -93,8 +93,12 @@ class Profile(Model):
     columns: list[ColumnProfile]
     notation: Notation = Notation()
 
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
     def column(self, name: str) -> ColumnProfile:
-        names = [column.name for column in self.columns]
+        names = self.names
         return self.columns[names.index(find_column(name, names))]
 
 

@@ -63,6 +63,10 @@ class LazyProfile(Profile):
         del profile.columns
         return profile
 
+    @property
+    def names(self) -> list[str]:
+        return self._source.names
+
     def column(self, name: str) -> ColumnProfile:
         source, found = self._source, self._found
         name = find_column(name, source.names)

@@ -64,6 +64,7 @@ def audit_classes(task: Task[AuditSpec], audit: Audit) -> AuditResult:
     result = AuditResult(
         rows=whole.rows,
         people=whole.people,
+        imputations=whole.imputations,
         verdict="inconclusive",
         concerns=sorted(less_accurate + _merged([each.concerns for each in classes]), key=rank),
         doubts=_merged([each.doubts for each in classes]),

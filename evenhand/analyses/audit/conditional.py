@@ -89,7 +89,7 @@ def conditional_parity(
     gap = differences[widest]
     test = conditional.mantel_haenszel(found.rates)
     # That test takes the strata to be independent, and their weights to be unrelated to the label.
-    if found.is_corrected or (found.effects > 1).any():
+    if found.is_corrected or (found.effects != 1).any():
         pairs = found.pair_p[np.triu_indices(len(labels), 1)]
         test = conditional.ChiSquare(np.nan, 0, _least(pairs))
     tables = StratumTables(found, single)
@@ -103,7 +103,7 @@ def conditional_parity(
         gap=estimate(largest_difference(first, second, confidence), "No stratum holds two groups."),
         explained=estimate(explained.at(widest), TOO_FEW_COMPARABLE),
         explained_share=finite(explained.value[widest] / gap) if gap > 1e-12 else None,
-        comparable=int(people[np.count_nonzero(found.rates.total, axis=1) > 1].sum()),
+        comparable=round(people[np.count_nonzero(found.rates.total, axis=1) > 1].sum()),
         statistic=finite(test.statistic),
         degrees_of_freedom=test.degrees_of_freedom,
         p_value=finite(test.p_value),
@@ -120,7 +120,7 @@ def conditional_parity(
                 odds_ratio=parts[4][code],
                 shortfall=finite(shortfall[code]),
                 fixed_shortfall=finite(fixed[code]),
-                comparable=None if code == reference else int(found.comparable[code, reference]),
+                comparable=None if code == reference else round(found.comparable[code, reference]),
                 p_value=finite(found.pair_p[code, reference]),
                 homogeneity_p=finite(homogeneity[code]),
             )

@@ -72,7 +72,7 @@ def assess_impact(
             reason = "Every row is favorable, and a label with one value shows nothing."
         found.append(
             Impact(
-                count=int(rows[1 + group]),
+                count=round(rows[1 + group]),
                 ratio=exactly(1) if top[group] == group and ratio.value is not None else ratio,
                 below_four_fifths=None if ratio.value is None else bool(below[group]),
                 p_value=finite(p[group]),

@@ -18,6 +18,7 @@ MANY_TIES = 0.05
 
 def write_notes(spec: AuditSpec, sample: Sample, result: AuditResult) -> list[str]:
     notes = [*_ties(sample), *_missing_values(sample), *_persons(spec, sample)]
+    notes += _pooling(sample)
     notes += about_probabilities(spec, result)
     for attribute in result.attributes:
         notes += _about_attribute(spec, attribute)
@@ -92,7 +93,7 @@ def _ties(sample: Sample) -> Iterator[str]:
 
 
 def _missing_values(sample: Sample) -> Iterator[str]:
-    for reason, count in sample.table.rows.excluded.items():
+    for reason, count in sample.rows.excluded.items():
         if reason.startswith("missing"):
             yield f"{_rows(count)} left out of every figure for a {reason}."
     for role, count in sample.lacking.items():
@@ -117,6 +118,15 @@ def _persons(spec: AuditSpec, sample: Sample) -> Iterator[str]:
         yield (
             f"{_rows(blank)} without a value in {spec.id_column!r}, and each was taken for a "
             "different person. If some are the same person, the intervals are too narrow."
+        )
+
+
+def _pooling(sample: Sample) -> Iterator[str]:
+    if sample.imputations:
+        yield (
+            f"The figures are pooled over {sample.imputations} completed copies by Rubin's rules, "
+            "and counts are those of one copy, on average. They hold if values are missing at "
+            "random given the columns that the draws were made from, which no data can confirm."
         )
 
 
@@ -146,7 +156,7 @@ def _about_attribute(spec: AuditSpec, attribute: AttributeAudit) -> Iterator[str
             f"group, {describe_group(attribute.reference)!r}."
         )
     if small := [g.group for g in groups if round(g.effective_size or g.count) < SMALL_GROUP]:
-        rows = "effective " * bool(spec.weight or spec.id_column or attribute.estimated) + (
+        rows = "effective " * (groups[0].effective_size is not None) + (
             "people" if spec.count else "rows"
         )
         yield (

@@ -35,8 +35,8 @@ class GroupAudit(Model):
     selected: int
     """The rows that count as favorable in the rate named by the result's `impact_of`."""
     effective_size: float | None
-    """With `weight` or `id_column`: the number of independent, unweighted rows that would give the
-    same precision."""
+    """With `weight`, `id_column` or completed copies: the number of independent, unweighted and
+    complete rows that would give the same precision."""
     people: int | None = None
     """With `id_column`: how many different people the rows are of."""
     confusion: Confusion | None
@@ -232,6 +232,8 @@ class AuditResult(Result):
     """The labels' columns in which every used row is favorable, or none is."""
     people: int | None = None
     """With `count` or `id_column`: how many people the used rows are of."""
+    imputations: int | None = None
+    """Over completed copies: how many were pooled. Counts are then a copy's, on average."""
     strata: str | None = None
     """The id of a dataset with every stratum's table, where they are too many to list here."""
     weight_like_count: bool = False

@@ -87,7 +87,8 @@ def _audit_decision(task: Task[AuditSpec]) -> AuditResult:
     labels = {"selection_rate": spec.prediction, "base_rate": spec.outcome}
     concerns, doubts = gaps.settled()
     result = AuditResult(
-        rows=sample.table.rows,
+        rows=sample.rows,
+        imputations=sample.imputations,
         people=sample.different() if spec.count or spec.id_column else None,
         verdict="inconclusive",
         concerns=concerns,
@@ -121,7 +122,7 @@ def _weight_like_count(
 ) -> bool:
     """Whole weights that are named like counts, or that stand in what looks like a cross-table."""
     weight = sample.weight
-    if spec.count or not spec.weight or weight is None or (weight[:1000] % 1).any():
+    if sample.count is not None or not spec.weight or weight is None or (weight[:1000] % 1).any():
         return False
     labels = [label for label in (sample.decision, sample.outcome) if label is not None]
     cells = len(groups.labels) * 2 ** (1 + bool(spec.prediction and spec.outcome))
@@ -186,15 +187,17 @@ def _audit_attribute(
         columns=groups.columns,
         reference=groups.labels[groups.reference],
         highest=groups.labels[first.highest],
-        unknown=people - int(groups.counts.sum()),
-        unknown_by_rate={rate: int(tallies.behind(rate).rows[0].sum()) for rate in impacts},
+        unknown=sample.among(groups.codes == MISSING)
+        if sample.imputations
+        else people - int(groups.counts.sum()),
+        unknown_by_rate={rate: round(tallies.behind(rate).rows[0].sum()) for rate in impacts},
         groups=[
             GroupAudit(
                 group=groups.labels[code],
                 count=int(groups.counts[code]),
                 share=groups.counts[code] / people,
-                selected=int(selected[code]),
-                effective_size=sizes[code] if spec.weight or spec.id_column else None,
+                selected=round(selected[code]),
+                effective_size=sizes[code] if spec.weight or sample.is_dependent else None,
                 people=int(known.decisions.people[code]) if spec.id_column else None,
                 confusion=Confusion(tn=tn, fp=fp, fn=fn, tp=tp)
                 if spec.outcome and spec.prediction
@@ -205,7 +208,9 @@ def _audit_attribute(
                 impact=first.groups[code],
                 scoring_impact=last.groups[code] if spec.judges_score_apart else None,
             )
-            for code, (tn, fp, fn, tp) in enumerate(known.outcomes.rows.astype(int).tolist())
+            for code, (tn, fp, fn, tp) in enumerate(
+                known.outcomes.rows.round().astype(int).tolist()
+            )
         ],
         gaps=estimates,
         left_out=left_out,
@@ -227,10 +232,10 @@ def _within_strata(
 ) -> Stratified:
     """One judged rate. It adds to `gaps`."""
     shape = len(strata.labels), len(groups.labels)
-    if shape[0] * shape[1] > MAX_CELLS:
+    if shape[0] * shape[1] > (most := MAX_CELLS // (sample.imputations or 1)):
         raise TooLarge(
             f"{shape[0]:,} strata times {shape[1]:,} groups of {listing(groups.columns)} is over "
-            f"the limit of {MAX_CELLS:,}. Merge values with `cuts` or `rest`, or audit fewer "
+            f"the limit of {most:,}. Merge values with `cuts` or `rest`, or audit fewer "
             "attributes at once."
         )
     cells = np.where(groups.codes == MISSING, MISSING, strata.codes * shape[1] + groups.codes)

@@ -9,16 +9,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from evenhand.analyses.audit.pooled import read_copies, rows_of_a_copy
 from evenhand.analyses.audit.spec import AuditSpec
+from evenhand.analyses.copies import stacked_by
 from evenhand.analyses.people import People, check_weights, narrowed, read_people
 from evenhand.analyses.rows import usable_rows
 from evenhand.errors import InvalidInput
 from evenhand.methods.arrays import Codes, Flags, Floats
 from evenhand.methods.metrics import scores
-from evenhand.methods.metrics.clusters import Clusters, across_strata, design_effect
+from evenhand.methods.metrics.clusters import Clusters, across_strata
 from evenhand.methods.metrics.counts import RATES, Rate, tally
 from evenhand.methods.metrics.intervals import Proportion
-from evenhand.tables import MISSING, Attribute, Label, Table
+from evenhand.methods.metrics.pooling import CopiedCells
+from evenhand.tables import MISSING, Attribute, Label, Rows, Table
 
 PIECE = 1 << 17
 # From here on a second thread is worth its start.
@@ -38,7 +41,7 @@ class Counts:
     weights: Floats
     squares: Floats
     effects: Floats | None = None
-    """With `id_column`: (..., rates) the design effect of each of the `RATES`."""
+    """With `id_column` or copies: (..., rates) the design effect of each of the `RATES`."""
     persons: Floats | None = None
     """With `id_column`: (...) how many different people the rows are of."""
 
@@ -124,6 +127,11 @@ class Sample(People):
     gaps: dict[str, Flags]
     """For each column that a verdict rests on and that has gaps, where, among `everyone`."""
 
+    @property
+    def rows(self) -> Rows:
+        rows = self.table.rows
+        return rows_of_a_copy(rows, self.imputations) if self.imputations else rows
+
     def tallies(self, codes: Codes, groups: int) -> Tallies:
         """Counts (groups + 1, 4) with MISSING codes first. An absent role has the decision's."""
         outcomes = decisions = scoring = self.counts(codes, groups, self.decision, self.outcome)
@@ -135,9 +143,9 @@ class Sample(People):
 
     def overall(self, tallies: Tallies) -> Tallies:
         """The counts (4,) of all rows, from any attribute's, which with its unknown rows add up."""
-        if self.persons is None:
+        if not self.is_dependent:
             return Tallies(*(counts.pooled() for counts in tallies))
-        return self.tallies(np.zeros_like(self.persons), 1).at(1)
+        return self.tallies(np.zeros(len(self.decision), np.int32), 1).at(1)
 
     def moments(self, codes: Codes, groups: int, *, capped: bool = False) -> scores.Moments | None:
         """(groups,) of the score, if there is one; or of the score within its `caps`, if any."""
@@ -158,11 +166,12 @@ class Sample(People):
 
     def squares_for(self, codes: Codes, groups: int, *values: Floats) -> Floats | None:
         """`squares`, times the largest design effect of the row's group's means of the values."""
-        if self.persons is None:
+        if not (effect_of := self.design_effects(codes, groups)):
             return self.squares
-        clusters = Clusters.of(self.persons, codes + 1, groups + 1)
-        effects = [design_effect(clusters, v, self._weight_of(~np.isnan(v))) for v in values]
+        effects = [effect_of(v, self._weight_of(~np.isnan(v))) for v in values]
         effect: Floats = np.max(effects, axis=0)[codes + 1]
+        if self.squares is not None:
+            return effect * self.squares
         return effect if self.weight is None else effect * self.weight**2
 
     def covariance(self, influence: Floats) -> Floats:
@@ -178,13 +187,14 @@ class Sample(People):
         self, cells: Codes, shape: tuple[int, int], values: NDArray[Any]
     ) -> Floats | float:
         """(groups, groups) the design effect of people in several strata, on a score or a label."""
-        if self.persons is None:
+        if (of_row := self.persons if self.copies is None else self.copies) is None:
             return 1
-        clusters = Clusters.of(self.persons, np.maximum(cells, 0), shape[0] * shape[1])
         known = values != MISSING if values.dtype == np.int8 else ~np.isnan(values)
-        return across_strata(
-            clusters, values, self._weight_of(known & (cells != MISSING)), shape[1]
-        )
+        weight = self._weight_of(known & (cells != MISSING))
+        layout = of_row, np.maximum(cells, 0), shape[0] * shape[1]
+        if self.copies is not None:
+            return CopiedCells(*layout).across_strata(values, weight, shape[1])
+        return across_strata(Clusters.of(*layout), values, weight, shape[1])
 
     def _weight_of(self, rows: Flags) -> Floats:
         """Each row's weight, and 0 outside these rows."""
@@ -212,17 +222,24 @@ class Sample(People):
                 weight = self.weight[piece]
                 terms += [weight, weight**2 if self.squares is None else self.squares[piece]]
             sums += [tally(*rows, groups=groups + 2, weight=term) for term in terms]
+        if self.copies is not None:
+            # Shares of a copy must add up to the whole numbers that they stand for.
+            sums[0] = sums[0].round(6)
         tallies = list(sums[:, :-1])
         counts = Counts(*(tallies if weighted else tallies * 3))
+        if not (effect_of := self.design_effects(codes, groups)):
+            return counts
+        counts = self._with_effects(counts, effect_of, decision, outcome)
         if self.persons is None:
             return counts
         clusters = Clusters.of(self.persons, codes + 1, groups + 1)
-        return self._with_persons(counts, clusters, decision, outcome)
+        known = (decision != MISSING) & (outcome != MISSING)
+        return replace(counts, persons=clusters.by_cell(np.sign(clusters.sums(1.0 * known))))
 
-    def _with_persons(
+    def _with_effects(
         self,
         counts: Counts,
-        clusters: Clusters,
+        effect_of: Callable[[Floats, Floats], Floats],
         decision: NDArray[np.int8],
         outcome: NDArray[np.int8],
     ) -> Counts:
@@ -232,7 +249,7 @@ class Sample(People):
         @cache
         def effect(rate: Rate) -> Floats:
             hit, miss = (np.isin(range(4), side)[cell] for side in rate)
-            return design_effect(clusters, 1.0 * hit, self._weight_of(known & (hit | miss)))
+            return effect_of(1.0 * hit, self._weight_of(known & (hit | miss)))
 
         if outcome is decision:
             only = effect(RATES["selection_rate"])[:, None]
@@ -240,8 +257,7 @@ class Sample(People):
         else:
             # A rate and its complement have the same effect.
             effects = np.transpose([effect(Rate(*sorted(rate))) for rate in RATES.values()])
-        persons = clusters.by_cell(np.sign(clusters.sums(1.0 * known)))
-        return replace(counts, effects=effects, persons=persons)
+        return replace(counts, effects=effects)
 
 
 def read_sample(spec: AuditSpec, table: Table) -> Sample:
@@ -253,8 +269,16 @@ def read_sample(spec: AuditSpec, table: Table) -> Sample:
         return _read_sample(spec, table)
 
 
+def _read_everyone(spec: AuditSpec, table: Table) -> People:
+    if not (column := stacked_by(table.profile, spec.where)):
+        return read_people(table, spec.count, spec.id_column)
+    table, copies = read_copies(table, column.name)
+    count = int(copies.max()) + 1
+    return People(table, np.full(table.height, 1 / count), None, copies=copies, imputations=count)
+
+
 def _read_sample(spec: AuditSpec, table: Table) -> Sample:
-    everyone = read_people(table, spec.count, spec.id_column)
+    everyone = _read_everyone(spec, table)
     fields = {"prediction": spec.prediction, "score": spec.score, "outcome": spec.outcome}
     audited = next(role for role, field in fields.items() if field)
     rows = usable_rows(
@@ -292,6 +316,8 @@ def _read_sample(spec: AuditSpec, table: Table) -> Sample:
         table=rows.table,
         count=count,
         persons=None if everyone.persons is None else everyone.persons[rows.kept],
+        copies=None if everyone.copies is None else everyone.copies[rows.kept],
+        imputations=everyone.imputations,
         decision=next(column for column in (rows.get(label), scored_well) if column is not None),
         outcome=rows.get("outcome"),
         score=rows.get("score"),
@@ -301,7 +327,7 @@ def _read_sample(spec: AuditSpec, table: Table) -> Sample:
         scored_well=scored_well,
         weight=weight,
         squares=squares,
-        lacking=rows.gaps,
+        lacking={role: -(-n // (everyone.imputations or 1)) for role, n in rows.gaps.items()},
         everyone=everyone,
         gaps=gaps,
     )

@@ -101,7 +101,7 @@ class Scored:
             known, codes + 1, self._score, outcome == self._event, sample.weight
         )
         squares = sample.squares
-        if sample.persons is not None:
+        if sample.is_dependent:
             influence = np.full(len(codes), np.nan)
             influence[known] = scores.auc_influence(
                 group, score, event, groups=size + 1, weight=weight
@@ -115,7 +115,7 @@ class Scored:
         sample, bins = self._sample, self._spec.calibration_bins
         known, event = ~np.isnan(self._score) & (outcome != MISSING), outcome == self._event
         squares = sample.squares
-        if sample.persons is not None:
+        if sample.is_dependent:
             # The error adds up each bin's residuals with the sign of their sum.
             residual = np.where(known, event - self._score, np.nan)
             cell = (codes + 1) * bins + scores.bin_of(np.nan_to_num(self._score), bins)

@@ -4,8 +4,10 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
+from evenhand.analyses.audit.pooled import require_poolable
 from evenhand.analyses.audit.publication import Publication
 from evenhand.analyses.checks import Checks, require_attributes, require_auditable
+from evenhand.analyses.copies import stacked_by
 from evenhand.analyses.features import check_features
 from evenhand.analyses.spec import NoRepeats, Spec, require_separate
 from evenhand.errors import InvalidInput
@@ -40,6 +42,7 @@ class AuditSpec(Spec):
     """Give at least one of `outcome`, `prediction`, `score` and `stages`."""
 
     judges_groups: ClassVar[bool] = True
+    pools_copies: ClassVar[bool] = True
 
     kind: Literal["audit"]
     sensitive: AnySensitive
@@ -196,6 +199,8 @@ class AuditSpec(Spec):
         return bool(self.target) * (4 + bool(self.given))
 
     def check(self, profile: Profile) -> None:
+        if copies := stacked_by(profile, self.where):
+            require_poolable(self, copies)
         require_attributes(self.checks, [attribute.column for attribute in self.sensitive])
         has_errors = bool(self.outcome and (self.prediction or self.stages))
         require_auditable(self.checks, has_errors=has_errors, has_strata=bool(self.given))

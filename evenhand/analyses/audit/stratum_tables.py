@@ -50,7 +50,7 @@ class StratumTables:
             ):
                 strata[code] = {
                     "stratum": found.strata.labels[code],
-                    "count": int(sizes[code]),
+                    "count": round(sizes[code]),
                     "adverse": code in failing,
                     "gap": gap,
                     "groups": [],
@@ -102,8 +102,11 @@ class StratumTables:
         is_alone = np.count_nonzero(found.rates.total, axis=1)[stratum] < 2
         shortfall, _ = shortfalls(own, other, found.people[cell])
         figures = {
-            "count": found.people[cell].astype(np.int64),
-            "selected": RATES["selection_rate"].terms(found.counts.rows[cell])[0].astype(np.int64),
+            "count": found.people[cell].round().astype(np.int64),
+            "selected": RATES["selection_rate"]
+            .terms(found.counts.rows[cell])[0]
+            .round()
+            .astype(np.int64),
             "impact_ratio": np.where(is_alone, np.nan, divide(own.rate, highest)),
             "shortfall": np.where(compared, shortfall, np.nan),
             "p_value": p,

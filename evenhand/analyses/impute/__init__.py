@@ -5,7 +5,7 @@ from evenhand.analyses.impute.spec import ImputeSpec
 from evenhand.analyses.kind import Kind, deferred
 
 KIND = Kind(
-    summary="Learn a plan that fills the missing values of later batches.",
+    summary="Learn a plan that fills the missing values of later batches, or draw copies.",
     spec=ImputeSpec,
     result=ImputeResult,
     example={

@@ -7,7 +7,10 @@ from typing import Any, Literal
 import numpy as np
 
 from evenhand.analyses.features import describe_features
-from evenhand.analyses.impute.result import FilledColumn, ImputeResult
+from evenhand.analyses.impute.columns import read_column, require_narrow
+from evenhand.analyses.impute.fairness import fair_columns, fairness_notes, fairness_steps
+from evenhand.analyses.impute.multiple import impute_copies
+from evenhand.analyses.impute.result import FairnessStep, FilledColumn, ImputeResult
 from evenhand.analyses.impute.spec import ImputeSpec, Method
 from evenhand.analyses.kind import Task
 from evenhand.errors import InvalidInput, listing
@@ -18,7 +21,7 @@ from evenhand.methods.missing.regression import fit_regression
 from evenhand.methods.splits import random_split
 from evenhand.plans.features import Feature
 from evenhand.plans.impute import ImputePlan, Observed
-from evenhand.plans.impute_models import MAX_TERMS, Donors, Regressions
+from evenhand.plans.impute_models import Donors, Regressions
 from evenhand.tables import MISSING, Rows, read_groups
 
 MAX_ROWS = 50_000
@@ -26,14 +29,16 @@ MAX_CELLS = 4_000_000
 # A number's commonest value is an accident if it has at most this share, or two of many rows.
 THIN_MODE, MANY_ROWS = 0.01, 20
 
-Fit = tuple[dict[str, Any], Rows, list[FilledColumn]]
-"""The plan's own fields, the rows that it learned from, and the columns that it fills."""
+Fit = tuple[dict[str, Any], Rows, list[FilledColumn], list[FairnessStep]]
+"""The plan's own fields, the rows that it learned from, the columns it fills, and the steps."""
 
 
 def impute(task: Task[ImputeSpec]) -> ImputeResult:
     spec = task.spec
+    if spec.method == "multiple":
+        return impute_copies(task)
     fit = _fit_predictor if spec.method in ("regression", "knn") else _fit_constants
-    fields, rows, columns = fit(task)
+    fields, rows, columns, steps = fit(task)
     plan = ImputePlan(seed=spec.seed, id_column=spec.id_column, columns=spec.filled, **fields)
     return ImputeResult(
         rows=rows,
@@ -42,17 +47,8 @@ def impute(task: Task[ImputeSpec]) -> ImputeResult:
         method=spec.method,
         holds_rows=plan.holds_rows,
         columns=columns,
-    )
-
-
-def _read(task: Task[ImputeSpec], feature: Feature) -> tuple[Floats, FilledColumn]:
-    values = feature.read(task.table)
-    missing = int(np.count_nonzero(np.isnan(values)))
-    if missing == len(values):
-        raise InvalidInput(f"Column {feature.column!r} has no values in the rows that are used.")
-    dated = not feature.levels and task.table.describe(feature.column).type == "date"
-    return values, FilledColumn(
-        column=feature.column, categorical=feature.levels > 0, dated=dated, missing=missing
+        flags=list(plan.flags.values()),
+        steps=steps,
     )
 
 
@@ -72,7 +68,7 @@ def _fit_constants(task: Task[ImputeSpec]) -> Fit:
     features = describe_features(task.table, spec.filled, spec.categorical)
     constants, columns, whole = [], [], []
     for feature in features:
-        values, column = _read(task, feature)
+        values, column = read_column(task.table, feature)
         known = values[~np.isnan(values)]
         if feature.categories:
             # The other categories are of no use to the plan, so it does not disclose them.
@@ -87,13 +83,16 @@ def _fit_constants(task: Task[ImputeSpec]) -> Fit:
         constants.append(constant)
         columns.append(column)
     notes = ["Every group gets the same value: the sensitive attribute is not used."]
+    notes += ["So `fairness` has nothing to move."] * bool(spec.fairness)
+    flagged = [each.column for each in columns if each.missing or spec.columns]
     fields = {
         "features": features,
         "whole": whole,
         "notes": notes if spec.sensitive else [],
+        "flagged": flagged if spec.method == "indicator" else [],
         "imputer": {"method": spec.method, "values": constants},
     }
-    return fields, task.table.rows, columns
+    return fields, task.table.rows, columns, []
 
 
 def _typical(known: Floats, method: Method) -> tuple[float, Literal["mode", "median", "mean"]]:
@@ -115,13 +114,13 @@ def _fit_predictor(task: Task[ImputeSpec]) -> Fit:
     groups = read_groups(table, spec.sensitive) if spec.sensitive else None
     levels = [feature.levels for feature in features] + ([len(groups.labels)] if groups else [])
     if spec.method == "regression":
-        _require_narrow(levels)
+        require_narrow(levels, spec.method)
 
     # In random order: of donors equally near the earlier is taken, and a file may be sorted.
     sampled, _ = random_split(table.height, min(MAX_ROWS, MAX_CELLS // len(levels)), task.random(0))
     matrix, columns, observed = [], {}, {}
     for feature in features:
-        values, columns[feature.column] = _read(task, feature)
+        values, columns[feature.column] = read_column(task.table, feature)
         if feature.column in spec.filled and not feature.levels:
             observed[feature.column] = Observed.of(values)
         matrix.append(values[sampled])
@@ -132,6 +131,25 @@ def _fit_predictor(task: Task[ImputeSpec]) -> Fit:
     training = np.column_stack(matrix)
 
     targets = [spec.features.index(name) for name in spec.filled]
+
+    def fit(rows: Floats) -> Donors | Regressions:
+        if spec.method == "knn":
+            return Donors.of(rows, spec.k)
+        return Regressions.of(fit_regression(rows, levels, targets=targets))
+
+    imputer, fair = fit(training), []
+    if groups and spec.fairness:
+        found = fair_columns(
+            training,
+            dict(zip(spec.filled, targets, strict=True)),
+            levels,
+            observed,
+            groups.labels,
+            fill=imputer.filler(levels, targets),
+            refit=lambda rows: fit(rows).filler(levels, targets),
+            rng=task.random(1),
+        )
+        fair = list(found)
     fields = {
         "features": features,
         "observed": observed,
@@ -141,22 +159,15 @@ def _fit_predictor(task: Task[ImputeSpec]) -> Fit:
             if _is_rounded(task, name) or (seen.two_valued and _are_whole(seen.low, seen.high))
         ],
         "partition": groups.partition if groups else None,
-        "notes": list(_notes(spec, features, training, table.height)),
-        "imputer": Donors.of(training, spec.k)
-        if spec.method == "knn"
-        else Regressions.of(fit_regression(training, levels, targets=targets)),
+        "notes": [*_notes(spec, features, training, table.height), *fairness_notes(fair)],
+        "imputer": imputer,
+        "fairness": spec.fairness,
+        "transports": {column.name: column.transport() for column in fair},
     }
     left_out = np.bincount(sampled, minlength=table.height) == 0
-    return fields, table.without(left_out, "not sampled").rows, [columns[n] for n in spec.filled]
-
-
-def _require_narrow(levels: list[int]) -> None:
-    terms = sum(min(count, MAX_LEVELS) or 1 for count in levels)
-    if terms > MAX_TERMS:
-        raise InvalidInput(
-            f"The features make {terms:,} terms, one for each number and each category's level, "
-            f"and `regression` takes {MAX_TERMS:,}. Name fewer features, or use `knn`."
-        )
+    rows = table.without(left_out, "not sampled").rows
+    steps = fairness_steps(fair, spec.fairness, task.random(2)) if fair else []
+    return fields, rows, [columns[name] for name in spec.filled], steps
 
 
 def _notes(spec: ImputeSpec, features: list[Feature], training: Floats, rows: int) -> Iterator[str]:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evenhand.methods.arrays import Flags, Floats
+from evenhand.methods.arrays import Codes, Flags, Floats
 from evenhand.methods.learners.columns import ColumnModel, fit_column
 
 _SWEEPS = 5
@@ -25,6 +25,9 @@ class _Step:
     """For a number, the observed rows' predictions in ascending order."""
     observed: Floats
     """The observed values, in the same order."""
+    weights: Floats
+    """The running sum of their weights, from 0. With a donor's chance in proportion to its weight,
+    chains differ even where the predictions only sort the rows into the same cells."""
 
     def redraw(
         self,
@@ -39,7 +42,8 @@ class _Step:
             # Rows with the very same prediction must all be in the draw, not just the first few.
             low = np.searchsorted(self.predictions, drawn, side="left") - _MATCHES_EACH_SIDE
             high = np.searchsorted(self.predictions, drawn, side="right") + _MATCHES_EACH_SIDE
-            drawn = self.observed[rng.integers(low.clip(0), high.clip(max=len(self.observed)))]
+            places = rng.uniform(*self.weights.take([low, high], mode="clip"))
+            drawn = self.observed[np.searchsorted(self.weights[1:-1], places, side="right")]
         filled[holes[:, column], column] = drawn
 
 
@@ -61,18 +65,30 @@ class Chain:
         return filled
 
 
-def fit_chain(values: Floats, levels: Sequence[int], rng: np.random.Generator) -> Chain:
+def fit_chain(
+    values: Floats,
+    levels: Sequence[int],
+    rng: np.random.Generator,
+    *,
+    prior_by: Codes | None = None,
+) -> Chain:
     """Run one chain: from random observed values, draw x_j ~ P(x_j | x_-j) for each holed j.
 
     There are five sweeps, or one if only one column has holes (van Buuren and Groothuis-Oudshoorn,
     2011). Each fit has weights w_i ~ Exp(1) (Rubin, 1981). Every column needs an observed value.
+    With the rows' groups (rows,) as `prior_by`, no group's category is ever certain.
     """
     holes = np.isnan(values)
     filled = _random_fill(values, values, rng)
     steps = {}
     for _ in range(_sweeps(holes)):
         for column in np.flatnonzero(holes.any(axis=0)).tolist():
-            steps[column] = _fit_step(filled[~holes[:, column]], levels, column, rng)
+            rows = filled[known := ~holes[:, column]]
+            weights = rng.exponential(size=len(rows))
+            if levels[column] and prior_by is not None:
+                made_up, prior = _prior_rows(rows, column, levels[column], prior_by[known], rng)
+                rows, weights = np.vstack([rows, made_up]), np.concatenate([weights, prior])
+            steps[column] = _fit_step(rows, weights, levels, column, rng)
             steps[column].redraw(filled, holes, levels, rng)
     return Chain(filled, tuple(levels), tuple(steps.values()))
 
@@ -90,18 +106,36 @@ def _random_fill(values: Floats, source: Floats, rng: np.random.Generator) -> Fl
     return filled
 
 
+def _prior_rows(
+    rows: Floats, column: int, classes: int, groups: Codes, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """For each group and class a random row of the group, given that class, and its weight.
+
+    No weights on the real rows can give a chance to a class that a group lacks, so a few rows that
+    agree would settle all its holes. The weights are Gamma(1 / classes): for two classes and no
+    predictor the draws are those of Jeffreys' prior.
+    """
+    order = rng.permutation(len(rows))
+    chosen = order[np.unique(groups[order], return_index=True)[1]]
+    made_up = rows[chosen].repeat(classes, axis=0)
+    made_up[:, column] = np.arange(len(made_up)) % classes
+    return made_up, rng.gamma(1 / classes, size=len(made_up))
+
+
 def _fit_step(
     rows: Floats,
+    weights: Floats,
     levels: Sequence[int],
     column: int,
     rng: np.random.Generator,
 ) -> _Step:
     others = [other for other in range(len(levels)) if other != column]
-    weights = rng.exponential(size=len(rows))
     # The weights move the fit by far more than a loose tolerance does.
     model = fit_column(rows, levels, column, others, weights=weights, tolerance=1e-3)
     if levels[column]:
-        return _Step(model, np.empty(0), np.empty(0))
+        return _Step(model, np.empty(0), np.empty(0), np.empty(0))
     predictions = model.predict(rows, levels, None)
     order = np.lexsort([rng.random(len(rows)), predictions])
-    return _Step(model, predictions[order], rows[order, column])
+    return _Step(
+        model, predictions[order], rows[order, column], np.append(0, weights[order].cumsum())
+    )

@@ -51,3 +51,20 @@ def move_fills(
         strength=fairness,
     )
     return moved
+
+
+def fill_distance(fills: Floats, groups: Codes, levels: int) -> float:
+    """How far a group's fills lie from all the others', from 0 to 1, on average over the fills.
+
+    It is Kolmogorov-Smirnov's distance for a number and total variation for a category, and NaN
+    with only one group.
+    """
+    codes = np.unique(fills, return_inverse=True)[1]
+    everyone, total = np.bincount(codes), 0.0
+    if len(present := np.unique(groups)) < 2:
+        return np.nan
+    for group in present:
+        own = np.bincount(codes[groups == group], minlength=len(everyone))
+        gaps = own / own.sum() - (everyone - own) / (len(fills) - own.sum())
+        total += own.sum() * (np.abs(gaps).sum() / 2 if levels else np.abs(gaps.cumsum()).max())
+    return total / len(fills)

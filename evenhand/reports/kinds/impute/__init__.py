@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 
+from evenhand.analyses.copies import COPY_COLUMN
 from evenhand.analyses.impute.result import FilledColumn, ImputeResult
 from evenhand.analyses.impute.spec import ImputeSpec
 from evenhand.reports.charts import Chart, Row, Rows, foremost
+from evenhand.reports.kinds.impute.fairness import Steps
 from evenhand.reports.numbers import percent
 from evenhand.reports.report import Report
 from evenhand.reports.tables import Cell, Table
@@ -15,6 +17,8 @@ METHODS = {
     "auto": "the column’s commonest value",
     "mode": "the column’s commonest value",
     "mean": "the column’s mean or, for a category, its commonest value",
+    "indicator": "the column’s commonest value",
+    "multiple": "in each copy a value drawn from a model of the other columns and the group",
     "regression": "a prediction from the row’s other columns",
     "knn": "the mean or the majority of the {k} most similar training rows",
 }
@@ -33,22 +37,32 @@ def report(spec: ImputeSpec, result: ImputeResult) -> Report:
         | _constant(column)
         for column in result.columns
     ]
+    steps = Steps(result, spec.fairness) if result.steps else None
+    made = f"{spec.imputations} completed copies" if result.dataset else "A plan"
     return Report(
-        title="Imputation plan",
-        subject=f"A plan for the missing values of {series(spec.filled, most=7)}.",
-        headline=f"The plan fills the holes in {counted(len(result.columns), 'column')}",
-        finding=list(_finding(spec, result)),
+        title="Multiple imputation" if result.dataset else "Imputation plan",
+        subject=f"{made} for the missing values of {series(spec.filled, most=7)}.",
+        headline=_headline(spec, result),
+        finding=[*_finding(spec, result), *(steps.finding() if steps else ())],
         charts=[
+            *(steps.charts() if steps else ()),
             Chart(
                 "Holes in the data",
                 "The share of rows that lack each column."
                 + left_to_tables(len(drawn), len(result.columns), "columns with most holes"),
                 [Rows("", [Row.of(each.column, percent(each.missing / used)) for each in drawn])],
-            )
+            ),
         ],
-        tables=[Table("Columns", rows)],
-        made=[("Plan made", result.plan)],
+        tables=[Table("Columns", rows), *(steps.tables() if steps else ())],
+        made=[("Plan made", result.plan), ("Dataset made", result.dataset)],
     )
+
+
+def _headline(spec: ImputeSpec, result: ImputeResult) -> str:
+    if result.dataset:
+        return f"{spec.imputations} completed copies, for an audit to pool"
+    filled = f"The plan fills the holes in {counted(len(result.columns), 'column')}"
+    return filled + f", with fairness at {spec.fairness:g}" * bool(result.steps)
 
 
 def _constant(column: FilledColumn) -> dict[str, Cell]:
@@ -69,6 +83,8 @@ def _exceptions(result: ImputeResult) -> Iterator[str]:
                 "two values gets one of them."
             )
         return
+    if result.flags:
+        yield f"The plan adds {series(result.flags, most=7)}: 1 where there was a hole, and else 0."
     if medians := [c.column for c in result.columns if c.statistic == "median"]:
         yield f"No value of {series(medians)} is common, so the median is used there."
     pairs = [c.column for c in result.columns if c.statistic == "mode" and not c.categorical]
@@ -89,6 +105,12 @@ def _finding(spec: ImputeSpec, result: ImputeResult) -> Iterator[str]:
         total = counted(sum(column.missing for column in result.columns), "hole")
         share = percent(most.missing / _counted_rows(result))
         holes = f"had {total}; {most.column} had the most, in {share} of rows"
-    yield f"The data {holes}. How near the filled values come to the truth was not measured."
+    unmeasured = " How near the filled values come to the truth was not measured."
+    yield f"The data {holes}.{unmeasured * (not result.steps)}"
+    if result.dataset:
+        yield (
+            f"The copies stand one under the other, numbered in {COPY_COLUMN}. Audit them as they "
+            "are. Keep that column, or each person will be taken for several."
+        )
     if result.holds_rows:
         yield "The plan holds training rows. Guard it, and any export of it, as you would the data."
