@@ -1,6 +1,8 @@
 """Made-up data for the demo, the examples and the tests. Nobody in it is real."""
 
 from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -67,4 +69,46 @@ def demand(periods: int = 24, *, seed: int = 0) -> pl.DataFrame:
     )
 
 
-SAMPLES: dict[str, Callable[[], pl.DataFrame]] = {"hiring": hiring, "demand": demand}
+def screening(rows: int = 18_000, *, seed: int = 0) -> pl.DataFrame:
+    """A model's decisions over the 90 days up to today. For the last 25 it has done women harm.
+
+    `hired` is the outcome, which is known after a week or two.
+    """
+    random = np.random.default_rng(seed)
+    days_ago = 89 - np.arange(rows) * 90 // rows
+    female = random.random(rows) < 0.45
+    merit = random.normal(0, 1, rows)
+    screen = merit + random.normal(-0.25, 0.6, rows) - 0.6 * (female & (days_ago < 25))
+    hired = np.where(merit + random.normal(-0.5, 0.6, rows) > 0, "yes", "no")
+    is_pending = days_ago < random.integers(7, 15, rows)
+    return pl.DataFrame(
+        {
+            "id": np.arange(seed * rows, (seed + 1) * rows),
+            "decided": np.datetime64(datetime.now(UTC).date()) - days_ago,
+            "sex": np.where(female, "female", "male"),
+            "score": np.round(1 / (1 + np.exp(-screen)), 3),
+            "shortlisted": np.where(screen > 0, "yes", "no"),
+            "hired": pl.Series(hired).set(pl.Series(is_pending), None),
+        }
+    )
+
+
+SCREENING_MONITOR: dict[str, Any] = {
+    "name": "screening",
+    "sensitive": ["sex"],
+    "id_column": "id",
+    "time_column": "decided",
+    "period": "day",
+    "prediction": {"column": "shortlisted", "favorable": "yes"},
+    "outcome": {"column": "hired", "favorable": "yes"},
+    "checks": [
+        {"metric": "disparate_impact", "min": 0.8},
+        {"metric": "equal_opportunity", "max": 0.1},
+    ],
+}
+
+SAMPLES: dict[str, Callable[[], pl.DataFrame]] = {
+    "hiring": hiring,
+    "demand": demand,
+    "screening": screening,
+}

@@ -2,39 +2,30 @@
 
 from __future__ import annotations
 
-import json
 import math
-import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, Protocol, Self, Unpack
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import httpx
 
 from evenhand.client import files, jobs
+from evenhand.client.calls import Reference, id_of, read
 from evenhand.client.connection import ACTIVE, JSON, Connection, JobFailed, route
 from evenhand.client.files import FilePath, Reading
+from evenhand.client.monitors import MonitorCalls
 from evenhand.client.progress import is_watched
 from evenhand.client.stored import StoredPlan
+from evenhand.client.webhooks import WebhookCalls
 
 if TYPE_CHECKING:
     import polars as pl
 
     from evenhand.client.results import Job
-    from evenhand.resources import Dataset, DatasetSummary, Item, JobSummary, PlanSummary, Status
-    from evenhand.webhooks import Delivery, DeliveryStatus, NewWebhook, Webhook
+    from evenhand.resources import Dataset, DatasetSummary, JobSummary, PlanSummary, Status
 
 
-class Identified(Protocol):
-    @property
-    def id(self) -> str: ...
-
-
-Reference = str | Identified
-"""An id, or an object that has one."""
-
-
-class Client:
+class Client(MonitorCalls, WebhookCalls):
     """`url` and `key` default to EVENHAND_URL and EVENHAND_API_KEY, and then to a local service.
 
     A service that stops answering is waited for, for `patience` seconds. Progress bars show at a
@@ -70,12 +61,12 @@ class Client:
         """Store a file, which is streamed, or a pandas or Polars frame."""
         from evenhand.resources import Dataset
 
-        return _read(Dataset, self.connection.upload(data, name=name, reading=reading))
+        return read(Dataset, self.connection.upload(data, name=name, reading=reading))
 
     def dataset(self, dataset: Reference) -> Dataset:
         from evenhand.resources import Dataset
 
-        return _read(Dataset, self.connection.get(route("datasets", _id(dataset))))
+        return read(Dataset, self.connection.get(route("datasets", id_of(dataset))))
 
     def datasets(self) -> Iterator[DatasetSummary]:
         """Newest first, as are `jobs` and `plans`. Pages are fetched as they are needed."""
@@ -86,13 +77,13 @@ class Client:
     def download(self, dataset: Reference, path: FilePath) -> None:
         """In the format that the path ends in: .csv, .parquet, .json or .xlsx."""
         query = {"format": files.download_format(path)}
-        content = route("datasets", _id(dataset), "content")
+        content = route("datasets", id_of(dataset), "content")
         self.connection.send("GET", content, query=query, save_as=files.writable_file(path))
 
     def to_polars(self, dataset: Reference) -> pl.DataFrame:
         import polars as pl
 
-        content = route("datasets", _id(dataset), "content")
+        content = route("datasets", id_of(dataset), "content")
         response = self.connection.send("GET", content, query={"format": "parquet"})
         return pl.read_parquet(response.content)
 
@@ -102,7 +93,7 @@ class Client:
         return to_pandas(self.to_polars(dataset))
 
     def delete_dataset(self, dataset: Reference) -> None:
-        self.connection.send("DELETE", route("datasets", _id(dataset)))
+        self.connection.send("DELETE", route("datasets", id_of(dataset)))
 
     def run(self, spec: Mapping[str, Any], data: Any = None, **reading: Unpack[Reading]) -> Job:
         """`submit` and `wait`. An interrupt cancels the job."""
@@ -123,10 +114,10 @@ class Client:
 
     def wait(self, job: Reference, *, timeout: float = math.inf) -> Job:
         """The job once it has succeeded. Raises JobFailed, or TimeoutError while it runs on."""
-        return self._succeeded(_id(job), timeout, job)
+        return self._succeeded(id_of(job), timeout, job)
 
     def job(self, job: Reference) -> Job:
-        return self._job(self.connection.get(route("jobs", _id(job))), job)
+        return self._job(self.connection.get(route("jobs", id_of(job))), job)
 
     def jobs(self, *, status: Status | None = None) -> Iterator[JobSummary]:
         from evenhand.resources import JobSummary
@@ -137,7 +128,7 @@ class Client:
         """The job at each change, until it ends."""
         from evenhand.resources import JobSummary
 
-        path = route("jobs", _id(job))
+        path = route("jobs", id_of(job))
 
         def states() -> Iterator[Any]:
             while True:
@@ -146,7 +137,7 @@ class Client:
                 yield self.connection.get(path, wait=1)
 
         for fields in states():
-            yield _read(JobSummary, fields)
+            yield read(JobSummary, fields)
             if fields["status"] not in ACTIVE:
                 return
 
@@ -155,26 +146,30 @@ class Client:
         from evenhand.client.results import read_result
 
         return read_result(
-            self.job(job).kind, self.connection.get(route("jobs", _id(job), "preview"))
+            self.job(job).kind, self.connection.get(route("jobs", id_of(job), "preview"))
         )
 
     def save_report(self, job: Reference, path: FilePath) -> None:
         """The report as one HTML file or, if the path ends in .xlsx, its tables as a workbook."""
-        self.connection.send("GET", route("jobs", _id(job), files.report_part(path)), save_as=path)
+        self.connection.send(
+            "GET", route("jobs", id_of(job), files.report_part(path)), save_as=path
+        )
 
     def cancel(self, job: Reference) -> Job:
-        return self._job(jobs.cancel(self.connection, _id(job)), job)
+        return self._job(jobs.cancel(self.connection, id_of(job)), job)
 
     def retry(self, job: Reference) -> Job:
         """Queue a failed or cancelled job again. Its finished units are kept."""
-        return self._job(self.connection.send("POST", route("jobs", _id(job), "retry")).json(), job)
+        return self._job(
+            self.connection.send("POST", route("jobs", id_of(job), "retry")).json(), job
+        )
 
     def delete_job(self, job: Reference) -> None:
-        self.connection.send("DELETE", route("jobs", _id(job)))
+        self.connection.send("DELETE", route("jobs", id_of(job)))
 
     def plan(self, plan: Reference) -> StoredPlan:
         """By id, by `name@version`, or by `name` for the version that is newest now."""
-        return StoredPlan(self, self.connection.get(route("plans", _id(plan))))
+        return StoredPlan(self, self.connection.get(route("plans", id_of(plan))))
 
     def plans(self) -> Iterator[PlanSummary]:
         from evenhand.resources import PlanSummary
@@ -188,46 +183,7 @@ class Client:
         return StoredPlan(self, response.json())
 
     def delete_plan(self, plan: Reference) -> None:
-        self.connection.send("DELETE", route("plans", _id(plan)))
-
-    def create_webhook(self, url: str, *, events: Sequence[str] | None = None) -> NewWebhook:
-        """By default for all events. Only this answer has the `secret`."""
-        from evenhand.webhooks import NewWebhook
-
-        spec = json.dumps({"url": url} | ({} if events is None else {"events": events}))
-        response = self.connection.send("POST", "/v1/webhooks", body=spec.encode, headers=JSON)
-        return _read(NewWebhook, response.json())
-
-    def webhooks(self) -> Iterator[Webhook]:
-        from evenhand.webhooks import Webhook
-
-        return self._list("webhooks", Webhook)
-
-    def deliveries(
-        self, webhook: Reference, *, status: DeliveryStatus | None = None
-    ) -> Iterator[Delivery]:
-        from evenhand.webhooks import Delivery
-
-        path = route("webhooks", _id(webhook), "deliveries")
-        return self._list(path.removeprefix("/v1/"), Delivery, status=status)
-
-    def test_webhook(self, webhook: Reference, *, timeout: float = 30) -> Delivery:
-        """Send a test event, and wait for its first attempt to end."""
-        sent = self.connection.send("POST", route("webhooks", _id(webhook), "test")).json()["id"]
-        deadline = time.monotonic() + timeout
-        while time.monotonic() < deadline:
-            time.sleep(0.2)
-            delivery = next((each for each in self.deliveries(webhook) if each.id == sent), None)
-            if delivery and (delivery.error or delivery.status != "pending"):
-                return delivery
-        raise TimeoutError(f"Delivery {sent} is still waiting behind the webhook's other events.")
-
-    def retry_delivery(self, webhook: Reference, delivery: Reference) -> None:
-        part = route("deliveries", _id(delivery), "retry").removeprefix("/v1/")
-        self.connection.send("POST", route("webhooks", _id(webhook), part))
-
-    def delete_webhook(self, webhook: Reference) -> None:
-        self.connection.send("DELETE", route("webhooks", _id(webhook)))
+        self.connection.send("DELETE", route("plans", id_of(plan)))
 
     def version(self) -> str:
         """The service's version."""
@@ -256,15 +212,3 @@ class Client:
         from evenhand.client.results import read_job
 
         return read_job(fields, self, given)
-
-    def _list(self, collection: str, model: type[Item], **query: Any) -> Iterator[Item]:
-        return (_read(model, fields) for fields in self.connection.items(collection, **query))
-
-
-def _id(reference: Reference) -> str:
-    return reference if isinstance(reference, str) else reference.id
-
-
-def _read(model: type[Item], fields: Any) -> Item:
-    """A later service may add fields."""
-    return model.model_validate(fields, extra="ignore")

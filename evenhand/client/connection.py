@@ -122,21 +122,23 @@ class Connection:
         return self.send("GET", path, query=query).json()
 
     def upload(self, data: FilePath | Any, *, name: str | None, reading: Reading) -> Any:
-        request: dict[str, Any]
+        if isinstance(data, str | os.PathLike):
+            name = name or Path(data).name
+        query = files.reading_query(reading) | {"name": name}
+        return self.send("POST", "/v1/datasets", query=query, **self.body_of(data)).json()
+
+    def body_of(self, data: FilePath | Any) -> dict[str, Any]:
+        """The arguments of `send` for a file, which is streamed, or for a frame."""
         if isinstance(data, str | os.PathLike):
             path = files.existing_file(data)
-            name = name or path.name
-            request = {
+            return {
                 "body": lambda: files.chunks(path, progress=self.progress),
                 "headers": files.file_headers(path),
             }
-        else:
-            from evenhand.client.frames import as_parquet, to_polars
+        from evenhand.client.frames import as_parquet, to_polars
 
-            content = as_parquet(to_polars(data))
-            request = {"body": lambda: content}
-        query = files.reading_query(reading) | {"name": name}
-        return self.send("POST", "/v1/datasets", query=query, **request).json()
+        content = as_parquet(to_polars(data))
+        return {"body": lambda: content}
 
     def items(self, collection: str, **query: Any) -> Iterator[Any]:
         query["limit"] = PAGE_ITEMS

@@ -10,8 +10,12 @@ from evenhand.errors import InvalidInput
 
 def spec_json(spec: object, **fields: str) -> bytes:
     if not isinstance(spec, Mapping):
-        raise InvalidInput(f"A spec is a dictionary with a `kind`, not {type(spec).__name__}.")
-    return json.dumps({**spec, **fields}, default=_plain).encode()
+        raise InvalidInput(f"A spec is a dictionary, not {type(spec).__name__}.")
+    return plain_json({**spec, **fields})
+
+
+def plain_json(value: object) -> bytes:
+    return json.dumps(value, default=_plain).encode()
 
 
 def _plain(value: Any) -> Any:
@@ -19,5 +23,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, date):
         return value.isoformat()
     if not hasattr(value, "tolist"):
-        raise InvalidInput(f"A spec cannot hold a {type(value).__name__}: it must fit in JSON.")
+        raise InvalidInput(
+            f"A spec or a row cannot hold a {type(value).__name__}: it must fit in JSON."
+        )
     return value.tolist()

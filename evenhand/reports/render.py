@@ -3,14 +3,16 @@
 import base64
 import hashlib
 import json
+from collections.abc import Mapping
 from importlib.resources import files
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from evenhand.files.writing import write_workbook
 from evenhand.reports.charts import Plot, Rows
-from evenhand.reports.content import report_content
+from evenhand.reports.content import Content, report_content
 from evenhand.reports.markup import with_code, with_names_apart
 from evenhand.reports.scale import Scale
 from evenhand.reports.tables import Status
@@ -30,9 +32,13 @@ CONTENT_SECURITY_POLICY = f"{_PAGE_POLICY}; frame-ancestors 'self'"
 
 def render_report(job: Job) -> str:
     """Raises Conflict if the job has no result."""
+    return render_content(report_content(job), job.spec)
+
+
+def render_content(content: Content, spec: Mapping[str, Any]) -> str:
     return _templates.get_template("report.html").render(
-        report=report_content(job),
-        spec=_spec_text(job),
+        report=content,
+        spec=_spec_text(spec),
         style=Markup(_STYLE),
         policy=_PAGE_POLICY,
     )
@@ -43,11 +49,11 @@ def result_workbook(job: Job) -> bytes:
     return write_workbook(sheets(job, report_content(job)))
 
 
-def _spec_text(job: Job) -> str:
+def _spec_text(spec: Mapping[str, Any]) -> str:
     """JSON with a line for each field, in the same order from every database."""
-    names = sorted(job.spec, key=lambda name: (name != "kind", name))
+    names = sorted(spec, key=lambda name: (name != "kind", name))
     lines = (
-        f'  "{name}": {json.dumps(job.spec[name], ensure_ascii=False, sort_keys=True)}'
+        f'  "{name}": {json.dumps(spec[name], ensure_ascii=False, sort_keys=True)}'
         for name in names
     )
     return "{\n" + ",\n".join(lines) + "\n}"

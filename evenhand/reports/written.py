@@ -1,7 +1,7 @@
 """A report without its charts, as plain text in JSON: for a terminal, or a program's own page."""
 
 from evenhand.model import Model
-from evenhand.reports.content import report_content
+from evenhand.reports.content import Content, report_content
 from evenhand.reports.report import Tone
 from evenhand.reports.tables import Status, Table
 from evenhand.resources import Job
@@ -46,7 +46,10 @@ class Finding(Model):
 
 def write_finding(job: Job) -> Finding:
     """Raises Conflict if the job has no result."""
-    content = report_content(job)
+    return write_content(report_content(job))
+
+
+def write_content(content: Content) -> Finding:
     return Finding(
         title=content.title,
         subject=content.subject,

@@ -163,12 +163,16 @@ def _tell_notes(notes: Sequence[str], file: Path | None) -> None:
         tell(f"In reading {file}: {note}")
 
 
-def _read_spec(path: Path) -> dict[str, Any]:
+def read_json(path: Path) -> Any:
     text = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
     try:
-        fields = json.loads(text, object_pairs_hook=_without_repeats)
+        return json.loads(text, object_pairs_hook=_without_repeats)
     except ValueError as error:
         raise InvalidInput(f"The spec {path} is not valid JSON: {error}.") from None
+
+
+def _read_spec(path: Path) -> dict[str, Any]:
+    fields = read_json(path)
     if not isinstance(fields, dict) or not isinstance(fields.get("kind"), str):
         raise InvalidInput(f'The spec {path} must be an object with a `kind`, such as "audit".')
     return fields
