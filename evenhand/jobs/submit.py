@@ -50,7 +50,6 @@ def submit(
         reading_notes=dataset.notes,
         idempotency_key=idempotency_key,
         request_sha256=fingerprint,
-        units_total=len(units) + 1,
     )
     with database.read() as session:
         if isinstance(spec, PlanSpec):
@@ -61,7 +60,7 @@ def submit(
             for column in json.loads(plan.inputs):
                 profile.column(column)
     try:
-        return _add_job(database, job, units)
+        return add_job(database, job, units)
     except IntegrityError:
         with database.read() as session:
             if earlier := _earlier_job(session, workspace, idempotency_key, fingerprint):
@@ -73,8 +72,9 @@ def _needs_sdpa(spec: Spec) -> bool:
     return "sdpa" in (getattr(spec, "solver", None), *getattr(spec, "solvers", ()))
 
 
-def _add_job(database: Database, job: JobRow, units: list[str]) -> str:
+def add_job(database: Database, job: JobRow, units: list[str]) -> str:
     """New rows hold up nobody, so the locks are taken only once they are all written."""
+    job.units_total = len(units) + 1
     rows = _unit_rows(database, job.id, units)
     last = UnitRow(job_id=job.id, number=len(units), state="waiting" if units else "pending")
     with database.write() as session:

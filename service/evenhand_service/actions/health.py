@@ -14,6 +14,7 @@ class Load(NamedTuple):
     """By status."""
     units: Mapping[str, int]
     """By state."""
+    unserved_jobs: int
 
 
 def require_ready(service: Service) -> None:
@@ -27,4 +28,9 @@ def require_ready(service: Service) -> None:
 
 def measure_load(service: Service) -> Load:
     with service.database.read() as session:
-        return Load(load.slots(session), load.jobs(session), load.units(session))
+        return Load(
+            load.slots(session),
+            load.jobs(session),
+            load.units(session),
+            load.unserved_jobs(session),
+        )

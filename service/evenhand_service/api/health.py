@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from fastapi import APIRouter, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
@@ -14,6 +14,7 @@ from evenhand.version import VERSION
 from evenhand_service.actions import health as actions
 from evenhand_service.api import schema
 from evenhand_service.api.dependencies import NO_QUERY, Reader, TheService
+from evenhand_service.api.lookups import shared
 
 router = APIRouter(tags=["operations"])
 
@@ -29,9 +30,10 @@ async def check_alive() -> Health:
 
 
 @router.get("/readyz")
-def check_ready(service: TheService) -> Health:
-    """503 unless the database and the broker both answer."""
-    actions.require_ready(service)
+async def check_ready(service: TheService) -> Health:
+    """503 unless the database and the broker both answer, and the database has room for more."""
+    # It opens a connection and needs no key, so callers who come together share one check.
+    await shared(actions.require_ready, service)
     return Health()
 
 
@@ -43,18 +45,26 @@ class _Gauges:
         return iter(self.families)
 
 
+def _gauge(name: str, meaning: str, **options: Any) -> GaugeMetricFamily:
+    documentation = f"{meaning}, in the whole cluster: take max() over servers, not sum()."
+    return GaugeMetricFamily(name, documentation, **options)
+
+
 @router.get(
     "/metrics", response_class=Response, responses=schema.files("text/plain"), dependencies=NO_QUERY
 )
 def get_metrics(service: TheService, caller: Reader) -> Response:
     """For Prometheus. The figures are totals over all workspaces."""
-    slots, jobs, units = actions.measure_load(service)
-    job_gauge = GaugeMetricFamily("evenhand_jobs", "Stored jobs.", labels=["status"])
+    load = actions.measure_load(service)
+    jobs = _gauge("evenhand_jobs", "Stored jobs", labels=["status"])
     for status in get_args(Status):
-        job_gauge.add_metric([status], jobs.get(status, 0))
-    unit_gauge = GaugeMetricFamily("evenhand_units", "Units of unfinished jobs.", labels=["state"])
+        jobs.add_metric([status], load.jobs.get(status, 0))
+    units = _gauge("evenhand_units", "Units of unfinished jobs", labels=["state"])
     for state in ("pending", "queued", "running"):
-        unit_gauge.add_metric([state], units.get(state, 0))
-    slot_gauge = GaugeMetricFamily("evenhand_slots", "Slots of live workers.", value=slots)
-    text = generate_latest() + generate_latest(_Gauges([job_gauge, unit_gauge, slot_gauge]))
+        units.add_metric([state], load.units.get(state, 0))
+    slots = _gauge("evenhand_slots", "Slots of live workers", value=load.slots)
+    unserved = _gauge(
+        "evenhand_unserved_jobs", "Jobs that no live worker can run", value=load.unserved_jobs
+    )
+    text = generate_latest() + generate_latest(_Gauges([jobs, units, slots, unserved]))
     return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
