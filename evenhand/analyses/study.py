@@ -13,7 +13,7 @@ from pydantic import Field
 
 from evenhand.analyses.result import Estimate, finite
 from evenhand.errors import Conflict, InvalidInput
-from evenhand.methods.arrays import Floats
+from evenhand.methods.arrays import Flags, Floats
 from evenhand.methods.metrics.counts import divide
 from evenhand.model import Model
 
@@ -66,6 +66,11 @@ def study_notes(finished: int, asked: int) -> list[str]:
     if finished < asked:
         notes.append(f"This is a preview of {finished:,} of {asked:,} repetitions.")
     return notes
+
+
+def is_rare(decided: Floats | float, deserved: Floats | float) -> Flags:
+    """Whether a decision is under a quarter as common as its outcome, which makes any gap small."""
+    return np.asarray(decided < deserved / 4)
 
 
 def effect_of(

@@ -1,7 +1,12 @@
 """A small study of the made-up applicants."""
 
+import numpy as np
+import polars as pl
+
 from evenhand.analyses.kind import Task, run_locally
 from evenhand.analyses.missingness_study import KIND
+from evenhand.analyses.missingness_study.repetition import Repetition
+from evenhand.analyses.missingness_study.sample import read_sample
 from evenhand.samples import hiring
 from evenhand.tables import Table
 
@@ -33,6 +38,17 @@ def task_of(outputs, frame=APPLICANTS, **options):
     table = Table(frame)
     spec = KIND.parse({**SPEC, "dataset": "local", **options}).checked(table.profile)
     return Task(spec, table, outputs)
+
+
+def first_repetition(task):
+    return Repetition(task, read_sample(task), 0)
+
+
+def replacing(rows, columns, frame=APPLICANTS):
+    """The frame with other applicants' values in those cells."""
+    inside = pl.Series(np.isin(np.arange(frame.height), rows))
+    others = hiring(frame.height, seed=1).with_columns(pl.col("experience", "test_score") * 3)
+    return frame.with_columns(others[name].zip_with(inside, frame[name]) for name in columns)
 
 
 def warm_up(spec):

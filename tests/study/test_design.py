@@ -6,31 +6,17 @@ import numpy as np
 import polars as pl
 import pytest
 
-from evenhand.analyses.missingness_study import KIND, trial
-from evenhand.analyses.missingness_study.repetition import Repetition
-from evenhand.analyses.missingness_study.sample import read_sample
+from evenhand.analyses.missingness_study import KIND, fitting, training, trial
 from evenhand.analyses.missingness_study.units import Unit, scenarios
 from evenhand.errors import Conflict
-from evenhand.samples import hiring
-from tests.study.small import APPLICANTS, EVERYTHING, study, task_of
+from tests.study.small import APPLICANTS, EVERYTHING, first_repetition, replacing, study, task_of
 
 pytestmark = pytest.mark.slow
 
 
-def first_repetition(task):
-    return Repetition(task, read_sample(task), 0)
-
-
-def replacing(rows, columns, frame=APPLICANTS):
-    """The frame with other applicants' values in those cells."""
-    inside = pl.Series(np.isin(np.arange(frame.height), rows))
-    others = hiring(frame.height, seed=1).with_columns(pl.col("experience", "test_score") * 3)
-    return frame.with_columns(others[name].zip_with(inside, frame[name]) for name in columns)
-
-
 def fitted(task, monkeypatch, *, probes):
     """Each trial's completed training rows, tuned settings and first few decisions."""
-    seen, prepare, tune = [], trial.CrossValidation.of, trial.tune
+    seen, prepare, tune = [], training.CrossValidation.of, fitting.tune
 
     def watch_rows(values, *arguments, **options):
         seen.append(values.tolist())
@@ -42,8 +28,8 @@ def fitted(task, monkeypatch, *, probes):
         return tuned
 
     with monkeypatch.context() as patch:
-        patch.setattr(trial, "CrossValidation", SimpleNamespace(of=watch_rows))
-        patch.setattr(trial, "tune", watch_tune)
+        patch.setattr(training, "CrossValidation", SimpleNamespace(of=watch_rows))
+        patch.setattr(fitting, "tune", watch_tune)
         part = trial.run(task, Unit(repetition=0, scenarios=range(len(scenarios(task.spec)))))
     return seen, part
 

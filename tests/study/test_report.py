@@ -8,62 +8,23 @@ import polars as pl
 import pytest
 
 from evenhand.analyses.missingness_study import KIND
-from evenhand.analyses.missingness_study.units import Part, Run, Trial, evaluations, scenarios
-from evenhand.reports.kinds.missingness_study import report
-from evenhand.reports.kinds.missingness_study.reading import Reading, move_of
-from evenhand.samples import hiring
+from evenhand.reports.kinds.missingness_study.reading import move_of
 from tests.reports.jobs import example_on, finished
 from tests.reports.pages import Page, said, table_of
 from tests.study.public import thesis_study
-from tests.study.small import task_of
+from tests.study.scripted import rates_with, scripted, words
 
 NAME = "missingness_study"
 SHIFTS = "Shifts that chance does not explain"
 PARITY = "demographic_parity_difference"
 ROW = pl.int_range(pl.len())
 ONE_CELL = {"mechanisms": ["mcar"], "treatments": ["listwise"]}
+NONE = "The evidence gives no recommendation. "
 QUICK = {"mechanisms": ["mcar"], "treatments": ["mode"], "repetitions": 4}
-
-
-@cache
-def people():
-    """Two large groups beside the reference, and one with 10 rows in a test set."""
-    groups = np.repeat(["A", "B", "C", "tiny"], [300, 200, 100, 30])
-    return hiring(630).with_columns(group=groups)
-
-
-def scripted(outputs, rates, *, repetitions=20, noise=0.004, seed=0, **options):
-    """A study whose runs have the (groups, 2) true and false positive rates `rates(scenario)`."""
-    sensitive = [{"column": "group", "reference": "A"}]
-    task = task_of(outputs, people(), sensitive=sensitive, repetitions=repetitions, **options)
-    rng, trials = np.random.default_rng(seed), []
-
-    def run(scenario):
-        if (aims := rates(scenario)) is None:
-            return Run(reason="No training row is complete.")
-        hit, false = np.rint(5_000 * (aims + rng.normal(0, noise, (4, 2))).clip(0, 1)).T
-        counts = np.column_stack([5_000 - false, false, 5_000 - hit, hit]).astype(int).tolist()
-        return Run(counts=dict.fromkeys(evaluations(scenario), counts))
-
-    for repetition in range(repetitions):
-        for place, scenario in enumerate(scenarios(task.spec)):
-            runs = [run(scenario) for _ in task.spec.models]
-            trials.append(Trial(repetition=repetition, scenario=place, runs=runs))
-    result = KIND.combine(task, [Part(trials=trials)])
-    return Reading(task.spec, result), report(task.spec, result)
-
-
-def rates_with(**moves):
-    """Equal groups but for these, whose two rates are both higher by so much."""
-    return np.array([0.6, 0.3]) + [[moves.get(name, 0)] for name in ("A", "B", "C", "tiny")]
 
 
 def from_to(before, after):
     return lambda scenario: after if scenario.mechanism else before
-
-
-def words(made):
-    return " ".join([made.headline + ".", *made.finding]).replace("\N{NO-BREAK SPACE}", " ")
 
 
 @pytest.mark.parametrize(
@@ -112,7 +73,7 @@ def test_a_gap_that_closes_because_the_model_gave_up_is_no_gain(outputs):
 def test_a_cost_that_falls_because_nobody_is_selected_is_no_gain(outputs, before, headline, tone):
     rates = from_to(np.full((4, 2), before), np.full((4, 2), 0.02))
     _, made = scripted(outputs, rates, **ONE_CELL)
-    assert (made.headline[: len(headline)], made.tone) == (headline, tone)
+    assert (made.headline.startswith(NONE + headline), made.tone) == (True, tone)
     assert "That is no gain: the model then selects 2.0% of people" in words(made)
 
 
@@ -120,7 +81,7 @@ def test_a_change_that_is_the_same_in_every_repetition_is_found(outputs):
     rates = from_to(rates_with(), rates_with(B=-0.2))
     assert "can widen" in scripted(outputs, rates, noise=0, **ONE_CELL)[1].headline
     _, made = scripted(outputs, lambda _: rates_with(), noise=0, **ONE_CELL)
-    assert made.headline == "The holes changed no metric"
+    assert made.headline == NONE + "The holes changed no metric"
 
 
 def test_a_group_of_few_people_does_not_lead(outputs):
@@ -219,14 +180,14 @@ def test_models_that_select_nobody_show_nothing_about_holes():
         )
 
     text = said(example_on(NAME, rare, **QUICK))
-    assert text.startswith("Even with no holes the model selects almost nobody, so")
+    assert text.startswith(NONE + "Even with no holes the model selects almost nobody, so")
     assert "Set `objective` to `mcc`" in text
 
 
 def test_a_feature_that_is_the_outcome_is_the_headline():
     features = [*KIND.example["features"], "badge"]
     job = example_on(NAME, lambda f: f.with_columns(badge="hired"), features=features, **QUICK)
-    assert said(job).startswith("The outcome can be read from “badge”")
+    assert said(job).startswith(NONE + "The outcome can be read from “badge”")
 
 
 def test_real_holes_that_fall_on_one_group_are_in_the_headline():

@@ -6,12 +6,26 @@ from typing import Annotated, Any
 from pydantic import Field, ValidatorFunctionWrapHandler, field_validator
 
 from evenhand.errors import InvalidInput, listing
-from evenhand.methods.missing.amputation import Mechanism, Pattern, Shape, default_patterns
+from evenhand.methods.missing.amputation import (
+    Mechanism,
+    Pattern,
+    Shape,
+    components,
+    default_patterns,
+)
 from evenhand.model import Model
 from evenhand.tables import ColumnName, ColumnNames
 from evenhand.tables.fields import require_distinct
 
-__all__ = ["Mechanism", "PatternSpec", "Patterns", "Proportion", "Shape", "resolve_patterns"]
+__all__ = [
+    "Mechanism",
+    "PatternSpec",
+    "Patterns",
+    "Proportion",
+    "Shape",
+    "driven_by_group",
+    "resolve_patterns",
+]
 
 Proportion = Annotated[float, Field(gt=0, lt=1)]
 
@@ -53,14 +67,20 @@ def resolve_patterns(
         raise InvalidInput(f"`patterns` makes holes in {listing(extra)}. Add it to `columns`.")
     if unused := [name for name in columns if name not in holed]:
         raise InvalidInput(f"`columns` lists {listing(unused)}, which is in no pattern.")
-    resolved = []
+    resolved, drawn = [], {each for mechanism in mechanisms for each in components(mechanism)}
     for place, given in enumerate(patterns):
         weights = {position(name): weight for name, weight in given.weights.items()}
         pattern = Pattern(tuple(map(position, given.columns)), given.frequency, weights)
-        if weights and pattern.weighted_for not in mechanisms:
+        if weights and pattern.weighted_for not in drawn:
             raise InvalidInput(
                 f"patterns[{place}].weights do not suit {listing(mechanisms)}. MNAR needs a weight "
                 "on one of the pattern's own columns, MAR only on other columns, and MCAR has none."
             )
         resolved.append(pattern)
     return resolved
+
+
+def driven_by_group(patterns: Sequence[Pattern], mechanisms: Sequence[Mechanism]) -> bool:
+    """Whether some holes are MAR with no weights to drive them, so that the group does."""
+    some_mar = any("mar" in components(mechanism) for mechanism in mechanisms)
+    return some_mar and not all(pattern.weighted_for == "mar" for pattern in patterns)

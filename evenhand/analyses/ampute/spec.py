@@ -2,7 +2,14 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from evenhand.analyses.ampute.holes import Mechanism, Patterns, Proportion, Shape, resolve_patterns
+from evenhand.analyses.ampute.holes import (
+    Mechanism,
+    Patterns,
+    Proportion,
+    Shape,
+    driven_by_group,
+    resolve_patterns,
+)
 from evenhand.analyses.features import check_features
 from evenhand.analyses.spec import Spec, require_separate
 from evenhand.methods.missing.amputation import Pattern
@@ -18,7 +25,8 @@ class AmputeSpec(Spec):
     columns: Annotated[ColumnNames, Field(min_length=1)]
     """The columns to make holes in."""
     mechanism: Mechanism = "mcar"
-    """What drives the holes: nothing, the group, or the lost value itself."""
+    """What drives the holes: nothing, the group, or the lost value itself. With `mixed` each row
+    draws one of the three."""
     proportion: Proportion = 0.5
     """The expected share of rows that get a hole."""
     shape: Shape = "right"
@@ -40,7 +48,7 @@ class AmputeSpec(Spec):
 
     @property
     def driven_by_group(self) -> bool:
-        return self.mechanism == "mar" and not all(p.weights for p in self.resolved_patterns())
+        return driven_by_group(self.resolved_patterns(), [self.mechanism])
 
     def check(self, profile: Profile) -> None:
         self.resolved_patterns()

@@ -1,12 +1,9 @@
 """Each cell's summary, and the shifts that Monte Carlo error does not explain."""
 
-from typing import Any
-
 import numpy as np
 
 from evenhand.analyses.missingness_study.measures import OVERALL, Measures
 from evenhand.analyses.missingness_study.result import Cell, Shift
-from evenhand.analyses.missingness_study.units import scenarios
 from evenhand.analyses.result import finite
 from evenhand.analyses.study import (
     NO_PAIR,
@@ -32,16 +29,6 @@ WHY_UNDEFINED = {
 }
 
 
-def names_of_conditions(measures: Measures) -> list[dict[str, Any]]:
-    """The fields that name each condition in a result."""
-    spec = measures.spec
-    named = [dict(scenario) for scenario in scenarios(spec)]
-    return [
-        {**named[scenario], "model": spec.models[model], "test_set": test_set}
-        for scenario, model, test_set in measures.conditions
-    ]
-
-
 def summarise_cells(measures: Measures) -> list[Cell]:
     summaries = {metric: _summaries(measures, metric) for metric in measures.metrics}
     rates = group_metrics(measures.counts.sum(axis=2))["selection_rate"]
@@ -53,7 +40,7 @@ def summarise_cells(measures: Measures) -> list[Cell]:
             metrics={metric: found[condition, other] for metric, found in summaries.items()},
             selection_rate=finite(selected[condition]),
         )
-        for condition, names in enumerate(names_of_conditions(measures))
+        for condition, names in enumerate(measures.names)
         for other, group in enumerate(measures.others)
     ]
 
@@ -76,7 +63,7 @@ def _summaries(measures: Measures, metric: str) -> dict[Place, Summary]:
         measures.metrics[metric],
         measures.baselines(metric),
         measures.spec.confidence,
-        is_baseline=lambda at: at[0] < len(measures.spec.models),
+        is_baseline=lambda at: measures.conditions[at[0]].scenario == 0,
         why_undefined=why_undefined,
     )
 
@@ -91,7 +78,7 @@ def clear_shifts(measures: Measures) -> tuple[list[Shift], int]:
     tested = ~np.isnan(p_values)
     places, adjusted = np.argwhere(tested).tolist(), holm(p_values[tested])
 
-    names, found = names_of_conditions(measures), []
+    names, found = measures.names, []
     for test in np.argsort(p_values[tested], kind="stable"):
         if adjusted[test] > 1 - confidence:
             break

@@ -1,18 +1,22 @@
 """From the units' parts to the result, at the end or while the study still runs."""
 
 from collections import Counter
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
 from evenhand.analyses.kind import Task
+from evenhand.analyses.missingness_study.best import Figures, best
 from evenhand.analyses.missingness_study.cells import clear_shifts, summarise_cells
 from evenhand.analyses.missingness_study.holes import (
     distributions,
+    fairness_costs,
     imputation_errors,
     missing_rates,
 )
 from evenhand.analyses.missingness_study.measures import Measures
+from evenhand.analyses.missingness_study.recommendation import recommend
 from evenhand.analyses.missingness_study.result import (
     FEW_TEST_ROWS,
     GroupRows,
@@ -22,7 +26,7 @@ from evenhand.analyses.missingness_study.result import (
 from evenhand.analyses.missingness_study.runs import runs_table
 from evenhand.analyses.missingness_study.sample import Sample, read_sample
 from evenhand.analyses.missingness_study.spec import MissingnessStudySpec, RelatedColumns
-from evenhand.analyses.missingness_study.units import Part, Trial, scenarios
+from evenhand.analyses.missingness_study.units import Part, Trial, fits, scenarios
 from evenhand.analyses.study import study_notes, whole_repetitions
 from evenhand.errors import ComputationFailed, listing
 from evenhand.tables import describe_group
@@ -56,6 +60,9 @@ def _result(measures: Measures, sample: Sample, *, runs: str | None) -> Missingn
     shifts, comparisons = clear_shifts(measures)
     undefined = _undefined(measures)
     every_run = [run for trials in measures.trials for trial in trials for run in trial.runs]
+    leaks = _giveaways(measures.spec, sample, sample.outcome)
+    figures = Figures.of(measures)
+    advice = "leak" if leaks else recommend(figures)
     return MissingnessStudyResult(
         rows=sample.usable.table.rows,
         notes=_notes(measures, sample, undefined),
@@ -63,12 +70,17 @@ def _result(measures: Measures, sample: Sample, *, runs: str | None) -> Missingn
         reference=sample.groups.labels[sample.groups.reference],
         groups=_group_rows(sample),
         base_rate=sample.outcome.mean(),
-        leaks=_giveaways(measures.spec, sample, sample.outcome),
+        leaks=leaks,
+        recommendation=None if isinstance(advice, str) else advice,
+        obstacle=advice if isinstance(advice, str) else None,
+        best=[figures.combination([place]) for place in best(figures)],
+        judged=[sample.groups.labels[group] for group in figures.judged],
         cells=summarise_cells(measures),
         shifts=shifts,
         comparisons=comparisons,
         missing_rates=missing_rates(measures),
         imputation_errors=imputation_errors(measures),
+        fairness_costs=fairness_costs(measures),
         distributions=distributions(measures, sample),
         undefined=undefined,
         approximations=sorted({text for run in every_run for text in run.approximations}),
@@ -88,16 +100,22 @@ def _group_rows(sample: Sample) -> list[GroupRows]:
 
 def _undefined(measures: Measures) -> list[Undefined]:
     counts = Counter(
-        (trial.scenario, model, run.reason)
+        (trial.scenario, fit, run.reason)
         for trials in measures.trials
         for trial in trials
-        for model, run in enumerate(trial.runs)
+        for fit, run in enumerate(trial.runs)
         if run.reason
     )
-    spec, named = measures.spec, scenarios(measures.spec)
+    named, fitted = scenarios(measures.spec), fits(measures.spec)
     return [
-        Undefined(**dict(named[at]), model=spec.models[model], reason=reason, repetitions=count)
-        for (at, model, reason), count in sorted(counts.items())
+        Undefined(
+            **dict(named[at]),
+            mitigation=fitted[fit][0],
+            model=fitted[fit][1],
+            reason=reason,
+            repetitions=count,
+        )
+        for (at, fit, reason), count in sorted(counts.items())
     ]
 
 
@@ -109,6 +127,7 @@ def _notes(measures: Measures, sample: Sample, undefined: list[Undefined]) -> li
     excluded = sample.usable.table.rows.excluded
     if dropped := sum(count for reason, count in excluded.items() if reason != "where"):
         notes.append(f"{dropped:,} rows had missing values to begin with, and were left out.")
+    notes += _on_the_design(spec)
     if isinstance(spec.columns, RelatedColumns):
         chosen = Counter(name for trials in measures.trials for name in trials[1].columns)
         tallies = ", ".join(f"{name!r} in {count}" for name, count in chosen.most_common())
@@ -135,6 +154,24 @@ def _notes(measures: Measures, sample: Sample, undefined: list[Undefined]) -> li
         count = sum(entry.repetitions for entry in undefined)
         notes.append(f"{count:,} runs gave no model and are left out of every summary.")
     return notes
+
+
+def _on_the_design(spec: MissingnessStudySpec) -> Iterator[str]:
+    if spec.observed:
+        yield (
+            "The holes are the data's own, so `proportions` and `shape` have no effect, and the "
+            "error of a fill cannot be known. A model of the complete rows must still decide for "
+            "the others, so `listwise` fills the imputed test rows by the mode."
+        )
+    constant = [each for each in spec.treatments if each in ("mode", "mean", "indicator")]
+    if constant and any(spec.fairness):
+        yield f"`fairness` moves no fill of {listing(constant)}: all groups get the same one."
+    only_parity = [each for each in spec.mitigations if each in ("reweigh", "massage", "repair")]
+    if only_parity and spec.rule != "demographic_parity":
+        yield (
+            f"Demographic parity is all that {listing(only_parity)} can aim at. `best` judges "
+            f"every mitigation by {spec.rule!r}."
+        )
 
 
 def _giveaways(spec: MissingnessStudySpec, sample: Sample, flags: NDArray[np.bool_]) -> list[str]:

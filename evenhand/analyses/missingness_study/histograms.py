@@ -18,7 +18,8 @@ class Histogram:
 
     def __init__(self, sample: Sample, column: int) -> None:
         self._categories = sample.categories[column]
-        self._values, counts = np.unique(sample.values[:, column], return_counts=True)
+        values = sample.values[:, column]
+        self._values, counts = np.unique(values[~np.isnan(values)], return_counts=True)
         self._shown = commonest(counts, MAX_BINS - (len(counts) > MAX_BINS))
         self.edges: list[float] | None = None
         """The ends of the ranges, for a number with many values."""
@@ -29,6 +30,7 @@ class Histogram:
 
     def counts(self, values: Floats) -> list[int]:
         """A filled number that is none of a few values counts as the nearest."""
+        values = values[~np.isnan(values)]
         if self.edges:
             places = np.searchsorted(self.edges[1:-1], values, side="right")
             return [*map(int, np.bincount(places, minlength=len(self.edges) - 1))]

@@ -8,30 +8,33 @@ from evenhand.analyses.missingness_study.histograms import Histogram
 from evenhand.analyses.missingness_study.measures import Measures
 from evenhand.analyses.missingness_study.result import (
     Distribution,
+    FairnessCost,
     ImputationError,
     MissingRate,
     TreatedShares,
 )
 from evenhand.analyses.missingness_study.sample import Sample
-from evenhand.analyses.missingness_study.units import evaluations, scenarios
+from evenhand.analyses.missingness_study.units import scenarios
 from evenhand.analyses.result import Estimate
 from evenhand.analyses.study import spread
 
+NO_FILLS = "No value was imputed."
 NOTHING_IMPUTED = "No value was imputed for this group."
 NOTHING_TO_COMPARE = "No repetition imputed values for both this group and the reference."
 
 
 def missing_rates(measures: Measures) -> list[MissingRate]:
-    spec = measures.spec
+    spec, named = measures.spec, scenarios(measures.spec)
+    places = {(s.mechanism, s.proportion): at for at, s in enumerate(named) if s.mechanism}
     rates = spread(measures.of_trials("missing_rates"), spec.confidence)
     return [
         MissingRate(
-            **scenario.model_dump(exclude={"treatment"}),
+            mechanism=mechanism,
+            proportion=proportion,
             group=label,
             rate=rates.estimate((position, group), undefined="No holes.", least=0, most=1),
         )
-        for position, scenario in enumerate(scenarios(spec))
-        if scenario.treatment == spec.treatments[0]
+        for (mechanism, proportion), position in places.items()
         for group, label in enumerate(measures.groups.labels)
     ]
 
@@ -50,8 +53,28 @@ def imputation_errors(measures: Measures) -> list[ImputationError]:
             else iapd.estimate((position, group), undefined=NOTHING_TO_COMPARE),
         )
         for position, scenario in enumerate(scenarios(measures.spec))
-        if "imputed" in evaluations(scenario)
+        if scenario.fairness is not None and not measures.spec.observed
         for group, label in enumerate(measures.groups.labels)
+    ]
+
+
+def fairness_costs(measures: Measures) -> list[FairnessCost]:
+    spec = measures.spec
+    if spec.observed or not any(spec.fairness):
+        return []
+    pairs = [[(t.overall_msie, t.ordinary_msie) for t in row] for row in measures.trials]
+    moved, ordinary = np.moveaxis(np.array(pairs, np.float64), -1, 0)
+    msie, added = spread(moved, spec.confidence), spread(moved - ordinary, spec.confidence)
+    return [
+        FairnessCost(
+            **dict(scenario),
+            msie=msie.estimate((position,), undefined=NO_FILLS, least=0),
+            added=Estimate(value=0, low=0, high=0)
+            if added.mean[position] == 0
+            else added.estimate((position,), undefined=NO_FILLS),
+        )
+        for position, scenario in enumerate(scenarios(spec))
+        if scenario.fairness is not None
     ]
 
 

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from evenhand.analyses.missingness_study.result import Evaluation
 from evenhand.analyses.missingness_study.spec import MissingnessStudySpec
-from evenhand.analyses.missingness_study.units import Trial, evaluations, scenarios
+from evenhand.analyses.missingness_study.units import Trial, evaluations, fits, scenarios
 from evenhand.methods.arrays import Floats
 from evenhand.methods.metrics.counts import RATE_OF_GAP, divide, group_metrics
 from evenhand.tables import Groups
@@ -17,10 +17,11 @@ OVERALL = ("accuracy", "mcc", "cost")
 
 
 class Condition(NamedTuple):
-    """A cell but for its group. The baselines come first, so model m's is condition m."""
+    """A cell but for its group. The baseline is scenario 0."""
 
     scenario: int
-    model: int
+    fit: int
+    """A position in `fits(spec)`."""
     test_set: Evaluation
 
 
@@ -34,10 +35,22 @@ class Measures:
     @cached_property
     def conditions(self) -> list[Condition]:
         return [
-            Condition(position, model, test_set)
+            Condition(position, fit, test_set)
             for position, scenario in enumerate(scenarios(self.spec))
-            for model in range(len(self.spec.models))
+            for fit in range(len(fits(self.spec)))
             for test_set in evaluations(scenario)
+        ]
+
+    @cached_property
+    def names(self) -> list[dict[str, Any]]:
+        """The fields that name each condition in a result."""
+        named = [dict(scenario) for scenario in scenarios(self.spec)]
+        fitted = [
+            {"mitigation": mitigation, "model": model} for mitigation, model in fits(self.spec)
+        ]
+        return [
+            {**named[scenario], **fitted[fit], "test_set": test_set}
+            for scenario, fit, test_set in self.conditions
         ]
 
     @cached_property
@@ -53,8 +66,8 @@ class Measures:
             (len(self.trials), len(self.conditions), len(self.groups.labels), 4), np.nan
         )
         for repetition, trials in enumerate(self.trials):
-            for place, (scenario, model, test_set) in enumerate(self.conditions):
-                if found := trials[scenario].runs[model].counts.get(test_set):
+            for place, (scenario, fit, test_set) in enumerate(self.conditions):
+                if found := trials[scenario].runs[fit].counts.get(test_set):
                     counts[repetition, place] = found
         return counts
 
@@ -77,7 +90,12 @@ class Measures:
 
     def baselines(self, metric: str) -> Floats:
         """In the shape of `metrics`, the value that each run is paired with."""
-        return self.metrics[metric][:, [condition.model for condition in self.conditions]]
+        places = {condition: place for place, condition in enumerate(self.conditions)}
+        paired = [
+            places[Condition(0, fit, test_set if self.spec.observed else "complete")]
+            for _, fit, test_set in self.conditions
+        ]
+        return self.metrics[metric][:, paired]
 
     def of_trials(self, field: str) -> Floats:
         """(repetitions, scenarios, groups): a trial's figure for each group, NaN if it has none."""

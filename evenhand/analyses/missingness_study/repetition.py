@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evenhand.analyses.kind import Task
+from evenhand.analyses.missingness_study.result import Scenario
 from evenhand.analyses.missingness_study.sample import Sample
 from evenhand.analyses.missingness_study.spec import MissingnessStudySpec, RelatedColumns
 from evenhand.methods.arrays import Floats
@@ -29,6 +30,8 @@ class Stream(IntEnum):
     HOLES = 2
     TREATMENT = 3
     MODEL = 4
+    FAIRNESS = 5
+    MITIGATION = 6
 
 
 @dataclass(frozen=True)
@@ -70,13 +73,30 @@ class Repetition:
     def patterns(self) -> list[Pattern]:
         spec = self.task.spec
         if not isinstance(spec.columns, RelatedColumns):
-            return spec.resolved_patterns(spec.columns)
+            return spec.resolved_patterns(spec.named_columns)
         ranking = np.argsort(-self._importance(spec.columns), kind="stable")
         return spec.resolved_patterns([spec.features[c] for c in ranking[: spec.columns.count]])
 
     @property
     def holed_columns(self) -> list[int]:
+        if self.task.spec.observed:
+            return [*map(int, np.flatnonzero(np.isnan(self.sample.values).any(axis=0)))]
         return sorted({column for pattern in self.patterns for column in pattern.columns})
+
+    def holes_of(self, scenario: Scenario) -> Holes:
+        """The data's own, or those of the scenario, with `test_mechanism`'s in the test rows."""
+        if (
+            scenario.mechanism is None
+            or scenario.mechanism == "observed"
+            or not scenario.proportion
+        ):
+            return Holes(np.isnan(self.sample.values), random_after_all=False)
+        holes = self.holes(scenario.mechanism, scenario.proportion)
+        if (later := self.task.spec.test_mechanism) is None:
+            return holes
+        tested = self.holes(later, scenario.proportion)
+        holes.mask[self.test] = tested.mask[self.test]
+        return Holes(holes.mask, holes.random_after_all or tested.random_after_all)
 
     def holes(self, mechanism: Mechanism, proportion: float) -> Holes:
         """The same for every treatment. A larger proportion keeps a smaller one's holes."""

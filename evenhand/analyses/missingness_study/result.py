@@ -1,33 +1,64 @@
 """What a missing-data study found."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
 from evenhand.analyses.missingness_study.grids import ModelName
 from evenhand.analyses.result import Estimate, Result
 from evenhand.analyses.study import Effect, Summary
-from evenhand.methods.missing.amputation import Mechanism
+from evenhand.methods.missing import amputation
 from evenhand.model import Model
 from evenhand.tables import Group
 
-Treatment = Literal["listwise", "mode", "mean", "regression", "knn", "multiple"]
+Mechanism = Literal[amputation.Mechanism, "observed"]
+# These two run from the plainest to the most involved.
+Treatment = Literal["listwise", "mode", "mean", "indicator", "regression", "knn", "multiple"]
+Mitigation = Literal["none", "reweigh", "massage", "alternatives", "thresholds", "repair"]
+Obstacle = Literal[
+    "leak",
+    "few_repetitions",
+    "few_rows",
+    "no_useful_model",
+    "nothing_to_compare",
+    "too_costly",
+    "no_clear_gain",
+]
 Evaluation = Literal["complete", "imputed"]
 
 # A group with fewer rows than this in a test set leads no finding while a larger one exists.
 FEW_TEST_ROWS = 30
+# Fewer say too little of their own spread to recommend anything.
+MIN_REPETITIONS = 5
 
 
 class Scenario(Model):
-    """How a training set came about. All three are null for the baseline, which has no holes."""
+    """How a training set came about. All are null for a baseline that has no holes."""
 
     mechanism: Mechanism | None
     proportion: float | None
+    """Null for `observed` holes."""
     treatment: Treatment | None
+    fairness: float | None = None
+    """Null where no training row is filled."""
+
+    @property
+    def is_baseline(self) -> bool:
+        """Nobody knows what `observed` holes hide, so dropping their rows is their baseline."""
+        return self.mechanism is None or (self.mechanism, self.treatment) == (
+            "observed",
+            "listwise",
+        )
 
 
-class Cell(Scenario):
+class Fit(Scenario):
+    """How a model came about."""
+
+    mitigation: Mitigation = "none"
     model: ModelName
+
+
+class Cell(Fit):
     test_set: Evaluation
     group: Group
     metrics: dict[str, Summary]
@@ -37,10 +68,9 @@ class Cell(Scenario):
     """The mean share of all test rows that got the favorable decision."""
 
 
-class Shift(Scenario):
-    """A change from the baseline that Monte Carlo error does not explain."""
+class Shift(Fit):
+    """A change from the baseline of the same mitigation that Monte Carlo error does not explain."""
 
-    model: ModelName
     test_set: Evaluation
     group: Group | None
     """Null for a metric of all test rows."""
@@ -64,7 +94,7 @@ class GroupRows(Model):
 
 class MissingRate(Model):
     mechanism: Mechanism
-    proportion: float
+    proportion: float | None
     group: Group
     rate: Estimate
     """The share of the group's rows that got a hole."""
@@ -78,6 +108,14 @@ class ImputationError(Scenario):
     """The mean squared error: in standard deviations for a number, 0 or 1 for a category."""
     iapd: Estimate
     """`msie` minus the reference group's."""
+
+
+class FairnessCost(Scenario):
+    """What a step of `fairness` costs in imputation error, over all groups' fills."""
+
+    msie: Estimate
+    added: Estimate
+    """`msie` minus that of the same fills before they were moved."""
 
 
 class TreatedShares(Scenario):
@@ -100,12 +138,39 @@ class Distribution(Model):
     after: list[TreatedShares]
 
 
-class Undefined(Scenario):
+class Undefined(Fit):
     """Runs that gave no model. They are in no summary."""
 
-    model: ModelName
     reason: str
     repetitions: int
+
+
+class Combination(Fit):
+    """A treatment, fairness, mitigation and model, with its means over the repetitions."""
+
+    test_set: Evaluation
+    accuracy: Estimate
+    objective: Estimate
+    """The metric that the spec's `objective` names."""
+    gap: Estimate
+    """The `rule`'s gap between the highest group and the lowest, of those in `judged`."""
+    other_gap: float | None
+    """Under demographic parity the gap in true positive rates, and else that in selection rates."""
+    selection_rate: float
+
+
+class Recommendation(Model):
+    """Its figures are means over all the study's mechanisms and proportions, which are null."""
+
+    combination: Combination
+    instead_of: Combination
+    """The plainest treatment and mitigation in the study, with the same model."""
+    gain: Literal["gap", "objective"]
+    """What is clearly better."""
+    as_good: list[Treatment]
+    """The other treatments that did no worse, as far as the study can tell."""
+    imputer: dict[str, Any] | None
+    """The spec of `impute` that fills in this way, less `dataset`. Null for `listwise`."""
 
 
 class MissingnessStudyResult(Result):
@@ -117,6 +182,14 @@ class MissingnessStudyResult(Result):
     """The share of the used rows that have the favorable outcome."""
     leaks: list[str] = Field(default_factory=list)
     """The features from which the outcome can be read."""
+    recommendation: Recommendation | None = None
+    obstacle: Obstacle | None = None
+    """Why there is no recommendation."""
+    best: list[Combination] = Field(default_factory=list)
+    """For each kind of holes and test set, the combinations that no other beats in both
+    `objective` and `gap` beyond Monte Carlo error, the narrowest gap first."""
+    judged: list[Group] = Field(default_factory=list)
+    """The groups that `best` compares: those with enough test rows, if two have."""
     cells: list[Cell]
     shifts: list[Shift]
     """The clearest first. They hold for this dataset only."""
@@ -124,6 +197,7 @@ class MissingnessStudyResult(Result):
     """How many shifts were tested."""
     missing_rates: list[MissingRate]
     imputation_errors: list[ImputationError]
+    fairness_costs: list[FairnessCost] = Field(default_factory=list)
     distributions: list[Distribution]
     undefined: list[Undefined]
     approximations: list[str]

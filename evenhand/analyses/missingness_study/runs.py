@@ -3,7 +3,6 @@
 import numpy as np
 import polars as pl
 
-from evenhand.analyses.missingness_study.cells import names_of_conditions
 from evenhand.analyses.missingness_study.measures import Measures
 from evenhand.tables import describe_group
 
@@ -28,16 +27,18 @@ DETAILS = {
     "training_rows": pl.Int64,
     **{f"tuned_{name}": kind for name, kind in TUNED.items()},
     "reason": pl.String,
+    "fairness": pl.Float64,
+    "mitigation": pl.String,
 }
 
 
 def runs_table(measures: Measures) -> pl.DataFrame:
     """One row for each repetition and cell, in that order."""
-    names, records = names_of_conditions(measures), []
+    names, records = measures.names, []
     for trials in measures.trials:
-        for named, (scenario, model, _) in zip(names, measures.conditions, strict=True):
+        for named, (scenario, fit, _) in zip(names, measures.conditions, strict=True):
             trial = trials[scenario]
-            run = trial.runs[model]
+            run = trial.runs[fit]
             records.append(
                 {
                     "repetition": trial.repetition + 1,

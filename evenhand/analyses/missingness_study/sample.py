@@ -1,14 +1,15 @@
-"""The complete rows of a table, as the arrays that a study works on."""
+"""The rows of a table that a study works on, as arrays: complete, unless holes are `observed`."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from evenhand.analyses.features import describe_features
 from evenhand.analyses.kind import Task
 from evenhand.analyses.missingness_study.spec import MissingnessStudySpec, require_narrow
 from evenhand.analyses.rows import UsableRows, usable_rows
-from evenhand.errors import InvalidInput
+from evenhand.errors import InvalidInput, listing
 from evenhand.methods.arrays import Floats
 from evenhand.tables import Groups, describe_group
 
@@ -16,7 +17,7 @@ from evenhand.tables import Groups, describe_group
 @dataclass(frozen=True)
 class Sample:
     values: Floats
-    """(n, d + a): the features, then the sensitive attributes. Categories are codes."""
+    """(n, d + a): the features, then the sensitive attributes. Categories are codes, holes NaN."""
     categories: list[list[str] | None]
     """(d + a,): the names of each column's codes, or None for numbers."""
     categorical: NDArray[np.bool_]
@@ -42,10 +43,18 @@ def read_sample(task: Task[MissingnessStudySpec]) -> Sample:
         task.table,
         spec.sensitive,
         required={"outcome": spec.outcome},
-        features=spec.features,
+        features=[f for f in spec.features if not spec.observed or f not in spec.named_columns],
         categorical=spec.categorical,
     )
     table, features, groups = usable.table, usable.features, usable.groups
+    if spec.observed:
+        features = describe_features(table, spec.features, spec.categorical)
+        if not any(table.is_missing(name).any() for name in spec.named_columns):
+            raise InvalidInput(
+                f"`observed` studies the data's own holes, and the rows that are used have none in "
+                f"{listing(spec.named_columns)}. If a value such as '?' stands for one, name it in "
+                "`missing` when the file is read. To make holes, choose other `mechanisms`."
+            )
     spec.require_rows(table.height)
     spec.require_room(table.height)
     if len(groups.labels) < 2:

@@ -1,11 +1,18 @@
 """What a missing-data study is asked to try."""
 
 from collections.abc import Mapping, Sequence
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Discriminator, Field, Tag
 
-from evenhand.analyses.ampute.holes import Mechanism, Patterns, Proportion, Shape, resolve_patterns
+from evenhand.analyses.ampute.holes import Mechanism as MadeMechanism
+from evenhand.analyses.ampute.holes import (
+    Patterns,
+    Proportion,
+    Shape,
+    driven_by_group,
+    resolve_patterns,
+)
 from evenhand.analyses.features import FeatureSpec
 from evenhand.analyses.missingness_study.grids import (
     Boosting,
@@ -16,10 +23,11 @@ from evenhand.analyses.missingness_study.grids import (
     ModelName,
     Svm,
 )
-from evenhand.analyses.missingness_study.result import Treatment
+from evenhand.analyses.missingness_study.result import Mechanism, Mitigation, Treatment
 from evenhand.analyses.spec import NoRepeats, require_separate
 from evenhand.analyses.study import Share
 from evenhand.errors import InvalidInput, TooLarge, listing
+from evenhand.methods.alternatives.rules import Rule
 from evenhand.methods.learners.tuning import Objective
 from evenhand.methods.missing.amputation import Pattern
 from evenhand.model import Model
@@ -33,6 +41,8 @@ MAX_CELLS = 20_000
 MAX_RUNS = 2_000_000
 # The radial SVM holds four bytes for each row and landmark.
 MAX_RADIAL_FEATURES = 512_000_000
+# A mitigation learns something for each group.
+MAX_MITIGATED_GROUPS = 50
 
 
 class RelatedColumns(Model):
@@ -59,16 +69,28 @@ class MissingnessStudySpec(FeatureSpec):
     """The imputers see it and the models never do. MAR needs a `reference`: others lose more."""
     outcome: Label
     """What the models predict."""
-    columns: Columns
-    """The features to make holes in, or how to pick them."""
+    columns: Columns | None = None
+    """The features to make holes in, or how to pick them. With `observed`, those whose holes are
+    treated: by default all."""
     mechanisms: Annotated[list[Mechanism], Grid, NoRepeats] = Field(default=["mcar", "mar", "mnar"])
-    """What drives the holes: chance alone (mcar), the group (mar), or the lost value (mnar)."""
+    """What drives the holes: chance alone (mcar), the group (mar), the lost value (mnar), or any
+    of those for each row (mixed). `observed` makes none, and studies the data's own."""
+    test_mechanism: MadeMechanism | None = None
+    """What drives the test rows' holes, if not what drives those of the training rows."""
     proportions: Annotated[list[Proportion], Grid, NoRepeats] = Field(default=[0.5])
     """The expected shares of rows that get a hole."""
     treatments: Annotated[list[Treatment], Grid, NoRepeats] = Field(
         default=["listwise", "mode", "regression", "knn"]
     )
     """What to do about the holes: drop their rows (listwise), or fill them by one of the rest."""
+    fairness: Annotated[
+        list[Annotated[float, Field(ge=0, le=1)]], Field(min_length=1, max_length=11), NoRepeats
+    ] = Field(default=[0.0])
+    """How far to move each group's fills towards those of all groups, from 0 to 1."""
+    mitigations: Annotated[list[Mitigation], Grid, NoRepeats] = Field(default=["none"])
+    """Remedies to try after each treatment, each fitted to the training rows."""
+    rule: Rule = "demographic_parity"
+    """The gap that `thresholds` and `alternatives` close, and that `best` judges by."""
     models: Annotated[list[ModelName], Grid, NoRepeats] = Field(
         default=["logistic", "forest", "boosting", "svm"]
     )
@@ -106,15 +128,47 @@ class MissingnessStudySpec(FeatureSpec):
         """What the holes and the imputers can depend on: the features, then the attributes."""
         return [*self.features, *(attribute.column for attribute in self.sensitive)]
 
+    @property
+    def observed(self) -> bool:
+        return "observed" in self.mechanisms
+
+    @property
+    def other_rule(self) -> Rule:
+        """The gap that closing the `rule`'s is most apt to widen."""
+        return "equal_opportunity" if self.rule == "demographic_parity" else "demographic_parity"
+
+    @property
+    def made_mechanisms(self) -> list[MadeMechanism]:
+        """Those of the training rows and of the test rows."""
+        every = (*self.mechanisms, self.test_mechanism)
+        return [each for each in every if each is not None and each != "observed"]
+
+    @property
+    def named_columns(self) -> list[str]:
+        """The features that may have holes."""
+        return self.columns if isinstance(self.columns, list) else self.features
+
+    def imputer(self, treatment: Treatment | None, fairness: float | None) -> dict[str, Any] | None:
+        """The spec of `impute`, less `dataset`, that fills as the study does."""
+        if treatment in (None, "listwise"):
+            return None
+        shared = {"features", "categorical", "where"}
+        own = {"knn": {"k"}, "multiple": {"imputations"}}.get(treatment or "", set())
+        if treatment in ("regression", "knn", "multiple"):
+            shared.add("sensitive")
+        fields = self.model_dump(mode="json", include=shared, exclude_defaults=True)
+        fields |= self.model_dump(include=own)
+        if fairness and "sensitive" in shared:
+            fields["fairness"] = fairness
+        return {"kind": "impute", **fields, "method": treatment}
+
     def resolved_patterns(self, columns: Sequence[str]) -> list[Pattern]:
         """By position in `inputs`."""
-        return resolve_patterns(self.patterns, columns, self.inputs.index, self.mechanisms)
+        return resolve_patterns(self.patterns, columns, self.inputs.index, self.made_mechanisms)
 
     @property
     def driven_by_group(self) -> bool:
-        named = self.columns if isinstance(self.columns, list) else self.features[:1]
-        own_drivers = all(p.weighted_for == "mar" for p in self.resolved_patterns(named))
-        return "mar" in self.mechanisms and not own_drivers
+        return driven_by_group(self.resolved_patterns(self.named_columns), self.made_mechanisms)
 
     @property
     def goal(self) -> Objective:
@@ -128,6 +182,8 @@ class MissingnessStudySpec(FeatureSpec):
         sensitive = [attribute.column for attribute in self.sensitive]
         require_separate(features=self.features, sensitive=sensitive, outcome=[self.outcome.column])
         self._check_columns()
+        if self.observed:
+            self._check_observed()
         if self.driven_by_group:
             require_references(self.sensitive, because="MAR spares the privileged group")
         self.require_rows(profile.rows)
@@ -142,13 +198,32 @@ class MissingnessStudySpec(FeatureSpec):
                 }
             )
 
+    def _check_observed(self) -> None:
+        if len(self.mechanisms) > 1:
+            raise InvalidInput(
+                "`observed` keeps the rows that have holes, and the other `mechanisms` start from "
+                "complete rows, so their figures could not be compared. Run two studies."
+            )
+        if self.test_mechanism or self.patterns or isinstance(self.columns, RelatedColumns):
+            raise InvalidInput(
+                "`observed` makes no holes. Leave out `test_mechanism` and `patterns`, and give "
+                "`columns` as a list or not at all."
+            )
+        if self.treatments == ["listwise"]:
+            raise InvalidInput("`listwise` is the baseline of `observed`. Add other `treatments`.")
+
     def _check_columns(self) -> None:
+        if self.columns is None and not self.observed:
+            raise InvalidInput(
+                "columns: Name the features to make holes in. To study the holes that the data "
+                "has, set `mechanisms` to ['observed']."
+            )
         if isinstance(self.columns, RelatedColumns):
             if self.patterns:
                 raise InvalidInput("`patterns` names its columns, so `columns` must list them.")
             if self.columns.count > len(self.features):
                 raise InvalidInput(f"`columns.count` is over the {len(self.features)} features.")
-        elif strays := [name for name in self.columns if name not in self.features]:
+        elif strays := [name for name in self.named_columns if name not in self.features]:
             raise InvalidInput(f"`columns` lists {listing(strays)}. Add it to `features`.")
         weighted = {name for pattern in self.patterns or () for name in pattern.weights}
         if strays := sorted(weighted - set(self.inputs)):
@@ -171,14 +246,21 @@ class MissingnessStudySpec(FeatureSpec):
             )
 
     def require_few_cells(self, *, groups: int) -> None:
-        test_sets = sum(1 if treatment == "listwise" else 2 for treatment in self.treatments)
-        conditions = 1 + len(self.mechanisms) * len(self.proportions) * test_sets
-        cells = conditions * len(self.models) * (groups - 1)
+        if self.mitigations != ["none"] and groups > MAX_MITIGATED_GROUPS:
+            raise TooLarge(
+                f"`mitigations` take up to {MAX_MITIGATED_GROUPS} groups, and there are "
+                f"{groups:,}. Merge groups with `rest` or `cuts`."
+            )
+        filled = 2 * len(self.fairness) * sum(each != "listwise" for each in self.treatments)
+        holes = len(self.mechanisms) * len(self.proportions)
+        made = 1 + holes * (filled + ("listwise" in self.treatments))
+        conditions = 2 + filled if self.observed else made
+        cells = conditions * len(self.mitigations) * len(self.models) * (groups - 1)
         if cells > MAX_CELLS or cells * self.repetitions > MAX_RUNS:
             raise TooLarge(
                 f"The study has {cells:,} cells and {cells * self.repetitions:,} runs, and the "
                 f"limits are {MAX_CELLS:,} and {MAX_RUNS:,}. Ask for fewer groups, proportions, "
-                "treatments or repetitions."
+                "treatments, mitigations or repetitions."
             )
 
 

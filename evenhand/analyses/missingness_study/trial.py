@@ -1,141 +1,196 @@
-"""One training set of one repetition: make holes, treat them, tune, fit and score."""
+"""One treatment in one repetition: make holes, treat them, and fit at each step of `fairness`."""
 
-from typing import get_args
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from evenhand.analyses.kind import Task
-from evenhand.analyses.missingness_study.grids import ModelName
+from evenhand.analyses.missingness_study.fitting import decide
 from evenhand.analyses.missingness_study.histograms import Histogram
-from evenhand.analyses.missingness_study.models import LEARNERS, thresholds
-from evenhand.analyses.missingness_study.repetition import Repetition, Stream
-from evenhand.analyses.missingness_study.result import Evaluation, Scenario
+from evenhand.analyses.missingness_study.repetition import Holes, Repetition, Stream
+from evenhand.analyses.missingness_study.result import Evaluation, Scenario, Treatment
 from evenhand.analyses.missingness_study.sample import read_sample
 from evenhand.analyses.missingness_study.spec import MissingnessStudySpec
-from evenhand.analyses.missingness_study.units import Part, Run, Trial, Unit, evaluations, scenarios
+from evenhand.analyses.missingness_study.training import Training
+from evenhand.analyses.missingness_study.units import (
+    Part,
+    Run,
+    Trial,
+    Unit,
+    by_treatment,
+    fits,
+    scenarios,
+)
 from evenhand.analyses.result import finite
-from evenhand.methods.learners.cross_validation import CrossValidation
-from evenhand.methods.learners.tuning import averaged, tune
-from evenhand.methods.metrics.counts import tally
+from evenhand.methods.arrays import Flags, Floats
+from evenhand.methods.metrics.counts import divide, tally
 from evenhand.methods.missing.error import imputation_error
-from evenhand.methods.missing.treatments import Completed, UntreatableError, treat
+from evenhand.methods.missing.treatments import Completed, UntreatableError, treat, with_fairness
+from evenhand.methods.splits import Positions
 
 
 def run(task: Task[MissingnessStudySpec], unit: Unit) -> Part:
     repetition = Repetition(task, read_sample(task), unit.repetition)
-    return Part(trials=[run_trial(repetition, scenario) for scenario in unit.scenarios])
+    treatments = by_treatment(task.spec, unit.scenarios)
+    return Part(trials=[trial for steps in treatments for trial in _trials(repetition, steps)])
 
 
-def run_trial(repetition: Repetition, position: int) -> Trial:
-    spec = repetition.task.spec
-    scenario = scenarios(spec)[position]
-    trial = Trial(repetition=repetition.number, scenario=position)
+def _trials(repetition: Repetition, positions: list[int]) -> Iterator[Trial]:
+    """Of scenarios that differ only in `fairness`."""
+    spec, named = repetition.task.spec, scenarios(repetition.task.spec)
+    holes = repetition.holes_of(named[positions[0]])
+    shared = _holed_trial(repetition, named[positions[0]], holes)
     try:
-        copies = _complete(repetition, scenario, trial)
-        trial.training_rows = len(copies[0].rows)
-        datasets = [_cross_validation(repetition, copy) for copy in copies]
+        ordinary = _treat(repetition, named[positions[0]].treatment, holes.mask)
     except UntreatableError as error:
-        trial.runs = [Run(reason=str(error)) for _ in spec.models]
-    else:
-        test_sets = evaluations(scenario)
-        trial.runs = [_fit(repetition, model, datasets, test_sets) for model in spec.models]
+        shared.runs = [Run(reason=str(error)) for _ in fits(spec)]
+        yield from (shared.model_copy(update={"scenario": position}) for position in positions)
+        return
+    ordinary_msie, ordinary_runs = _errors(repetition, ordinary, holes.mask)[1], None
+    for position in positions:
+        copies = _made_fair(repetition, ordinary, holes.mask, named[position].fairness or 0)
+        trial = shared.model_copy(update={"scenario": position}, deep=True)
+        trial.training_rows, trial.ordinary_msie = len(copies[0].rows), ordinary_msie
+        trial.msie, trial.overall_msie = _errors(repetition, copies, holes.mask)
+        _count_values(repetition, copies, trial)
+        if all(copy is other for copy, other in zip(copies, ordinary, strict=True)):
+            trial.runs = ordinary_runs = ordinary_runs or _runs(repetition, copies, holes.mask)
+        else:
+            trial.runs = _runs(repetition, copies, holes.mask)
+        yield trial
+
+
+def _holed_trial(repetition: Repetition, scenario: Scenario, holes: Holes) -> Trial:
+    trial = Trial(repetition=repetition.number, scenario=0)
+    if scenario.mechanism:
+        spec, groups = repetition.task.spec, repetition.sample.groups
+        rows = repetition.train if spec.test_mechanism else slice(None)
+        hit, sizes = (
+            np.bincount(groups.codes[rows], weights, len(groups.labels))
+            for weights in (holes.mask.any(axis=1)[rows], None)
+        )
+        trial.missing_rates = [finite(rate) for rate in divide(hit, sizes)]
+        trial.random_after_all = holes.random_after_all
+        trial.columns = [spec.features[column] for column in repetition.holed_columns]
     return trial
 
 
-def _complete(repetition: Repetition, scenario: Scenario, trial: Trial) -> list[Completed]:
-    """Make the holes and treat them, and record in `trial` what each step did to the data."""
+def _treat(repetition: Repetition, treatment: Treatment | None, holes: Flags) -> list[Completed]:
     spec, sample = repetition.task.spec, repetition.sample
-    train, test = repetition.train, repetition.test
-    if scenario.mechanism is None or scenario.proportion is None or scenario.treatment is None:
-        return [Completed(np.arange(len(train)), sample.values[train], None)]
-
-    holes = repetition.holes(scenario.mechanism, scenario.proportion)
-    groups = sample.groups
-    hit = np.bincount(groups.codes, weights=holes.mask.any(axis=1))
-    trial.missing_rates = (hit / groups.counts).tolist()
-    trial.random_after_all = holes.random_after_all
-    trial.columns = [spec.features[column] for column in repetition.holed_columns]
-
-    holed = np.where(holes.mask, np.nan, sample.values)
+    if treatment is None:
+        return [Completed(np.arange(len(repetition.train)), sample.values[repetition.train], None)]
+    train, test = sample.values[repetition.train], sample.values[repetition.test]
+    train[holes[repetition.train]] = test[holes[repetition.test]] = np.nan
+    rng = repetition.random(Stream.TREATMENT)
     copies = treat(
-        scenario.treatment,
-        holed[train],
-        holed[test],
-        sample.levels,
-        rng=repetition.random(Stream.TREATMENT),
-        k=spec.k,
-        imputations=spec.imputations,
+        treatment, train, test, sample.levels, rng=rng, k=spec.k, imputations=spec.imputations
     )
-    for column, name in zip(repetition.holed_columns, trial.columns, strict=True):
-        histogram = Histogram(sample, column)
-        trial.before[name] = histogram.counts(sample.values[train, column])
-        trial.after[name] = histogram.counts(np.concatenate([c.train[:, column] for c in copies]))
-
-    errors = []
-    for copy in copies:
-        if copy.test is not None:
-            holed[train], holed[test] = copy.train, copy.test
-            errors.append(
-                imputation_error(
-                    sample.values, holed, holes.mask, sample.levels, groups.codes, len(hit)
-                )
-            )
-    if errors:
-        trial.msie = [finite(error) for error in np.mean(errors, axis=0)]
+    if spec.observed and treatment == "listwise":
+        [by_mode] = treat("mode", train, test, sample.levels, rng=rng)
+        return [replace(copies[0], test=by_mode.test)]
     return copies
 
 
-def _cross_validation(repetition: Repetition, copy: Completed) -> CrossValidation:
-    """The queries are the complete test rows, then the imputed ones if there are any."""
+def _made_fair(
+    repetition: Repetition, copies: list[Completed], holes: Flags, fairness: float
+) -> list[Completed]:
+    """Every step draws the same numbers, so a larger one goes on from a smaller."""
+    if not fairness:
+        return copies
+    sample, train, test = repetition.sample, repetition.train, repetition.test
+    return [
+        with_fairness(
+            copy,
+            fairness,
+            sample.levels,
+            holes=(holes[train], holes[test]),
+            groups=(sample.groups.codes[train], sample.groups.codes[test]),
+            group_count=len(sample.groups.labels),
+            rng=repetition.random(Stream.FAIRNESS, number),
+        )
+        for number, copy in enumerate(copies)
+    ]
+
+
+def _errors(
+    repetition: Repetition, copies: list[Completed], holes: Flags
+) -> tuple[list[float | None] | None, float | None]:
+    """The imputation error of each group, and of all, where the true values are known."""
+    if copies[0].test is None or repetition.task.spec.observed:
+        return None, None
+    sample, groups = repetition.sample, repetition.sample.groups
+    filled, errors = np.empty_like(sample.values), []
+    for copy in copies:
+        filled[repetition.train], filled[repetition.test] = copy.train, copy.test
+        errors.append(
+            imputation_error(
+                sample.values, filled, holes, sample.levels, groups.codes, len(groups.labels)
+            )
+        )
+    by_group, fills = np.mean(errors, axis=0), np.bincount(groups.codes, holes.sum(axis=1))
+    overall = divide(np.nansum(by_group * fills), fills.sum())
+    return [finite(error) for error in by_group], finite(overall)
+
+
+def _count_values(repetition: Repetition, copies: list[Completed], trial: Trial) -> None:
     sample = repetition.sample
-    outcome = sample.outcome[repetition.train[copy.rows]]
-    # Deletion can empty a fold.
-    folds = np.unique(repetition.folds[copy.rows], return_inverse=True)[1]
-    _require_both_outcomes(outcome, folds)
-    tests = [sample.values[repetition.test], *([] if copy.test is None else [copy.test])]
-    return CrossValidation.of(
-        sample.features(copy.train),
-        sample.categorical,
-        outcome,
-        folds=folds,
-        queries=sample.features(np.concatenate(tests)),
-    )
+    for name in trial.columns:
+        column = repetition.task.spec.features.index(name)
+        histogram = Histogram(sample, column)
+        trial.before[name] = histogram.counts(sample.values[repetition.train, column])
+        trial.after[name] = histogram.counts(np.concatenate([c.train[:, column] for c in copies]))
 
 
-def _require_both_outcomes(outcome: NDArray[np.bool_], folds: NDArray[np.intp]) -> None:
-    if outcome.all() or not outcome.any():
-        raise UntreatableError("All training rows have the same outcome.")
-    if any(np.ptp(folds[outcome == side]) == 0 for side in (False, True)):
-        raise UntreatableError(
-            "One outcome is so rare that it lies in a single fold, so no model can be tuned."
+def _runs(repetition: Repetition, copies: list[Completed], holes: Flags) -> list[Run]:
+    """Only here do the test rows' outcomes come in: to count the decisions that were made."""
+    sample, test = repetition.sample, repetition.test
+    test_sets: dict[Evaluation, Positions] = {
+        "complete": test[~holes.any(axis=1)[test]] if repetition.task.spec.observed else test,
+        "imputed": test[:0] if copies[0].test is None else test,
+    }
+    training = _training(repetition, copies, holes, test_sets)
+    runs = []
+    for run, decisions in decide(repetition, training):
+        if decisions is not None:
+            parts = np.split(decisions, [len(test_sets["complete"])])
+            for (name, rows), part in zip(test_sets.items(), parts, strict=True):
+                if len(rows):
+                    groups, outcome = sample.groups.codes[rows], sample.outcome[rows]
+                    counts = tally(groups, outcome, part, groups=training.group_count)
+                    run.counts[name] = counts.astype(int).tolist()
+        runs.append(run)
+    return runs
+
+
+def _training(
+    repetition: Repetition,
+    copies: list[Completed],
+    holes: Flags,
+    test_sets: dict[Evaluation, Positions],
+) -> Training:
+    """The queries are the complete test rows, then the imputed ones if there are any."""
+    sample, complete = repetition.sample, test_sets["complete"]
+    rows, queried = repetition.train[copies[0].rows], np.concatenate(list(test_sets.values()))
+    query_holes = holes[queried]
+    query_holes[: len(complete)] = False
+
+    def features(copy: Completed) -> tuple[Floats, Floats]:
+        queries = [sample.values[complete], *([] if copy.test is None else [copy.test])]
+        return (
+            copy.with_flags(sample.features(copy.train), holes[rows]),
+            copy.with_flags(np.concatenate([*map(sample.features, queries)]), query_holes),
         )
 
-
-def _fit(
-    repetition: Repetition,
-    model: ModelName,
-    datasets: list[CrossValidation],
-    test_sets: list[Evaluation],
-) -> Run:
-    spec, sample, test = repetition.task.spec, repetition.sample, repetition.test
-    # Every training set draws the same bootstrap samples, which takes noise out of the shifts.
-    rng = repetition.random(Stream.MODEL, get_args(ModelName).index(model))
-    try:
-        scores = averaged([LEARNERS[model](spec, data, rng) for data in datasets])
-    except ArithmeticError as error:
-        return Run(reason=str(error))
-    first = datasets[0]
-    tuned = tune(
-        scores,
-        first.outcome[first.origin],
-        first.folds,
-        thresholds=thresholds(spec, model),
-        objective=spec.goal,
+    return Training(
+        copies=[*map(features, copies)],
+        levels=sample.levels[: len(sample.categorical)] + [2] * len(copies[0].flagged),
+        outcome=sample.outcome[rows],
+        # Deletion can empty a fold.
+        folds=np.unique(repetition.folds[copies[0].rows], return_inverse=True)[1],
+        groups=sample.groups.codes[rows],
+        query_groups=sample.groups.codes[queried],
+        group_count=len(sample.groups.labels),
+        rows=rows,
+        query_rows=queried,
     )
-    groups, count = sample.groups.codes[test], len(sample.groups.labels)
-    counts = {
-        name: tally(groups, sample.outcome[test], decisions, groups=count).astype(int).tolist()
-        for name, decisions in zip(test_sets, tuned.decisions.reshape(-1, len(test)), strict=True)
-    }
-    return Run(setting=tuned.setting, counts=counts, approximations=sorted(scores.approximations))

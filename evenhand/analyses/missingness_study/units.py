@@ -1,21 +1,23 @@
 """How a study is cut into units, and what each sends back.
 
-A trial is one training set of one repetition, with every model. It rebuilds its split and holes
-from the seed, which costs next to nothing, so trials share no state and repeat no treatment.
+A trial is one training set of one repetition, with every mitigation and model. It rebuilds its
+split and holes from the seed, which costs next to nothing, so units share no state. The trials that
+differ only in `fairness` stay in one unit, so no treatment is repeated.
 """
 
 import math
-from itertools import product
+from collections.abc import Iterable
+from itertools import groupby, product
+from typing import Any
 
 from pydantic import Field
 
-from evenhand.analyses.missingness_study.result import Evaluation, Scenario
+from evenhand.analyses.missingness_study.grids import ModelName
+from evenhand.analyses.missingness_study.result import Evaluation, Mitigation, Scenario
 from evenhand.analyses.missingness_study.spec import MissingnessStudySpec
 from evenhand.limits import enforce
 from evenhand.model import Model
 from evenhand.tables import Profile
-
-BASELINE = Scenario(mechanism=None, proportion=None, treatment=None)
 
 # Trials of small tables share a unit, so that handing it out costs little beside computing it.
 # Work is in table cells times a model's relative cost; this much takes a second or two.
@@ -30,7 +32,7 @@ class Unit(Model):
 
 
 class Run(Model):
-    """One model on one training set."""
+    """One mitigation and model on one training set."""
 
     setting: dict[str, float | str] = Field(default_factory=dict)
     counts: dict[Evaluation, list[list[int]]] = Field(default_factory=dict)
@@ -45,18 +47,21 @@ class Trial(Model):
     scenario: int
     columns: list[str] = Field(default_factory=list)
     """Those with holes."""
-    missing_rates: list[float] = Field(default_factory=list)
+    missing_rates: list[float | None] = Field(default_factory=list)
     """(groups,)"""
     random_after_all: bool = False
     """Whether a pattern's driver was constant, which makes its holes MCAR."""
     training_rows: int = 0
     msie: list[float | None] | None = None
     """(groups,)"""
+    overall_msie: float | None = None
+    ordinary_msie: float | None = None
+    """Over all groups' fills, and the same before `fairness` moved them."""
     before: dict[str, list[int]] = Field(default_factory=dict)
     after: dict[str, list[int]] = Field(default_factory=dict)
     """The holed columns' histograms."""
     runs: list[Run] = Field(default_factory=list)
-    """In the order of the spec's models."""
+    """In the order of `fits(spec)`."""
 
 
 class Part(Model):
@@ -65,19 +70,42 @@ class Part(Model):
 
 def scenarios(spec: MissingnessStudySpec) -> list[Scenario]:
     """The baseline, then every other training set of a repetition."""
-    grid = product(spec.mechanisms, spec.proportions, spec.treatments)
-    return [BASELINE, *(Scenario(mechanism=m, proportion=p, treatment=t) for m, p, t in grid)]
+    treated: list[tuple[str, float | None]] = [
+        (treatment, fairness)
+        for treatment in spec.treatments
+        for fairness in ([None] if treatment == "listwise" else spec.fairness)
+    ]
+    rows: list[tuple[Any, ...]]
+    if spec.observed:
+        rows = [("observed", None, *pair) for pair in dict.fromkeys([("listwise", None), *treated])]
+    else:
+        grid = product(spec.mechanisms, spec.proportions, treated)
+        rows = [(None,) * 4, *((mechanism, share, *pair) for mechanism, share, pair in grid)]
+    return [Scenario(**dict(zip(Scenario.model_fields, row, strict=True))) for row in rows]
+
+
+def by_treatment(spec: MissingnessStudySpec, positions: Iterable[int]) -> list[list[int]]:
+    """Positions in `scenarios(spec)`, with those that differ only in `fairness` together."""
+    named = [(each.mechanism, each.proportion, each.treatment) for each in scenarios(spec)]
+    return [list(steps) for _, steps in groupby(positions, named.__getitem__)]
+
+
+def fits(spec: MissingnessStudySpec) -> list[tuple[Mitigation, ModelName]]:
+    return list(product(spec.mitigations, spec.models))
 
 
 def evaluations(scenario: Scenario) -> list[Evaluation]:
-    return ["complete"] if scenario.treatment in (None, "listwise") else ["complete", "imputed"]
+    if scenario.treatment in (None, "listwise") and scenario.mechanism != "observed":
+        return ["complete"]
+    return ["complete", "imputed"]
 
 
 def split(spec: MissingnessStudySpec, profile: Profile) -> list[Unit]:
     """Repetition by repetition, so that whole ones finish early and can be previewed."""
     count = len(scenarios(spec))
-    work = profile.rows * len(spec.features) * sum(MODEL_COST[model] for model in spec.models)
-    units = min(count, math.ceil(count * work / WORK_PER_UNIT))
+    treatments = by_treatment(spec, range(count))
+    work = profile.rows * len(spec.features) * sum(MODEL_COST[model] for _, model in fits(spec))
+    units = min(len(treatments), math.ceil(count * work / WORK_PER_UNIT))
     enforce(
         "max_units",
         units * spec.repetitions,
@@ -85,7 +113,10 @@ def split(spec: MissingnessStudySpec, profile: Profile) -> list[Unit]:
         advice="Ask for fewer repetitions, proportions or treatments.",
     )
     return [
-        Unit(repetition=repetition, scenarios=list(range(first, count, units)))
+        Unit(
+            repetition=repetition,
+            scenarios=[s for steps in treatments[first::units] for s in steps],
+        )
         for repetition in range(spec.repetitions)
         for first in range(units)
     ]

@@ -7,18 +7,24 @@ real scores, so the expected share of rows with holes is as asked, even if z has
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import Literal
 
 import numpy as np
 
 from evenhand.methods.arrays import Flags, Floats
 
-Mechanism = Literal["mcar", "mar", "mnar"]
+Mechanism = Literal["mcar", "mar", "mnar", "mixed"]
 Shape = Literal["right", "left", "mid", "tail"]
 
 _SHARE_OF_ALL_AT_ONCE = 0.2
 _SHOULDER = 0.75
 _BINS_FOR_SHIFT = 4096
+
+
+def components(mechanism: Mechanism) -> tuple[Mechanism, ...]:
+    """The mechanisms that a row may draw, with equal chances."""
+    return ("mcar", "mar", "mnar") if mechanism == "mixed" else (mechanism,)
 
 
 @dataclass(frozen=True)
@@ -109,15 +115,17 @@ def fit_amputer(
     A pattern's weights are used under the mechanism that they describe. Otherwise MNAR follows the
     pattern's first column, and MAR follows `unprivileged` (rows,), the rows outside the reference
     group. They lose more whatever the shape: two values have no middle and no tails.
+
+    `mixed` holds each pattern once for each of its components, so a row draws both together.
     """
-    risks, flat = [], []
-    for index, pattern in enumerate(patterns):
-        risk = _standardised_risk(values, unprivileged, pattern, mechanism, shape)
+    pairs, risks, flat = list(product(patterns, components(mechanism))), [], []
+    for index, (pattern, component) in enumerate(pairs):
+        risk = _standardised_risk(values, unprivileged, pattern, component, shape)
         logits = risk.logits(values, unprivileged)
-        if mechanism != "mcar" and np.ptp(logits) < 1e-9:
+        if component != "mcar" and np.ptp(logits) < 1e-9:
             flat.append(index)
         risks.append(replace(risk, shift=_solve_shift(logits, proportion)))
-    return Amputer(tuple(patterns), tuple(risks), tuple(flat))
+    return Amputer(tuple(pattern for pattern, _ in pairs), tuple(risks), tuple(flat))
 
 
 def _standardised_risk(

@@ -37,6 +37,8 @@ def _finding(spec: AmputeSpec, result: AmputeResult) -> Iterator[str]:
         "mcar": "be the same for every row",
         "mar": f"depend on {columns_of(spec.sensitive)}",
         "mnar": "depend on the value that is lost",
+        "mixed": f"depend on nothing, on {columns_of(spec.sensitive)} or on the value that is "
+        "lost, each in a random third of the rows",
     }[spec.mechanism]
     if spec.mechanism == "mnar" and any(len(p.columns) > 1 for p in spec.resolved_patterns()):
         risk += ", or on the first of several that are lost together"

@@ -2,6 +2,7 @@
 
 from evenhand.analyses.missingness_study.result import MissingnessStudyResult
 from evenhand.analyses.missingness_study.spec import MissingnessStudySpec
+from evenhand.reports.kinds.missingness_study import remedies
 from evenhand.reports.kinds.missingness_study.charts import charts
 from evenhand.reports.kinds.missingness_study.finding import finding, subject
 from evenhand.reports.kinds.missingness_study.headline import headline
@@ -19,8 +20,8 @@ def report(spec: MissingnessStudySpec, result: MissingnessStudyResult) -> Report
         headline=text,
         tone=tone,
         finding=list(finding(reading)),
-        charts=list(charts(reading)),
-        tables=list(tables(reading)),
+        charts=[*remedies.charts(reading), *charts(reading)],
+        tables=[*remedies.tables(reading), *tables(reading)],
         notes=result.approximations,
         made=[("Dataset of runs", result.runs)],
     )

@@ -10,6 +10,7 @@ from evenhand.reports import summaries
 from evenhand.reports.charts import (
     GREY,
     INK,
+    MAX_SERIES,
     ORANGE,
     SKY,
     Axis,
@@ -24,13 +25,17 @@ from evenhand.reports.charts import (
     foremost,
 )
 from evenhand.reports.kinds.missingness_study.names import (
+    MITIGATIONS,
     MODELS,
     OPPORTUNITY,
     PARITY,
     RATIO,
     TREATMENTS,
+    at_baseline,
     holes,
     mechanism_name,
+    model_name,
+    treatment_name,
 )
 from evenhand.reports.kinds.missingness_study.reading import Reading
 from evenhand.reports.metrics import METRICS
@@ -57,15 +62,23 @@ def charts(reading: Reading) -> Iterator[Chart]:
     lead = next((shift for shift in reading.cited if shift.group), None)
     if lead and any(cell.group != group for cell in result.cells):
         yield _by_group(reading, lead)
-    own = [cell for cell in result.cells if cell.group == group]
+    mitigation, fairness = reading.baseline.mitigation, reading.fairness
+    own = [
+        cell
+        for cell in result.cells
+        if (cell.group, cell.mitigation) == (group, mitigation)
+        and cell.fairness in (None, fairness)
+    ]
     cells = [cell for cell in own if cell.proportion in (None, proportion)]
     by_model = {
         capital(MODELS[m]): [cell for cell in cells if cell.model == m] for m in spec.models
     }
     compared = f"{quoted(group)} minus {quoted(result.reference)}, in percentage points."
-    scope = f"Holes are in {level(proportion)} of rows."
-    if len(own) < len(result.cells) or len(spec.proportions) > 1:
-        scope += " The workbook has every group and proportion."
+    scope = f"Holes are in {level(proportion)} of rows." if proportion else "Holes are the data’s."
+    scope += f" Models have {MITIGATIONS[mitigation]}." * (spec.mitigations != ["none"])
+    scope += f" Fills are at fairness {fairness:g}." * any(spec.fairness)
+    if len(cells) < len(result.cells):
+        scope += " The workbook has every other cell."
     boxes = (
         "A box joins the quartiles over the repetitions, with the median marked and written; its "
         "line spans them all."
@@ -82,22 +95,20 @@ def charts(reading: Reading) -> Iterator[Chart]:
             [_boxes(spec, name, found, metric) for name, found in by_model.items()],
             shared=True,
         )
-    keys: dict[str, Key] = {
-        name: Key.numbered(at, capital(TREATMENTS[name])) for at, name in enumerate(spec.treatments)
-    }
+    keys = treatment_keys(spec)
     yield Chart(
         "Fairness against accuracy",
         "Each point is the mean for one kind of holes, one treatment and one test set. The "
         f"difference in selection rates is {compared}",
         [_scatter(name, found, keys) for name, found in by_model.items()],
     )
-    if len(spec.proportions) > 1:
+    if len(spec.proportions) > 1 and not spec.observed:
         model = reading.baseline.model
         of_model = [cell for cell in own if cell.model == model]
         yield Chart(
             "As more rows get holes",
-            f"The mean difference in selection rates for {MODELS[model]}, on imputed "
-            "test rows unless rows are dropped. Upright lines join the quartiles.",
+            f"The mean difference in selection rates for {model_name(reading.baseline)}, on "
+            "imputed test rows unless rows are dropped. Upright lines join the quartiles.",
             [_by_proportion(spec, of_model, mechanism, keys) for mechanism in spec.mechanisms],
         )
     columns = foremost(result.distributions, lambda each: each.repetitions, MAX_COLUMNS)
@@ -106,41 +117,44 @@ def charts(reading: Reading) -> Iterator[Chart]:
         yield Chart(
             f"The values of {column.column}, before and after treatment",
             f"Shares of the training rows.{others}",
-            [
-                _distribution(spec, column, mechanism, proportion, keys)
-                for mechanism in spec.mechanisms
-            ],
+            [_distribution(reading, column, mechanism, keys) for mechanism in spec.mechanisms],
             shared=True,
         )
+
+
+def treatment_keys(spec: MissingnessStudySpec) -> dict[str, Key]:
+    """There is one treatment more than there are colours."""
+    names = list(dict.fromkeys([*spec.treatments, *["listwise"] * spec.observed]))
+    labels = [capital(TREATMENTS[name]) for name in names]
+    return {
+        name: Key.numbered(at, label) if at < MAX_SERIES else Key(label, GREY)
+        for at, (name, label) in enumerate(zip(names, labels, strict=True))
+    }
 
 
 def _by_group(reading: Reading, lead: Shift) -> Chart:
     """Every group's gap, with no holes and in the condition of the first gap that is cited."""
     metric, cells = METRICS[lead.metric], reading.cells_of(lead)
-    before = {
-        tuple(cell.group): cell.metrics[lead.metric]
-        for cell in reading.result.cells
-        if cell.mechanism is None and cell.model == lead.model
-    }
+    before = {tuple(cell.group): cell.metrics[lead.metric] for cell in reading.baselines_of(lead)}
     sizes = {tuple(each.group): each.used for each in reading.result.groups}
     shown = foremost(
         cells, lambda c: inf if c.group == lead.group else sizes.get(tuple(c.group), 0)
     )
-    treated = f"{holes(lead)}, treated by {TREATMENTS[lead.treatment or '']}"
+    treated = capital(f"{holes(lead)}, treated by {treatment_name(lead)}")
     rows = [
         Row.moving(
             short(describe_group(cell.group))
             + " (few rows)" * (cell.group in reading.small_groups),
             summaries.mean(before[tuple(cell.group)], metric.style),
             summaries.mean(cell.metrics[lead.metric], metric.style),
-            (Key("No holes", GREY, "ring"), Key(treated)),
+            (Key(capital(at_baseline(reading.spec)), GREY, "ring"), Key(treated)),
         )
         for cell in shown
     ]
     parity = Guide(float(lead.metric == RATIO), f"Level with {quoted(reading.result.reference)}")
     return Chart(
         f"{metric.name}, by group",
-        f"Means for {MODELS[lead.model]}, on {lead.test_set} test rows."
+        f"Means for {model_name(lead)}, on {lead.test_set} test rows."
         + left_to_tables(len(shown), len(cells), "foremost groups"),
         [Rows("", rows, guide=parity)],
     )
@@ -179,7 +193,8 @@ def _scatter(title: str, cells: list[Cell], keys: dict[str, Key]) -> Plot:
         return Series(key, [x for x, _ in defined], [y for _, y in defined], "points")
 
     found = [points(key, treatment) for treatment, key in keys.items()]
-    found.append(points(Key("No holes", INK, "ring"), None))
+    if any(cell.mechanism is None for cell in cells):
+        found.append(points(Key("No holes", INK, "ring"), None))
     return Plot(title, Axis("Accuracy", percent), Axis(METRICS[PARITY].name, change), found)
 
 
@@ -205,25 +220,25 @@ def _by_proportion(
 
 
 def _distribution(
-    spec: MissingnessStudySpec,
-    column: Distribution,
-    mechanism: str,
-    proportion: float,
-    keys: dict[str, Key],
+    reading: Reading, column: Distribution, mechanism: str, keys: dict[str, Key]
 ) -> Rows | Plot:
+    spec, drawn = reading.spec, (mechanism, reading.proportion)
+    untreated = "Known values" if spec.observed else "No holes"
     title = f"Holes {mechanism_name(spec, mechanism)}"
     treated = {
         keys[each.treatment or ""]: each.shares
         for each in column.after
-        if (each.mechanism, each.proportion) == (mechanism, proportion) and each.shares
+        if (each.mechanism, each.proportion) == drawn
+        and each.fairness in (None, reading.fairness)
+        and each.shares
     }
     if column.edges:
-        lines = [Series(Key("No holes", PALE, "band"), column.edges, column.before, "bars")]
+        lines = [Series(Key(untreated, PALE, "band"), column.edges, column.before, "bars")]
         centres = [(low + high) / 2 for low, high in pairwise(column.edges)]
         lines += [Series(key, centres, shares) for key, shares in treated.items()]
         across = Axis("", scale="dates" if column.dates else "linear")
         return Plot(title, across, Axis("", percent), lines)
-    treated[Key("No holes", INK, "ring")] = column.before
+    treated[Key(untreated, INK, "ring")] = column.before
     common = foremost(range(len(column.bins)), column.before.__getitem__, MAX_CATEGORIES)
     rows = [
         Row(

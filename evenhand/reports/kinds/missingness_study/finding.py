@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator
 
-from evenhand.analyses.missingness_study.result import FEW_TEST_ROWS, Cell, Shift
+from evenhand.analyses.missingness_study.result import FEW_TEST_ROWS, Cell, Fit, Shift
 from evenhand.methods.metrics.counts import RATE_OF_GAP
+from evenhand.reports.kinds.missingness_study import advice
 from evenhand.reports.kinds.missingness_study.names import (
-    MODELS,
     PARITY,
     RATIO,
-    TREATMENTS,
+    at_baseline,
     holes,
     mechanism_name,
+    model_name,
+    treatment_name,
 )
 from evenhand.reports.kinds.missingness_study.reading import Reading, after, lost_share, move_of
 from evenhand.reports.metrics import METRICS
@@ -22,13 +24,20 @@ from evenhand.words import counted, series
 def subject(reading: Reading) -> str:
     result = reading.result
     columns = series(each.column for each in result.distributions) or "some features"
-    return (
-        f"Holes were made in {columns} and then treated, and models trained to predict whether "
-        f"{favorable(reading.spec.outcome)}, in {counted(result.repetitions, 'repetition')}."
+    spec, done = reading.spec, f"Holes were made in {columns} and then treated"
+    if spec.observed:
+        done = f"The data’s own holes in {columns} were treated"
+    text = (
+        f"{done}, and models trained to predict whether {favorable(spec.outcome)}, in "
+        f"{counted(result.repetitions, 'repetition')}."
     )
+    if spec.test_mechanism:
+        text += f" The test rows always got holes {mechanism_name(spec, spec.test_mechanism)}."
+    return text
 
 
 def finding(reading: Reading) -> Iterator[str]:
+    yield from advice.finding(reading.spec, reading.result)
     yield from _with_no_holes(reading)
     for place, shift in enumerate(reading.cited):
         is_first = all(move_of(other) != move_of(shift) for other in reading.cited[:place])
@@ -45,26 +54,29 @@ def _with_no_holes(reading: Reading) -> Iterator[str]:
         selects = f"{widest} {'than' if reading.widest.metrics[PARITY].mean else 'as'}"
         other = "" if reading.widest is cell else f", and {_how_often(cell)}"
         yield (
-            f"With no holes, the {MODELS[cell.model]} model is right for {percent(accuracy)} of "
-            f"people, and selects {selects} {quoted(result.reference)}{other}. "
-            "Gaps are in percentage points (pts)."
+            f"With {at_baseline(reading.spec)}, the {_model(cell)} is right for "
+            f"{percent(accuracy)} of people, and selects {selects} "
+            f"{quoted(result.reference)}{other}. Gaps are in percentage points (pts)."
         )
     if alike := reading.lopsided_models:
-        rates = (
-            f"{MODELS[model]} selects {percent(c.selection_rate)}" for model, c in alike.items()
-        )
+        rates = (f"{model_name(c)} selects {percent(c.selection_rate)}" for c in alike.values())
         mend = "Add features that predict the outcome."
         if reading.spec.objective != "mcc":
             mend = "Set `objective` to `mcc`, which does not reward that."
         yield (
-            f"Even with no holes {series(rates)} of people, where {percent(result.base_rate)} have "
-            f"the favorable outcome. Deciding nearly everyone alike leaves little to shift. {mend}"
+            f"Even with {at_baseline(reading.spec)} {series(rates)} of people, where "
+            f"{percent(result.base_rate)} have the favorable outcome. Deciding nearly everyone "
+            f"alike leaves little to shift. {mend}"
         )
     if result.leaks:
         yield (
             f"The outcome can be read from {series(map(quoted, result.leaks))}, so the models need "
             "no other feature. Leave that out, and run the study again."
         )
+
+
+def _model(fit: Fit) -> str:
+    return model_name(fit) + " model" * (fit.mitigation == "none")
 
 
 def _how_often(cell: Cell) -> str:
@@ -75,10 +87,13 @@ def _how_often(cell: Cell) -> str:
 
 def _cited(reading: Reading, shift: Shift, *, is_first: bool) -> str:
     move, metric = move_of(shift), METRICS[shift.metric]
+    which = "the holes"
+    if shift.proportion:
+        how = mechanism_name(reading.spec, shift.mechanism)
+        which = f"{level(shift.proportion)} of rows get holes {how} that"
     condition = (
-        f"{MODELS[shift.model]}, when {level(shift.proportion or 0)} of rows get holes "
-        f"{mechanism_name(reading.spec, shift.mechanism)} that are treated by "
-        f"{TREATMENTS[shift.treatment or '']}, on {shift.test_set} test rows"
+        f"{model_name(shift)}, when {which} are treated by {treatment_name(shift)}, on "
+        f"{shift.test_set} test rows"
     )
     ends = f"from {metric.style(shift.baseline)} to {metric.style(after(shift))}"
     price = "" if move in ("widening", "loss") else _price(reading, shift)
@@ -114,9 +129,9 @@ def _caveats(reading: Reading) -> Iterator[str]:
     if failed := [entry for entry in result.undefined if entry.mechanism]:
         worst = max(failed, key=lambda entry: entry.repetitions)
         yield (
-            f"With {holes(worst)} holes treated by {TREATMENTS[worst.treatment or '']}, "
+            f"With {holes(worst)} holes treated by {treatment_name(worst)}, "
             f"{worst.repetitions:,} of {counted(result.repetitions, 'repetition')} gave no "
-            f"{MODELS[worst.model]} model. {worst.reason} The figures leave such runs out."
+            f"{_model(worst)}. {worst.reason} The figures leave such runs out."
         )
     if uneven := reading.uneven_losses:
         most, least = uneven
@@ -147,7 +162,7 @@ def _in_all(reading: Reading) -> str:
             f"{result.comparisons:,} comparisons are allowed for."
         )
     elif reading.nothing_changed:
-        return "The holes changed no metric in any repetition."
+        return "No metric changed in any repetition."
     else:
         return "No change could be tested: that takes two repetitions that both give a model."
     if reach and not any(s.metric == PARITY and s.group == reading.group for s in result.shifts):

@@ -3,8 +3,17 @@
 from collections.abc import Collection
 
 from evenhand.analyses.missingness_study.result import MissingnessStudyResult, Shift
-from evenhand.reports.kinds.missingness_study.names import RATIO
-from evenhand.reports.kinds.missingness_study.reading import Move, Reading, after, move_of, size
+from evenhand.analyses.missingness_study.units import fits
+from evenhand.reports.kinds.missingness_study import advice
+from evenhand.reports.kinds.missingness_study.names import RATIO, at_baseline
+from evenhand.reports.kinds.missingness_study.reading import (
+    Move,
+    Reading,
+    after,
+    fit_of,
+    move_of,
+    size,
+)
 from evenhand.reports.metrics import METRICS
 from evenhand.reports.numbers import decimal, points
 from evenhand.reports.report import Tone
@@ -30,6 +39,11 @@ def headline(reading: Reading) -> tuple[str, Tone]:
         tone = "inconclusive" if tone == "neutral" else tone
     if tone != "concern" and any(entry.mechanism for entry in reading.result.undefined):
         text, tone = f"{text}; some runs with holes gave no model at all", "concern"
+    opening = advice.headline(reading.spec, reading.result)
+    if reading.result.recommendation and tone != "concern":
+        text, tone = opening, "neutral"
+    else:
+        text = f"{opening}. {text}"
     if reading.uneven_losses:
         text += " (complete rows only, which leaves groups out unevenly)"
     return text, tone
@@ -41,18 +55,21 @@ def _shifts(reading: Reading) -> tuple[str, Tone]:
     overall = largest.get("loss") or largest.get("gain")
     shifts = [shift for shift in largest.values() if shift is gap or shift is overall]
     harmful = bool(largest.keys() & {"widening", "loss"})
-    from_the_start = {shift.model for shift in shifts} & reading.lopsided_models.keys()
+    from_the_start = {fit_of(shift) for shift in shifts} & reading.lopsided_models.keys()
     given_up = {
         move_of(shift): f"leave a model that {how}"
         for shift in shifts
-        if shift.model not in from_the_start
+        if fit_of(shift) not in from_the_start
         if (how := reading.lopsided(reading.cells_of(shift)[0]))
     }
     # No gain is told beside harm, nor a gap that closed because the model gave up a decision.
     untold = {"gain", *given_up.keys() & {"narrowing"}} if harmful or given_up else set()
     clauses = [_clause(shift) for shift in shifts if move_of(shift) not in untold]
     clauses += list(given_up.values())[:1]
-    text = f"missing values and their treatment can {', and '.join(clauses)}"
+    cause = "missing values and their treatment"
+    if reading.spec.observed:
+        cause = "filling the holes, in place of dropping their rows,"
+    text = f"{cause} can {', and '.join(clauses)}"
     if from_the_start:
         text = f"{_even_with_no_holes(reading, from_the_start)}; {text}"
     if harmful or given_up:
@@ -60,13 +77,13 @@ def _shifts(reading: Reading) -> tuple[str, Tone]:
     return capital(text), "inconclusive" if from_the_start else "neutral"
 
 
-def _even_with_no_holes(reading: Reading, models: Collection[str]) -> str:
+def _even_with_no_holes(reading: Reading, models: Collection[tuple[str, str]]) -> str:
     cells = [cell for model, cell in reading.lopsided_models.items() if model in models]
     how = " or ".join(dict.fromkeys(filter(None, map(reading.lopsided, cells))))
     which = "each model" if len(cells) > 1 else "the model"
-    if len(cells) < len(reading.spec.models):
+    if len(cells) < len(fits(reading.spec)):
         which = "a model"
-    return f"Even with no holes {which} {how}"
+    return f"Even with {at_baseline(reading.spec)} {which} {how}"
 
 
 def _clause(shift: Shift) -> str:
@@ -87,14 +104,14 @@ def _silence(reading: Reading) -> tuple[str, Tone]:
     if result.leaks:
         leaks = series(map(quoted, result.leaks))
         text = f"The outcome can be read from {leaks}, so the study shows little"
-    elif len(reading.lopsided_models) == len(reading.spec.models):
-        text = f"{_even_with_no_holes(reading, reading.spec.models)}, so the study shows little"
+    elif len(reading.lopsided_models) == len(fits(reading.spec)):
+        text = f"{_even_with_no_holes(reading, fits(reading.spec))}, so the study shows little"
     elif result.repetitions < 2:
         text = "Too few repetitions to tell a shift from chance"
     elif result.shifts:
         text = "Gaps shift clearly only for groups with few test rows"
     elif reading.nothing_changed:
-        text = "The holes changed no metric"
+        text = f"The {'treatments' if reading.spec.observed else 'holes'} changed no metric"
     elif not result.comparisons:
         text = "No shift could be tested"
     elif reach:

@@ -8,6 +8,7 @@ from typing import Literal
 from evenhand.analyses.missingness_study.result import (
     FEW_TEST_ROWS,
     Cell,
+    Fit,
     GroupRows,
     MissingnessStudyResult,
     Shift,
@@ -69,8 +70,12 @@ class Reading:
 
     @cached_property
     def baselines(self) -> list[Cell]:
-        """The cells with no holes, less those of small groups if there is a larger one."""
-        cells = [cell for cell in self.result.cells if cell.mechanism is None]
+        """The baseline's cells, less those of small groups if there is a larger one.
+
+        Those of no mitigation come first, and of those the ones that score every test row.
+        """
+        cells = [cell for cell in self.result.cells if cell.is_baseline]
+        cells.sort(key=lambda cell: (cell.mitigation != "none", cell.test_set == "complete"))
         return [cell for cell in cells if cell.group not in self.small_groups] or cells
 
     @cached_property
@@ -102,14 +107,29 @@ class Reading:
     def baseline(self) -> Cell:
         """The cell with no holes of the first cited gap or, failing that, of the widest gap."""
         if lead := next((shift for shift in self.cited if shift.group), None):
-            return next(c for c in self.baselines if (c.model, c.group) == (lead.model, lead.group))
-        own = [c for c in self.baselines if self.cited and c.model == self.cited[0].model]
-        return max(own or self.baselines, key=_gap)
+            return next(cell for cell in self.baselines_of(lead) if cell.group == lead.group)
+        first = self.baselines[0]
+        plain = [
+            cell
+            for cell in self.baselines
+            if (cell.mitigation, cell.test_set) == (first.mitigation, first.test_set)
+        ]
+        own = self.baselines_of(self.cited[0]) if self.cited else plain
+        return max((cell for cell in own if cell in self.baselines), key=_gap)
+
+    def baselines_of(self, of: Cell | Shift) -> list[Cell]:
+        """Every group's cell that this one is paired with."""
+        test_set = of.test_set if self.spec.observed else "complete"
+        return [
+            cell
+            for cell in self.result.cells
+            if cell.is_baseline and (*fit_of(cell), cell.test_set) == (*fit_of(of), test_set)
+        ]
 
     @cached_property
     def widest(self) -> Cell:
         """The widest gap in selection rates with no holes, for the model of `baseline`."""
-        return max((c for c in self.baselines if c.model == self.baseline.model), key=_gap)
+        return max((c for c in self.baselines_of(self.baseline) if c in self.baselines), key=_gap)
 
     @property
     def group(self) -> Group:
@@ -117,14 +137,25 @@ class Reading:
         return self.baseline.group
 
     @property
-    def proportion(self) -> float:
+    def proportion(self) -> float | None:
         """The proportion of holes that the charts draw."""
-        leads = [shift for shift in self.cited if shift.group] or self.cited
-        return (leads and leads[0].proportion) or max(self.spec.proportions)
+        if self._lead:
+            return self._lead.proportion
+        return None if self.spec.observed else max(self.spec.proportions)
+
+    @property
+    def fairness(self) -> float:
+        """The step of `fairness` that the charts draw."""
+        step = self._lead.fairness if self._lead else None
+        return min(self.spec.fairness) if step is None else step
+
+    @property
+    def _lead(self) -> Shift | None:
+        return next(iter([shift for shift in self.cited if shift.group] or self.cited), None)
 
     def cells_of(self, shift: Shift) -> list[Cell]:
         """Every group's cell in the shift's condition."""
-        fields = ("mechanism", "proportion", "treatment", "model", "test_set")
+        fields = (*Fit.model_fields, "test_set")
         return [
             cell
             for cell in self.result.cells
@@ -136,9 +167,9 @@ class Reading:
         return lopsided(cell.selection_rate, self.result.base_rate)
 
     @cached_property
-    def lopsided_models(self) -> dict[str, Cell]:
-        """The baseline of each model that is lopsided even with no holes."""
-        return {cell.model: cell for cell in self.baselines if self.lopsided(cell)}
+    def lopsided_models(self) -> dict[tuple[str, str], Cell]:
+        """The baseline of each mitigation and model that is lopsided even with no holes."""
+        return {fit_of(cell): cell for cell in self.baselines if self.lopsided(cell)}
 
     @cached_property
     def not_ruled_out(self) -> float | None:
@@ -146,7 +177,7 @@ class Reading:
         shifts = [
             cell.metrics[PARITY].shift
             for cell in self.result.cells
-            if cell.mechanism and cell.group == self.group
+            if not cell.is_baseline and cell.group == self.group
         ]
         ends = [end for shift in shifts for end in (shift.value, shift.low, shift.high)]
         return max((abs(end) for end in ends if end is not None), default=None)
@@ -154,7 +185,7 @@ class Reading:
     @cached_property
     def nothing_changed(self) -> bool:
         """Whether there were models with holes, and each scored exactly as the one without."""
-        cells = [cell for cell in self.result.cells if cell.mechanism]
+        cells = [cell for cell in self.result.cells if not cell.is_baseline]
         shifts = [summary.shift for cell in cells for summary in cell.metrics.values()]
         return not self.result.comparisons and {s.value for s in shifts} - {None} == {0}
 
@@ -167,6 +198,10 @@ class Reading:
         if ranked and lost_share(ranked[-1]) - lost_share(ranked[0]) >= UNEVEN_LOSS:
             return ranked[-1], ranked[0]
         return None
+
+
+def fit_of(fit: Fit) -> tuple[str, str]:
+    return fit.mitigation, fit.model
 
 
 def lost_share(rows: GroupRows) -> float:

@@ -1,11 +1,20 @@
 """A missing-data study's tables."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from evenhand.analyses.missingness_study.result import Cell as StudyCell
-from evenhand.analyses.missingness_study.result import Scenario, Shift
+from evenhand.analyses.missingness_study.result import Shift
+from evenhand.analyses.missingness_study.spec import MissingnessStudySpec
 from evenhand.reports import summaries
-from evenhand.reports.kinds.missingness_study.names import OPPORTUNITY, PARITY, holes
+from evenhand.reports.kinds.missingness_study.names import (
+    OPPORTUNITY,
+    PARITY,
+    abbreviation,
+    at_baseline,
+    fit_cells,
+    scenario_cells,
+)
 from evenhand.reports.kinds.missingness_study.reading import Reading, after, lost_share, move_of
 from evenhand.reports.metrics import METRICS
 from evenhand.reports.numbers import decimal, p_value, percent, signed
@@ -16,19 +25,14 @@ from evenhand.tables import describe_group
 SHOWN = ("accuracy", "mcc", PARITY, OPPORTUNITY)
 
 
-def _named(scenario: Scenario) -> dict[str, Cell]:
-    return {"Holes": holes(scenario), "Treatment": scenario.treatment or ""}
-
-
-def _shift(each: Shift) -> dict[str, Cell]:
+def _shift(spec: MissingnessStudySpec, each: Shift) -> dict[str, Cell]:
     metric = METRICS[each.metric]
     return {
         "Metric": metric.name + (f", {quoted(each.group)}" if each.group else ""),
-        "Model": each.model,
-        **_named(each),
+        **fit_cells(spec, each),
         "Test rows": each.test_set,
-        "With no holes": metric.style(each.baseline),
-        "With holes": metric.style(after(each)),
+        f"With {at_baseline(spec)}": metric.style(each.baseline),
+        "With holes filled" if spec.observed else "With holes": metric.style(after(each)),
         "Shift": metric.shift(each.shift),
         "Adjusted p": p_value(each.p_adjusted),
         "Effect": capital(move_of(each)),
@@ -39,7 +43,9 @@ def tables(reading: Reading) -> Iterator[Table]:
     spec, result, group, cited = reading.spec, reading.result, reading.group, reading.cited
     yield Table(
         "Shifts that chance does not explain",
-        LazyRows([*cited, *(each for each in result.shifts if each not in cited)], _shift),
+        LazyRows(
+            [*cited, *(each for each in result.shifts if each not in cited)], partial(_shift, spec)
+        ),
         f"Those of the finding come first, then the clearest, allowing for all "
         f"{result.comparisons:,} comparisons. A difference is the group’s figure minus that of "
         f"{quoted(result.reference)}. Under each shift is its {level(spec.confidence)} interval.",
@@ -54,6 +60,7 @@ def tables(reading: Reading) -> Iterator[Table]:
             cell.model != reading.baseline.model,
             cell is not reading.widest,
             spec.models.index(cell.model),
+            spec.mitigations.index(cell.mitigation),
         )
 
     # Sorting is stable, so each model's cells stay in order.
@@ -62,7 +69,7 @@ def tables(reading: Reading) -> Iterator[Table]:
 
     def names(cell: StudyCell) -> dict[str, Cell]:
         whose: dict[str, Cell] = {"Group": describe_group(cell.group)} if several else {}
-        return whose | {"Model": cell.model, **_named(cell), "Test rows": cell.test_set}
+        return whose | {**fit_cells(spec, cell), "Test rows": cell.test_set}
 
     def means(cell: StudyCell) -> dict[str, Cell]:
         figures = {
@@ -90,24 +97,26 @@ def tables(reading: Reading) -> Iterator[Table]:
         [
             {
                 "Group": describe_group(each.group),
-                "Complete": each.used,
+                "Used" if spec.observed else "Complete": each.used,
                 "Left out": each.left_out,
                 "Share left out": percent(lost_share(each)),
             }
             for each in losses
         ],
-        "Rows that lack the outcome or a feature are left out before any hole is made.",
+        "Rows are left out if they lack the outcome, or a feature that is not among `columns`."
+        if spec.observed
+        else "Rows that lack the outcome or a feature are left out before any hole is made.",
         most=20,
     )
     drawn = (group, result.reference)
     yield Table(
-        "Rows that got a hole",
+        "Rows that have a hole" if spec.observed else "Rows that got a hole",
         [
             {
                 "Group": describe_group(each.group),
-                "Mechanism": each.mechanism.upper(),
-                "Aim": percent(each.proportion),
-                "Achieved": percent(each.rate),
+                "Mechanism": abbreviation(each.mechanism),
+                "Aim": each.proportion and percent(each.proportion),
+                "Achieved": percent(each.rate.value if spec.observed else each.rate),
             }
             for each in sorted(result.missing_rates, key=lambda each: each.group not in drawn)
         ],
@@ -118,7 +127,7 @@ def tables(reading: Reading) -> Iterator[Table]:
         [
             {
                 "Group": describe_group(each.group),
-                **_named(each),
+                **scenario_cells(spec, each),
                 "Error (MSIE)": decimal(each.msie),
                 "Minus the reference’s (IAPD)": None
                 if each.group == result.reference
@@ -133,7 +142,7 @@ def tables(reading: Reading) -> Iterator[Table]:
     yield Table(
         "Runs that gave no model",
         [
-            {"Model": each.model, **_named(each), "Runs": each.repetitions, "Why": each.reason}
+            {**fit_cells(spec, each), "Runs": each.repetitions, "Why": each.reason}
             for each in sorted(result.undefined, key=lambda each: -each.repetitions)
         ],
         most=20,
@@ -148,7 +157,7 @@ def tables(reading: Reading) -> Iterator[Table]:
         [
             {
                 "Column": column.column,
-                **_named(each),
+                **scenario_cells(spec, each),
                 "Bin": name,
                 "Share before": before,
                 "Share after": after,

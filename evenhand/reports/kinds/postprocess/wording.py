@@ -1,6 +1,7 @@
 """What the reports of a post-processor and of its study both say."""
 
 from evenhand.analyses.postprocess.spec import PostprocessFields
+from evenhand.analyses.study import is_rare
 from evenhand.reports.metrics import METRICS
 from evenhand.reports.numbers import percent
 from evenhand.reports.wording import columns_of, favorable, quoted
@@ -60,6 +61,6 @@ def lopsided(selection_rate: float | None, base_rate: float | None) -> str | Non
         ("selects", selection_rate, base_rate),
         ("rejects", 1 - selection_rate, 1 - base_rate),
     ):
-        if decided < deserved / 4:
+        if is_rare(decided, deserved):
             return f"{verb} {'very few' if decided >= 0.03 else 'almost nobody'}"
     return None

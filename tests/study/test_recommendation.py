@@ -1,0 +1,114 @@
+"""`best` and the recommendation, on studies that were built to mislead them."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from tests.study.scripted import rates_with, scripted, words
+from tests.study.small import study
+
+FILLS = {"mechanisms": ["mcar"], "treatments": ["mode", "regression"]}
+UNFAIR = rates_with(B=-0.2)
+SKILL = np.array([0.1, -0.1])
+
+
+def regression_gives(rates, usual=UNFAIR):
+    return lambda scenario: rates() if scenario.treatment == "regression" else usual
+
+
+def on_imputed_rows(result):
+    return [each.treatment for each in result.best if each.test_set == "imputed"]
+
+
+def test_a_narrower_gap_is_recommended_with_its_price(outputs):
+    fair = rates_with(B=-0.05) - SKILL / 5
+    reading, made = scripted(outputs, regression_gives(lambda: fair), noise=0, **FILLS)
+    assert words(made).startswith(
+        "Recommended: fill by regression. That takes the gap in selection rates from 20.0 pts to "
+        "5.0 pts, for 2.0 pts of accuracy"
+    )
+    assert "needs each person’s group" in words(made) and "leave out “tiny”" in words(made)
+    assert on_imputed_rows(reading.result) == ["regression", "mode"]
+    assert reading.result.recommendation.imputer["method"] == "regression"
+
+
+def test_best_drops_only_what_is_clearly_beaten_in_both(outputs):
+    both, one = rates_with(B=-0.1) + SKILL, UNFAIR + SKILL
+    reading, _ = scripted(outputs, regression_gives(lambda: both), **FILLS)
+    assert on_imputed_rows(reading.result) == ["regression"]
+    reading, made = scripted(outputs, regression_gives(lambda: one), **FILLS)
+    assert set(on_imputed_rows(reading.result)) == {"mode", "regression"}
+    assert "That takes accuracy from 65.0% to 75.0%" in made.headline
+
+
+@pytest.mark.parametrize(
+    ("rates", "obstacle"),
+    [
+        (np.zeros((4, 2)), "nothing_to_compare"),
+        (np.ones((4, 2)), "nothing_to_compare"),
+        (np.full((4, 2), 0.5), "nothing_to_compare"),
+        (np.full((4, 2), [0.53, 0.47]), "too_costly"),
+        (rates_with(B=-0.18) - SKILL / 2, "too_costly"),
+        (rates_with(B=-0.3) + SKILL, "too_costly"),
+        (rates_with(B=-0.195), "no_clear_gain"),
+    ],
+    ids=["nobody", "everyone", "a coin", "nearly a coin", "dear", "wider", "trifling"],
+)
+def test_what_only_looks_better_is_not_recommended(outputs, rates, obstacle):
+    reading, made = scripted(outputs, regression_gives(lambda: rates), noise=0.0005, **FILLS)
+    assert (reading.result.recommendation, reading.result.obstacle) == (None, obstacle)
+    assert made.headline.startswith("The evidence gives no recommendation")
+    assert np.ptp(rates) or rates[0, 0] == 0.5 or on_imputed_rows(reading.result) == ["mode"]
+
+
+def test_a_model_that_selects_everyone_in_some_repetitions_is_not_among_the_best(outputs):
+    turns = iter([np.ones((4, 2)), UNFAIR, UNFAIR] * 20)
+    reading, _ = scripted(outputs, regression_gives(turns.__next__), repetitions=60, **FILLS)
+    assert (reading.result.recommendation, on_imputed_rows(reading.result)) == (None, ["mode"])
+
+
+def test_what_harms_under_one_kind_of_holes_is_not_recommended(outputs):
+    def rates(scenario):
+        moved = -0.25 if scenario.mechanism == "mnar" else 0
+        return rates_with(B=moved) if scenario.treatment == "regression" else UNFAIR
+
+    assert (
+        scripted(outputs, rates, treatments=FILLS["treatments"])[0].result.obstacle == "too_costly"
+    )
+
+
+def test_of_treatments_that_do_as_well_the_plainest_is_recommended(outputs):
+    def rates(scenario):
+        return rates_with() if scenario.treatment in ("regression", "knn") else UNFAIR
+
+    options = FILLS | {"treatments": ["knn", "mode", "regression"], "fairness": [1, 0]}
+    advice = scripted(outputs, rates, **options)[0].result.recommendation
+    assert (advice.combination.treatment, advice.combination.fairness) == ("regression", 0)
+    assert advice.as_good == ["knn"]
+
+
+def test_the_objective_and_not_accuracy_judges(outputs):
+    lenient = UNFAIR + np.array([0.2, 0.1])
+    gives = regression_gives(lambda: lenient)
+    assert scripted(outputs, gives, **FILLS)[0].result.recommendation.gain == "objective"
+    assert not scripted(outputs, gives, objective="cost", **FILLS)[0].result.recommendation
+
+
+def test_a_few_repetitions_recommend_nothing(outputs):
+    _, made = scripted(outputs, regression_gives(rates_with), repetitions=4, **FILLS)
+    assert "Nothing is recommended: that takes at least 5 repetitions" in words(made)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("signal", [0, 1])
+def test_the_luck_of_a_dataset_is_not_recommended(outputs, signal):
+    """The group and the holed column are noise, so no choice is better in the population."""
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        skill, other, luck = rng.normal(size=(3, 300))
+        hired = np.where(signal * skill + luck > 0, "yes", "no")
+        sex = rng.choice(["male", "female"], 300)
+        frame = pl.DataFrame({"sex": sex, "skill": skill, "other": other, "hired": hired})
+        options = FILLS | {"features": ["skill", "other"], "columns": ["other"], "repetitions": 25}
+        result, _ = study(outputs, frame, **options, mitigations=["none", "thresholds"])
+        assert result.obstacle == ("no_clear_gain" if signal else "no_useful_model")
