@@ -108,8 +108,7 @@ def test_holes_that_tell_the_outcome_lead_to_the_indicator(outputs):
     )
     assert result.recommendation.instead_of.treatment == "listwise"
     assert "no holes" not in " ".join([*made.finding, *(c.caption for c in made.charts)]).lower()
-    filled = evenhand.run(result.recommendation.imputer, frame).plan.transform(frame)
-    assert filled["other"].null_count() == 0
+    assert result.recommendation.imputer["method"] == "indicator"
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,7 @@ from evenhand.analyses.missingness_study.holes import (
 from evenhand.analyses.missingness_study.measures import Measures
 from evenhand.analyses.missingness_study.recommendation import recommend
 from evenhand.analyses.missingness_study.result import (
+    CONSTANT_FILLS,
     FEW_TEST_ROWS,
     GroupRows,
     MissingnessStudyResult,
@@ -163,7 +164,7 @@ def _on_the_design(spec: MissingnessStudySpec) -> Iterator[str]:
             "error of a fill cannot be known. A model of the complete rows must still decide for "
             "the others, so `listwise` fills the imputed test rows by the mode."
         )
-    constant = [each for each in spec.treatments if each in ("mode", "mean", "indicator")]
+    constant = [each for each in spec.treatments if each in CONSTANT_FILLS]
     if constant and any(spec.fairness):
         yield f"`fairness` moves no fill of {listing(constant)}: all groups get the same one."
     only_parity = [each for each in spec.mitigations if each in ("reweigh", "massage", "repair")]

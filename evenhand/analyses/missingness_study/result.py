@@ -26,6 +26,8 @@ Obstacle = Literal[
 ]
 Evaluation = Literal["complete", "imputed"]
 
+# These give every group the same fill, so they need no group and `fairness` moves nothing.
+CONSTANT_FILLS = ("mode", "mean", "indicator")
 # A group with fewer rows than this in a test set leads no finding while a larger one exists.
 FEW_TEST_ROWS = 30
 # Fewer say too little of their own spread to recommend anything.
@@ -170,7 +172,7 @@ class Recommendation(Model):
     as_good: list[Treatment]
     """The other treatments that did no worse, as far as the study can tell."""
     imputer: dict[str, Any] | None
-    """The spec of `impute` that fills in this way, less `dataset`. Null for `listwise`."""
+    """The spec of `impute` that fills in this way, less `dataset`. Null if there is none."""
 
 
 class MissingnessStudyResult(Result):

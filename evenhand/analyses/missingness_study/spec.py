@@ -23,7 +23,12 @@ from evenhand.analyses.missingness_study.grids import (
     ModelName,
     Svm,
 )
-from evenhand.analyses.missingness_study.result import Mechanism, Mitigation, Treatment
+from evenhand.analyses.missingness_study.result import (
+    CONSTANT_FILLS,
+    Mechanism,
+    Mitigation,
+    Treatment,
+)
 from evenhand.analyses.spec import NoRepeats, require_separate
 from evenhand.analyses.study import Share
 from evenhand.errors import InvalidInput, TooLarge, listing
@@ -149,16 +154,16 @@ class MissingnessStudySpec(FeatureSpec):
         return self.columns if isinstance(self.columns, list) else self.features
 
     def imputer(self, treatment: Treatment | None, fairness: float | None) -> dict[str, Any] | None:
-        """The spec of `impute`, less `dataset`, that fills as the study does."""
-        if treatment in (None, "listwise"):
+        """The spec of `impute`, less `dataset`, that fills as the study does, if there is one."""
+        if treatment in (None, "listwise") or (treatment == "multiple" and fairness):
             return None
         shared = {"features", "categorical", "where"}
         own = {"knn": {"k"}, "multiple": {"imputations"}}.get(treatment or "", set())
-        if treatment in ("regression", "knn", "multiple"):
-            shared.add("sensitive")
+        if treatment not in CONSTANT_FILLS:
+            shared |= {"sensitive", "outcome"} if treatment == "multiple" else {"sensitive"}
         fields = self.model_dump(mode="json", include=shared, exclude_defaults=True)
         fields |= self.model_dump(include=own)
-        if fairness and "sensitive" in shared:
+        if fairness and treatment not in CONSTANT_FILLS:
             fields["fairness"] = fairness
         return {"kind": "impute", **fields, "method": treatment}
 

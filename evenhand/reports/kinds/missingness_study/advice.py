@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from evenhand.analyses.missingness_study.result import (
+    CONSTANT_FILLS,
     FEW_TEST_ROWS,
     MIN_REPETITIONS,
     Combination,
@@ -100,9 +101,11 @@ def _caveats(
         yield f"The study cannot tell that from the same with {others}."
     if new.test_set == "imputed" and "listwise" in spec.treatments and not spec.observed:
         yield "Dropping rows was no candidate, since it decides nothing for a person with a hole."
-    uses_group = advice.imputer and "sensitive" in advice.imputer
+    uses_group = new.treatment not in ("listwise", *CONSTANT_FILLS)
     if uses_group or new.mitigation in ("thresholds", "repair"):
         yield "It needs each person’s group when deciding, which the law may forbid."
+    if new.treatment == "multiple":
+        yield "Evenhand imputes several times only for audits, and makes no plan of that."
     if new.mitigation == "alternatives":
         yield "The alternative reads no group, but works through the features that stand in for it."
     if unjudged := [

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-from evenhand.analyses.missingness_study.result import Combination
+from evenhand.analyses.missingness_study.result import CONSTANT_FILLS, Combination
 from evenhand.analyses.missingness_study.spec import MissingnessStudySpec
 from evenhand.reports import summaries
 from evenhand.reports.charts import GREY, Axis, Chart, Key, Plot, Row, Rows, Series
@@ -129,7 +129,7 @@ def tables(reading: Reading) -> Iterator[Table]:
             }
             for each in sorted(
                 result.fairness_costs,
-                key=lambda each: each.treatment in ("mode", "mean", "indicator"),
+                key=lambda each: each.treatment in CONSTANT_FILLS,
             )
         ],
         "Over all groups’ fills, against the same fills before they were moved.",
