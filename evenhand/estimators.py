@@ -29,7 +29,7 @@ class _PlanTransformer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     _OWN = ("keep_sensitive", "on_unknown", "missing")
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn `plan_`, with the kind's result as `result_`. It never reads `y`."""
+        """Learn `plan_`, with the kind's result as `result_`. Only `outcome` reads `y`."""
         frame = to_polars(_as_frame(X))
         spec = {
             name: value
@@ -41,7 +41,19 @@ class _PlanTransformer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         others = {*sensitive, *ids, *_columns(spec.get("given"), frame)}
         spec.setdefault("features", [name for name in frame.columns if name not in others])
         reading: Reading = {} if self.missing is None else {"missing": self.missing}
-        job = evenhand.run(spec | {"kind": self._KIND}, frame, **reading)
+        rows = frame
+        if "outcome" in spec:
+            if y is None or not isinstance(spec["outcome"], Mapping) or "column" in spec["outcome"]:
+                raise InvalidInput(
+                    "`outcome` says which values of y are favorable, as in {'favorable': 1}. Give "
+                    "it no column, and pass y to `fit`."
+                )
+            check_consistent_length(frame, y)
+            rows = frame.with_columns(
+                pl.Series(name := _name_for_y(frame), column_or_1d(y).tolist())
+            )
+            spec["outcome"] = {**spec["outcome"], "column": name}
+        job = evenhand.run(spec | {"kind": self._KIND}, rows, **reading)
         self.plan_, self.result_ = job.plan, job.result
         self.feature_names_in_ = np.array(frame.columns, dtype=object)
         self.n_features_in_ = frame.width
@@ -74,7 +86,8 @@ class Repairer(_PlanTransformer):
 
     The parameters are those of `evenhand.repair`, and `features` are by default all the columns
     that have no other role. The sensitive columns are dropped unless `keep_sensitive`, since the
-    next step could read the group from them.
+    next step could read the group from them. `outcome` is a label of y, with no column:
+    `{"favorable": 1}`.
     """
 
     _KIND = "repair"
@@ -86,6 +99,7 @@ class Repairer(_PlanTransformer):
         *,
         categorical: Sequence[str] | None = None,
         given: Attributes | None = None,
+        outcome: Mapping[str, Any] | None = None,
         method: str | None = None,
         supports: int | str = "auto",
         joint: bool = True,
@@ -101,6 +115,7 @@ class Repairer(_PlanTransformer):
         self.features = features
         self.categorical = categorical
         self.given = given
+        self.outcome = outcome
         self.method = method
         self.supports = supports
         self.joint = joint
@@ -225,7 +240,7 @@ class FairClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         reading: Reading = {"missing": spec.pop("missing")} if "missing" in spec else {}
         others = {*_columns(self.sensitive, frame), *_columns(self.id_column, frame)}
         spec.setdefault("features", [name for name in frame.columns if name not in others])
-        outcome = "y" + "'" * max(map(len, frame.columns))  # Longer than any name in X.
+        outcome = _name_for_y(frame)
         spec |= {"kind": "alternatives", "outcome": {"column": outcome, "favorable": True}}
         rows = frame.with_columns(pl.Series(outcome, labels == favorable))
         job = evenhand.run(spec, rows, progress=False, **reading)
@@ -261,6 +276,11 @@ class FairClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
         tags.classifier_tags.multi_class = False
         return tags
+
+
+def _name_for_y(frame: pl.DataFrame) -> str:
+    """Longer than any name in X."""
+    return "y" + "'" * max(map(len, frame.columns))
 
 
 def _as_frame(X: Any, names: list[str] | None = None) -> Any:

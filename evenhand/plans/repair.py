@@ -1,5 +1,6 @@
 """A repair: moves features so that, within each stratum, they no longer depend on the group."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Literal, Self
 
@@ -11,6 +12,8 @@ from evenhand.errors import InvalidInput
 from evenhand.methods.array_fields import ArrayModel, CodeArray, FloatArray, require, require_array
 from evenhand.methods.arrays import LARGEST, Codes, Flags, Floats
 from evenhand.methods.transport.form import Transport
+from evenhand.methods.transport.limits import implausible
+from evenhand.methods.transport.ranking import Ranking
 from evenhand.plans.features import Feature
 from evenhand.plans.plan import Kept, OnUnknown, Plan, Transformed
 from evenhand.plans.reference import Reference
@@ -27,12 +30,20 @@ class EncodedRows:
     columns: list[Floats]
     groups: Codes
     strata: Codes
+    outcome: Codes | None = None
+    """1, 0 or MISSING. Only a fit reads it."""
 
     def __len__(self) -> int:
         return len(self.groups)
 
     def take(self, rows: NDArray[np.intp] | NDArray[np.bool_]) -> "EncodedRows":
-        return EncodedRows([c[rows] for c in self.columns], self.groups[rows], self.strata[rows])
+        columns = [values[rows] for values in self.columns]
+        outcome = None if self.outcome is None else self.outcome[rows]
+        return EncodedRows(columns, self.groups[rows], self.strata[rows], outcome)
+
+    @property
+    def has_both_outcomes(self) -> bool:
+        return self.outcome is not None and all((self.outcome == side).any() for side in (0, 1))
 
     def cells(self, groups: int) -> Codes:
         return self.strata * np.int32(groups) + self.groups
@@ -71,19 +82,25 @@ class RepairPlan(Plan):
     order: list[int]
     """The feature that each step of `transport` repairs."""
     transport: Transport
+    ranking: Ranking | None = None
+    """With `outcome`, it parts each stratum into those of `transport`."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         transport = self.transport
         shape = (len(self.groups.groups), len(self.strata.groups))
-        require(shape == (transport.groups, transport.strata), "its groups do not fit its steps")
+        ranges = self.ranking.ranges if self.ranking else 1
+        fits = (shape[0], shape[1] * ranges) == (transport.groups, transport.strata)
+        require(fits, "its groups do not fit its steps")
+        if self.ranking:
+            require(len(self.ranking.curves) == shape[0] * shape[1], "each cell needs its ranks")
+            require(len(self.ranking.fills) == len(self.features), "the score needs each feature")
         require(len(self.features) == len(transport.steps), "each feature needs one step")
         require(sorted(self.order) == list(range(len(self.features))), "`order` is no order")
         require_distinct([feature.column for feature in self.features])
         for number, step in zip(self.order, transport.steps, strict=True):
             feature = self.features[number]
-            levels = step.levels if step.type == "category" else 0
-            require(feature.levels == levels, f"{feature.column!r} does not fit its step")
+            require(feature.levels == step.levels, f"{feature.column!r} does not fit its step")
             if feature.reference:
                 edges, counts = feature.reference.edges, feature.reference.counts
                 require_array("edges", edges, len(edges), -LARGEST, LARGEST)
@@ -150,11 +167,16 @@ class RepairPlan(Plan):
             # Missing values pass through, so a row that is kept goes in as one with none.
             blanks = [np.where(kept, np.nan, values) for values in rows.columns]
             known = EncodedRows(blanks, rows.groups * ~kept, rows.strata * ~kept)
+        strata = known.strata
+        if self.ranking:
+            strata = self.ranking.strata(
+                known.columns, known.cells(self.transport.groups), strata, keys
+            )
         moved, out_of_range = apply_transport(
             self.transport,
             [known.columns[number] for number in self.order],
             known.groups,
-            known.strata,
+            strata,
             keys,
             names=[self.features[number].column for number in self.order],
             strength=self.strength,
@@ -164,6 +186,11 @@ class RepairPlan(Plan):
             for number, values in zip(self.order, moved, strict=True):
                 columns[number] = np.where(kept, columns[number], values) if causes else values
         return Repaired(columns, kept, causes, out_of_range)
+
+    def implausible(self, columns: Sequence[Floats]) -> Flags | None:
+        """The rows that break a limit of the research set. None if the plan knows of no limits."""
+        limits = self.transport.limits
+        return None if limits is None else implausible(limits, [columns[n] for n in self.order])
 
     def transform(self, batch: Table, *, seed: int, on_unknown: OnUnknown) -> Transformed:
         rows = self.read(batch, keep_unseen=on_unknown == "keep")

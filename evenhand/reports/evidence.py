@@ -11,6 +11,7 @@ from evenhand.analyses.repair.outcome import (
     Outcome,
     differing_features,
     hidden_by_the_mean,
+    is_implausible,
     judge,
     moved_far,
 )
@@ -86,6 +87,8 @@ def headline(evidence: Evidence) -> str:
     text = HEADLINES[outcome := judge(evidence)][1]
     if far := moved_far(evidence):
         text += f"; {series(far, most=3)} moved very far"
+    if is_implausible(evidence):
+        text += "; it makes implausible rows"
     if evidence.given and outcome not in ("unmeasured", "unchanged"):
         return f"Among people alike in {series(evidence.given)}, {text[0].lower()}{text[1:]}"
     return text
@@ -104,6 +107,8 @@ def finding(evidence: Evidence) -> Iterator[str]:
         )
     if costs := list(_costs(evidence)):
         yield f"The price is that {', and that '.join(costs)}."
+    yield from _plausibility(evidence)
+    yield from _model(evidence)
     yield LABELS_STAY
 
 
@@ -135,6 +140,33 @@ def _recoverability(evidence: Evidence) -> Iterator[str]:
         )
     if columns := differing_features(evidence):
         yield f"Two groups are still far apart in {series(columns)}."
+
+
+def _plausibility(evidence: Evidence) -> Iterator[str]:
+    if (found := evidence.implausible) and (found.before or found.after):
+        yield (
+            f"After the repair {percent(found.after)} of rows are implausible, against "
+            f"{percent(found.before)} before: they combine values as no research row does."
+        )
+    elif found and len(evidence.features) > 1:
+        yield "No repaired row is implausible by the limits that the research rows show."
+
+
+def _model(evidence: Evidence) -> Iterator[str]:
+    if not (found := evidence.model):
+        return
+    before, after = found.before, found.after
+    shown = percent(before.accuracy).text, percent(after.accuracy).text
+    text = (
+        "When a model of the outcome is retrained on repaired rows, its accuracy "
+        f"{moved(*shown, rose=after.accuracy > before.accuracy)}"
+    )
+    if before.disparate_impact is not None and after.disparate_impact is not None:
+        text += f", and its impact ratio {course(before.disparate_impact, after.disparate_impact)}"
+    yield (
+        f"{text}. The repair draws at random: with another seed, {percent(found.redrawn)} of that "
+        "model’s decisions change."
+    )
 
 
 def course(before: float, after: float) -> str:

@@ -149,7 +149,10 @@ def read_numbers(
     if unit:
         return _read_amounts(cells, notation, unit)
     # Until the end, infinity stands for any cell that is not a finite number.
-    if cells.dtype != pl.String:
+    if cells.dtype == pl.Int64 and not cells.has_nulls():
+        # One copy, where a cast and then a writable array would make two.
+        numbers = cells.to_numpy().astype(np.float64)
+    elif cells.dtype != pl.String:
         numbers = cells.cast(pl.Float64).to_numpy(writable=True)
     elif len(cells) <= FEW_CELLS:
         numbers = np.array([_number(text, notation) for text in cells.to_list()], np.float64)

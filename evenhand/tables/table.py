@@ -83,8 +83,9 @@ class Table:
     @property
     def row_numbers(self) -> NDArray[np.int64]:
         """(n,) each row's place in the dataset, from 0."""
-        kept = np.arange(self.height) if self._kept is None else np.flatnonzero(self._kept)
-        return kept + self._first_row
+        if self._kept is None:
+            return np.arange(self._first_row, self._first_row + self.height)
+        return np.flatnonzero(self._kept) + self._first_row
 
     def row_number(self, place: SupportsIndex) -> int:
         """What a message calls the view's row at `place`: its number in the user's program."""

@@ -83,7 +83,12 @@ def numbers_like(
         step = 10.0**-style.decimals if style.decimals else 1e-6 * max(abs(marker), 1)
         above = marker + 1 if whole else round(marker + step, style.decimals or 20)
         numbers = np.where(numbers == marker, above, numbers)
-    if whole and not (dtype.is_float() or dtype.is_decimal()):
+    as_integers = whole and not (dtype.is_float() or dtype.is_decimal())
+    if as_integers and -(2**53) < numbers.min(initial=0) <= numbers.max(initial=0) < 2**53:
+        # With no NaN and nothing huge, one pass does it, and far quicker than a checked cast.
+        integers = np.rint(numbers, out=np.empty(len(numbers), np.int64), casting="unsafe")
+        new = pl.Series(cells.name, integers)
+    elif as_integers:
         new = pl.Series(cells.name, np.rint(numbers)).cast(pl.Int64, strict=False)
         if new.count() < np.count_nonzero(~np.isnan(numbers)):
             raise InvalidInput(f"Column {cells.name!r} has whole numbers too large to write.")

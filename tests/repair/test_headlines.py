@@ -64,7 +64,8 @@ def test_headlines_and_notes_agree_with_any_figures():
 def test_harm_to_fair_features_is_the_headline_or_is_not_ruled_out():
     rng = np.random.default_rng(0)
     research, batch = (in_groups(a=rng.random(n), b=rng.random(n)) for n in (60, 3_000))
-    for smoothing in (0, "auto"):
+    assert report(research).headline.startswith("The plan changes nothing")
+    for smoothing in (0, 2):
         said = report(research, smoothing=smoothing).headline
         assert "helps or does harm" in said or "more than before" in said
     assert "more than before" in report(research, batch, smoothing=0).headline
@@ -82,8 +83,9 @@ def test_harm_to_one_group_is_not_hidden_by_the_gain_of_the_others():
         fair = in_groups(a=rng.normal(0, 1, few), b=rng.normal(0, 1, few))
         return pl.concat([shifted.with_columns(site=1), fair.with_columns(site=2)])
 
-    # The second site has too few research rows, so it borrows the first one's gap.
-    job = finished(SPEC | {"given": ["site"]}, rows(1_500, 8), then=rows(4_000, 400))
+    # The second site has no research row of b, so it borrows the first one's gap.
+    research = rows(1_500, 8).filter((pl.col("site") == 1) | (pl.col("group") == "a"))
+    job = finished(SPEC | {"given": ["site"]}, research, then=rows(4_000, 400))
     found = Evidence.model_validate(job.result["evidence"])
     assert found.recoverability.after < found.recoverability.before - 0.2
     assert wording.headline(found) == (
@@ -134,7 +136,7 @@ def test_a_group_hidden_by_wrecking_a_feature_says_so():
     rng = np.random.default_rng(0)
     clean = in_groups(a=rng.integers(20, 70, 2_000), b=rng.integers(25, 80, 2_000))
     stray = in_groups(a=np.r_[np.arange(20, 70), 99_999], b=np.arange(25, 80))
-    assert report(stray, clean).headline.endswith("; x moved very far")
+    assert report(stray, clean, smoothing=1).headline.endswith("; x moved very far")
     assert "far" not in report(clean).headline
 
 

@@ -71,7 +71,13 @@ def test_harm_to_german_credit_is_called_harm(public_data):
         "research_sizes": [25, 50, 100],
         "repetitions": 6,
     }
-    job = finished(spec, pl.read_csv(public_data / "data/german.csv"))
+    german = pl.read_csv(public_data / "data/german.csv")
+    shrunk = finished(spec, german)
+    assert {cell["effect"] for cell in shrunk.result["cells"]} == {"neither"}
+    assert shrunk.result["cells"][0]["splits_unchanged"] == 6
+    assert "so the plan changed nothing" in report_content(shrunk).finding[1]
+
+    job = finished(spec | {"smoothing": 0.5}, german)
     rises = [c["archive"]["recoverability"]["difference"]["low"] > 0 for c in job.result["cells"]]
     assert rises[0]
     assert [cell["effect"] == "harm" for cell in job.result["cells"]] == rises
@@ -131,6 +137,7 @@ def test_a_mean_gain_does_not_hide_harm_in_one_stratum():
     fair = in_groups(a=rng.normal(0, 1, 200), b=rng.normal(0, 1, 200))
     frame = pl.concat([shifted.with_columns(site=1), fair.with_columns(site=2)])
     spec = SPEC | {"kind": "repair_study", "given": ["site"], "research_sizes": [200, 2_000]}
-    headline = report_content(finished(spec, frame)).headline
+    assert "easier to tell" not in report_content(finished(spec, frame)).headline
+    headline = report_content(finished(spec | {"smoothing": 0}, frame)).headline
     assert "helps from 200" in headline
-    assert headline.endswith("; at 200 rows it makes some groups easier to tell")
+    assert headline.endswith("rows it makes some groups easier to tell")

@@ -44,6 +44,6 @@ def test_a_repair_that_makes_the_group_easier_to_tell_says_so(fit, transform_job
 def test_the_damage_from_a_stray_value_is_pointed_out(fit, transform_job):
     rng = np.random.default_rng(0)
     clean = in_groups(a=rng.integers(20, 70, 2_000), b=rng.integers(25, 80, 2_000))
-    plan, _ = fit(in_groups(a=np.r_[np.arange(20, 70), 99_999], b=np.arange(25, 80)))
+    plan, _ = fit(in_groups(a=np.r_[np.arange(20, 70), 99_999], b=np.arange(45, 100)))
     assert says(transform_job(plan, clean)[0], "stray values")
     assert not says(fit(clean)[1], "stray values")

@@ -13,15 +13,13 @@ from evenhand.analyses.result import Estimate
 from evenhand.methods.arrays import Codes, Floats
 from evenhand.methods.evidence.dependence import MIN_GROUP_ROWS, dependences
 from evenhand.methods.evidence.recoverability import MAX_ROWS, recoverability
-from evenhand.methods.evidence.wide_trees import WideTrees
+from evenhand.methods.evidence.wide_trees import FEW_FEATURES, WideTrees
 from evenhand.methods.metrics.intervals import critical_value
 from evenhand.methods.splits import sample_rows
 from evenhand.plans.features import Feature, read_matrix
 from evenhand.tables import MISSING, Groups
 
 TOO_FEW_ROWS = f"No stratum has two groups of {MIN_GROUP_ROWS} rows or more."
-# Up to so many features, the trees are those that judge a repair.
-FEW_FEATURES = 24
 
 
 @dataclass(frozen=True)

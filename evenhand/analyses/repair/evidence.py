@@ -12,12 +12,14 @@ from evenhand.analyses.repair.result import (
     Evidence,
     ExposedCell,
     FeatureEvidence,
+    Implausible,
     Recoverability,
 )
 from evenhand.methods.arrays import Floats
 from evenhand.methods.evidence import recoverability as trees
 from evenhand.methods.evidence.damage import damage
-from evenhand.methods.evidence.dependence import MIN_GROUP_ROWS, dependence
+from evenhand.methods.evidence.dependence import MIN_GROUP_ROWS, dependences
+from evenhand.methods.evidence.wide_trees import FEW_FEATURES, WideTrees
 from evenhand.methods.metrics.intervals import critical_value
 from evenhand.plans.features import Feature
 from evenhand.plans.repair import EncodedRows, RepairPlan
@@ -69,7 +71,10 @@ def measure(
 ) -> Evidence:
     """`rows` are a sample of the `population`, for which the evidence is meant to speak."""
     entries = []
-    for feature, old, new in zip(plan.features, rows.columns, repaired, strict=True):
+    apart = measure_dependence(plan.features, rows, repaired, seed)
+    for feature, old, new, (was, now) in zip(
+        plan.features, rows.columns, repaired, apart, strict=True
+    ):
         moved = damage(old, new, categorical=bool(feature.levels))
         shown = distribution(feature, plan.groups.groups, rows, old, new)
         shown.dates = feature.column in dates
@@ -77,8 +82,8 @@ def measure(
             FeatureEvidence(
                 column=feature.column,
                 type="category" if feature.levels else "number",
-                before=measure_dependence(feature, old, rows, seed),
-                after=measure_dependence(feature, new, rows, seed),
+                before=was,
+                after=now,
                 damage=moved,
                 reason="These rows have no spread to measure a move by." if moved is None else None,
                 distribution=shown,
@@ -98,24 +103,39 @@ def measure(
             unmeasured_groups=[plan.groups.groups[group] for group in groups],
         )
     given = [attribute.column for attribute in plan.strata.attributes]
-    return Evidence(rows=len(rows), given=given, features=entries, recoverability=found)
+    evidence = Evidence(rows=len(rows), given=given, features=entries, recoverability=found)
+    broke, breaks = plan.implausible(rows.columns), plan.implausible(repaired)
+    if broke is not None and breaks is not None and len(rows):
+        evidence.implausible = Implausible(before=broke.mean(), after=breaks.mean())
+    return evidence
 
 
 def measure_dependence(
-    feature: Feature, values: Floats, rows: EncodedRows, seed: int
-) -> Dependence:
-    found = dependence(
-        values, rows.groups, rows.strata, categorical=bool(feature.levels), seed=seed
-    )
-    return Dependence(**asdict(found)) if found else Dependence(reason=TOO_FEW)
+    features: Sequence[Feature], rows: EncodedRows, repaired: Sequence[Floats], seed: int
+) -> list[tuple[Dependence, Dependence]]:
+    """Each feature's, before and after."""
+    pairs = enumerate(zip(rows.columns, repaired, strict=True))
+    moved = [at for at, (old, new) in pairs if not np.array_equal(old, new, equal_nan=True)]
+    categorical = [bool(features[at].levels) for at in (*range(len(features)), *moved)]
+    values = np.array([*rows.columns, *(repaired[at] for at in moved)]).T
+    found = [
+        Dependence(**asdict(each)) if each else Dependence(reason=TOO_FEW)
+        for each in dependences(
+            values, rows.groups, rows.strata, categorical=categorical, seed=seed
+        )
+    ]
+    after = dict(zip(moved, found[len(features) :], strict=True))
+    return [(found[at], after.get(at, found[at].model_copy())) for at in range(len(features))]
 
 
 def measure_recoverability(
     features: Sequence[Feature], columns: Sequence[Floats], rows: EncodedRows, seed: int
 ) -> trees.Recoverability | None:
     categorical = [bool(feature.levels) for feature in features]
+    values = np.array(columns).T
+    wide = WideTrees.of(values, categorical) if len(features) > FEW_FEATURES else None
     return trees.recoverability(
-        np.column_stack(columns), rows.groups, rows.strata, categorical=categorical, seed=seed
+        values, rows.groups, rows.strata, categorical=categorical, seed=seed, trees=wide
     )
 
 
@@ -140,7 +160,7 @@ def _unmeasured(
     plan: RepairPlan, population: EncodedRows, found: trees.Recoverability
 ) -> tuple[float, list[int]]:
     """The share of the rows in cells that no contrast covers, and the groups that none does."""
-    groups, strata = plan.transport.groups, plan.transport.strata
+    groups, strata = len(plan.groups.groups), len(plan.strata.groups)
     counts = np.bincount(population.cells(groups), minlength=strata * groups).reshape(strata, -1)
     # A stratum of one group has nothing to hide.
     counts[np.count_nonzero(counts, axis=1) < 2] = 0

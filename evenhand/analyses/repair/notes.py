@@ -3,7 +3,7 @@
 import numpy as np
 
 from evenhand.analyses.repair.research import Research
-from evenhand.analyses.repair.result import Cell
+from evenhand.analyses.repair.result import Cell, FeatureSettings
 from evenhand.errors import listing
 from evenhand.methods.transport.cells import MIN_CELL_ROWS
 from evenhand.plans.repair import RepairPlan
@@ -32,6 +32,12 @@ def plan_notes(plan: RepairPlan) -> list[str]:
             f"This plan holds exact values of {numbers} from its research rows, by group. Treat "
             "it, and its export, as you would the data."
         )
+    if plan.ranking:
+        notes.append(
+            "This plan ranks each person within their group by a score of the outcome, and moves "
+            "the other groups to the largest one's people of like rank. So the smaller groups' "
+            "features bear nearly all the change."
+        )
     return notes
 
 
@@ -56,6 +62,21 @@ def fit_notes(research: Research, table: Table, id_column: str | None) -> list[s
     return notes
 
 
+def shrinkage_notes(settings: list[FeatureSettings]) -> list[str]:
+    notes = []
+    if alone := [each.column for each in settings if each.share == 0]:
+        notes.append(
+            f"These rows show no difference between the groups in {listing(alone)} beyond chance, "
+            "so the plan does not repair that. More rows may show one."
+        )
+    if partly := [each.column for each in settings if 0 < each.share < 0.95]:
+        notes.append(
+            f"The plan repairs {listing(partly)} only in part, or in some strata, since the "
+            "evidence of a difference is weak. More rows would allow more."
+        )
+    return notes
+
+
 def _counts(research: Research, rows: np.ndarray) -> np.ndarray:
     """(strata, groups)"""
     strata, groups = research.shape
@@ -75,7 +96,7 @@ def _thin_cells(research: Research) -> list[str]:
         names = [f"{groups[s]} in {strata[u]}" for u, s in np.argwhere(borrowing)]
         notes.append(
             f"These cells are thin, with under {MIN_CELL_ROWS} rows, and borrow their group's rows "
-            f"from the other strata: {listing(names)}."
+            f"from the other strata, unless their own speak against it: {listing(names)}."
         )
     fewest = totals.min(axis=(0, 1))
     if (small := np.flatnonzero(fewest < MIN_CELL_ROWS)).size:

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from evenhand.analyses.repair.result import Evidence, ExposedCell
-from evenhand.errors import listing
+from evenhand.errors import InvalidInput, listing
 from evenhand.tables import describe_group
 
 GUESSING = 0.5
@@ -14,6 +14,7 @@ NOTABLE_RISE = 0.05
 # How far above its floor a feature's distance must be, as well as twice as large, to be a trace.
 NOTABLE_DISTANCE = 0.1
 MAX_UNMEASURED = 0.05
+NOTABLE_IMPLAUSIBLE = 0.01
 
 Outcome = Literal[
     "unmeasured",
@@ -64,6 +65,22 @@ def judge(evidence: Evidence) -> Outcome:
     return next((outcome for outcome, holds in rules.items() if holds), "hidden")
 
 
+def refuse_harm(evidence: Evidence) -> None:
+    """Fail a fit whose held-out rows show that it makes a group easier to tell."""
+    outcome, found = judge(evidence), evidence.recoverability
+    if outcome not in ("harm", "harm_to_some"):
+        return
+    who, before, after = "the group", found.before, found.after
+    if outcome == "harm_to_some":
+        cell = next(cell for cell in found.exposed if cell.worse)
+        who, before, after = _named([cell]), cell.before, cell.after
+    raise InvalidInput(
+        f"This repair would make {who} easier to tell (AUC {before:.2f} to {after:.2f} on "
+        "held-out rows), so no plan was stored. It needs more rows, or else fewer features, groups "
+        "or strata. A number for `smoothing`, such as 3, stores a plan whatever it does."
+    )
+
+
 def hidden_by_the_mean(evidence: Evidence) -> list[ExposedCell]:
     """The exposed cells, unless there is only one comparison, which is then the mean itself."""
     found = evidence.recoverability
@@ -83,6 +100,12 @@ def differing_features(evidence: Evidence) -> list[str]:
 def moved_far(evidence: Evidence) -> list[str]:
     """A barycentre lies among the groups, so a sound repair moves less than their whole spread."""
     return [feature.column for feature in evidence.features if (feature.damage or 0) > 1]
+
+
+def is_implausible(evidence: Evidence) -> bool:
+    """Whether the repair adds a notable share of rows that break the research set's limits."""
+    found = evidence.implausible
+    return bool(found and found.after - found.before > NOTABLE_IMPLAUSIBLE)
 
 
 def evidence_notes(evidence: Evidence, *, strength: float) -> list[str]:

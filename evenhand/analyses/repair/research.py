@@ -12,12 +12,20 @@ from evenhand.errors import InvalidInput, TooLarge
 from evenhand.methods.arrays import Floats
 from evenhand.methods.draws import row_keys
 from evenhand.methods.transport import fit
+from evenhand.methods.transport.fit_ranking import fit_ranking
 from evenhand.plans.features import Feature
 from evenhand.plans.repair import EncodedRows, RepairedFeature, RepairPlan
 from evenhand.tables import Groups, Table, describe_group, read_groups
 
 MAX_CELLS = 10_000
 MAX_CATEGORY_CELLS = 2_000_000
+
+
+@dataclass(frozen=True)
+class Fitted:
+    plan: RepairPlan
+    settings: list[FeatureSettings]
+    steps: dict[int, fit.FittedStep]
 
 
 @dataclass(frozen=True)
@@ -34,9 +42,12 @@ class Research:
         return len(self.strata.labels), len(self.groups.labels)
 
     def fit(
-        self, rows: EncodedRows, supports: Supports, *, seed: int
-    ) -> tuple[RepairPlan, list[FeatureSettings]]:
-        """A plan from some of the rows, which must hold a value of each feature."""
+        self, rows: EncodedRows, supports: Supports, *, seed: int, like: "Fitted | None" = None
+    ) -> "Fitted":
+        """A plan from some of the rows, which must hold a value of each feature.
+
+        With `like`, it repairs just what that fit did, so that its evidence speaks for that one.
+        """
         spec = self.spec
         columns = [
             fit.Column(
@@ -50,11 +61,24 @@ class Research:
                 self.features, rows.columns, self.decimals, strict=True
             )
         ]
+        strata, shape, ranking = rows.strata, self.shape, None
+        if rows.outcome is not None and rows.has_both_outcomes:
+            cells = rows.cells(shape[1])
+            ranking = fit_ranking(columns, rows.outcome, cells, shape, seed=seed)
+            if like and like.plan.ranking:
+                ranking.cuts = like.plan.ranking.cuts
+            strata = ranking.strata(rows.columns, cells, strata, fresh_keys(rows, seed + 3))
+            shape = shape[0] * ranking.ranges, shape[1]
         settings = fit.Settings(
-            method=spec.method, joint=spec.joint, smoothing=spec.smoothing, supports=supports
+            method=spec.method,
+            joint=spec.joint,
+            smoothing=spec.smoothing,
+            supports=supports,
+            towards=int(np.argmax(self.groups.counts)) if ranking else None,
+            like=like.steps if like and like.plan.transport.strata == shape[0] else None,
         )
         transport, steps = fit.fit_transport(
-            columns, rows.groups, rows.strata, self.shape, settings, seed=seed
+            columns, rows.groups, strata, shape, settings, seed=seed
         )
         plan = RepairPlan(
             seed=seed,
@@ -65,13 +89,18 @@ class Research:
             features=self.features,
             order=[step.feature for step in steps],
             transport=transport,
+            ranking=ranking,
         )
-        return plan, [
+        chosen = [
             FeatureSettings(
-                column=columns[step.feature].name, smoothing=step.smoothing, supports=step.supports
+                column=columns[step.feature].name,
+                smoothing=step.smoothing,
+                supports=step.supports,
+                share=step.shares[strata].mean(),
             )
             for step in steps
         ]
+        return Fitted(plan, chosen, {step.feature: step for step in steps})
 
 
 def read_research(table: Table, spec: RepairFields) -> Research:
@@ -104,7 +133,13 @@ def read_research(table: Table, spec: RepairFields) -> Research:
                 f"Column {feature.column!r} has no values in the rows that are used."
             )
     decimals = [_decimals(table, *pair) for pair in zip(features, columns, strict=True)]
-    rows = EncodedRows(columns, groups.codes, strata.codes)
+    outcome = spec.outcome.read(table) if spec.outcome else None
+    rows = EncodedRows(columns, groups.codes, strata.codes, outcome)
+    if spec.outcome and not rows.has_both_outcomes:
+        raise InvalidInput(
+            f"Column {spec.outcome.column!r}, the `outcome`, needs both favorable and unfavorable "
+            "rows among those that are used."
+        )
     return Research(spec, features, decimals, groups, strata, rows)
 
 

@@ -77,6 +77,30 @@ class Recoverability(Model):
     reason: str | None = None
 
 
+class Implausible(Model):
+    """The share of rows that break a limit of the research set, such as a divorced husband."""
+
+    before: float
+    after: float
+
+
+class ModelFigures(Model):
+    accuracy: float
+    auc: float
+    disparate_impact: float | None
+    """The lowest selection rate over the highest, among groups of 30 rows, whatever their strata.
+    Null with under two such groups, or if nobody is selected."""
+
+
+class ModelEvidence(Model):
+    """Boosted trees that predict the `outcome`, trained and used without and with the repair."""
+
+    before: ModelFigures
+    after: ModelFigures
+    redrawn: float
+    """The share of its decisions that change when the same rows are repaired with another seed."""
+
+
 class Evidence(Model):
     rows: int
     """How many rows it was measured on."""
@@ -84,6 +108,10 @@ class Evidence(Model):
     """The columns within whose strata it was measured."""
     features: list[FeatureEvidence]
     recoverability: Recoverability
+    implausible: Implausible | None = None
+    """Null with no rows to measure, and for a plan of format 1."""
+    model: ModelEvidence | None = None
+    """Only in a fit with `outcome`, whose held-out rows have both outcomes."""
 
 
 class TradeOff(Model):
@@ -99,6 +127,8 @@ class FeatureSettings(Model):
     column: str
     smoothing: float
     supports: int | None
+    share: float = 1
+    """The share of the rows that its map is applied to. It falls to 0 as the evidence weakens."""
 
 
 class Cell(Model):
@@ -106,7 +136,7 @@ class Cell(Model):
     stratum: Group
     rows: int
     borrowed: bool
-    """Whether the cell was too thin, and learned from its group's rows in every stratum."""
+    """Whether the cell was too thin, to learn from its own rows alone."""
 
 
 class RepairResult(Result):

@@ -10,8 +10,9 @@ from evenhand.analyses.repair.evidence import (
     measure,
     measure_recoverability,
 )
-from evenhand.analyses.repair.notes import describe_cells, fit_notes, plan_notes
-from evenhand.analyses.repair.outcome import evidence_notes
+from evenhand.analyses.repair.model import measure_model
+from evenhand.analyses.repair.notes import describe_cells, fit_notes, plan_notes, shrinkage_notes
+from evenhand.analyses.repair.outcome import evidence_notes, refuse_harm
 from evenhand.analyses.repair.research import Research, fresh_keys, has_every_feature, read_research
 from evenhand.analyses.repair.result import Evidence, RepairResult, TradeOff
 from evenhand.analyses.repair.spec import RepairSpec
@@ -29,37 +30,44 @@ TRADE_OFF_FEATURES = 40
 def repair(task: Task[RepairSpec]) -> RepairResult:
     spec, table = task.spec, task.table
     research = read_research(table, spec)
-    plan, settings = research.fit(research.rows, spec.supports, seed=spec.seed)
+    fitted = research.fit(research.rows, spec.supports, seed=spec.seed)
+    plan = fitted.plan
     plan.id_column, plan.notes = spec.id_column, plan_notes(plan)
 
     held_out = _held_out(research, task.random())
-    unseen = research.rows.take(held_out)
-    trial, _ = research.fit(research.rows.take(~held_out), spec.supports, seed=spec.seed)
+    seen, unseen = research.rows.take(~held_out), research.rows.take(held_out)
+    trial = research.fit(seen, spec.supports, seed=spec.seed, like=fitted).plan
     if spec.id_column is None or table.describe(spec.id_column).missing:
         keys = fresh_keys(unseen, spec.seed)
     else:
         # The plan's own draws, since ids that repeat weaken the repair.
         keys = plan.row_keys(table.without(~held_out, "fitted"), spec.seed)
+    repaired = trial.apply(unseen, keys).columns
     evidence = measure(
         trial,
         unseen,
-        trial.apply(unseen, keys).columns,
+        repaired,
         population=research.rows,
         dates=date_columns(plan, table),
         seed=spec.seed,
         confidence=spec.confidence,
     )
+    if spec.smoothing == "auto":
+        refuse_harm(evidence)
+    if spec.outcome:
+        evidence.model = measure_model(trial, seen, unseen, repaired)
     return RepairResult(
         rows=table.rows,
         plan=task.outputs.plan(plan, table, spec.sensitive),
         holds_rows=plan.holds_rows,
         evidence=evidence,
         trade_off=_trade_off(trial, unseen, keys, evidence),
-        settings=settings,
+        settings=fitted.settings,
         cells=describe_cells(research),
         notes=[
             *plan.notes,
             *fit_notes(research, table, spec.id_column),
+            *shrinkage_notes(fitted.settings),
             *evidence_notes(evidence, strength=spec.strength),
         ],
     )
@@ -76,12 +84,13 @@ def _held_out(research: Research, rng: np.random.Generator) -> Flags:
 def _trade_off(
     trial: RepairPlan, unseen: EncodedRows, keys: NDArray[np.uint64], evidence: Evidence
 ) -> list[TradeOff]:
-    features, cells = trial.features, trial.transport.groups * trial.transport.strata
+    features, cells = trial.features, len(trial.groups.groups) * len(trial.strata.groups)
     measured = {0.0: evidence.recoverability.before, trial.strength: evidence.recoverability.after}
     is_cheap = cells <= TRADE_OFF_CELLS and len(features) <= TRADE_OFF_FEATURES
     points = []
     for strength in sorted({*(STRENGTHS if is_cheap else (0.0, 1.0)), trial.strength}):
-        moved = trial.model_copy(update={"strength": strength}).apply(unseen, keys).columns
+        partial = trial.model_copy(update={"strength": strength})
+        moved = partial.apply(unseen, keys).columns if strength else unseen.columns
         auc = measured.get(strength)
         if auc is None and (found := measure_recoverability(features, moved, unseen, trial.seed)):
             auc = found.auc

@@ -6,7 +6,7 @@ from evenhand.analyses.features import FeatureSpec
 from evenhand.analyses.spec import PlanSpec, require_separate
 from evenhand.errors import InvalidInput
 from evenhand.plans.repair import Strength
-from evenhand.tables import Attributes, Profile, Sensitive
+from evenhand.tables import Attributes, Label, Profile, Sensitive
 
 Supports = Literal["auto"] | Annotated[int, Field(ge=2, le=1_000)]
 
@@ -18,14 +18,17 @@ class RepairFields(FeatureSpec):
     """The groups that the features must not reveal."""
     given: Attributes = Field(default_factory=list)
     """Legitimate factors. Groups are made alike within each stratum that these define."""
+    outcome: Label | None = None
+    """What a model will predict from the features. The repair then keeps what predicts it."""
     method: Literal["quantile", "grid"] = "quantile"
     """`quantile` is exact; `grid` works on evenly spaced points, and `supports` implies it."""
     joint: bool = True
-    """Whether to repair the features' relations to each other as well."""
+    """Whether to repair the features' relations to each other as well, and keep rows plausible."""
     strength: Strength = 1.0
     """From 0, which changes nothing, to 1, the full repair."""
     smoothing: Literal["auto"] | Annotated[float, Field(ge=0, le=10)] = "auto"
-    """Noise that hides the research set's sampling error. 0 is none, and 2 is typical."""
+    """Noise that hides the research set's sampling error. 0 is none, and 2 is typical. `auto`
+    also leaves alone what differs only by chance, and refuses a fit that does harm."""
 
     @model_validator(mode="before")
     @classmethod
@@ -41,6 +44,11 @@ class RepairFields(FeatureSpec):
         sensitive = [attribute.column for attribute in self.sensitive]
         require_separate(sensitive=sensitive, features=self.features)
         require_separate(sensitive=sensitive, given=[a.column for a in self.given])
+        if self.outcome:
+            require_separate(
+                outcome=[self.outcome.column], features=self.features, sensitive=sensitive
+            )
+            require_separate(outcome=[self.outcome.column], given=[a.column for a in self.given])
         columns = map(profile.column, sensitive)
         if all(column.distinct + (column.missing > 0) < 2 for column in columns):
             raise InvalidInput("All rows are in one `sensitive` group. A repair needs two or more.")

@@ -57,6 +57,8 @@ class RepairCell(Setting):
     """In how many repetitions the archive's recoverability rose, and ended above chance."""
     splits_worse_for_some: int | None = None
     """In how many it rose beyond chance for some group in some stratum, whatever the mean did."""
+    splits_unchanged: int | None = None
+    """In how many the research rows showed no difference beyond chance, so nothing was repaired."""
 
 
 class RepairTiming(Setting):

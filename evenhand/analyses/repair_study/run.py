@@ -38,7 +38,8 @@ def run_trial(task: Task[RepairStudySpec], trial: Trial) -> Part:
     archive = research.rows.take(outside[::-1][:limit])
 
     started = time.thread_time()
-    plan, _ = research.fit(rows, trial.supports, seed=seed)
+    fitted = research.fit(rows, trial.supports, seed=seed)
+    plan = fitted.plan
     fit_seconds = time.thread_time() - started
     seen_repaired = plan.apply(seen, fresh_keys(seen, seed)).columns
     started = time.thread_time()
@@ -49,6 +50,7 @@ def run_trial(task: Task[RepairStudySpec], trial: Trial) -> Part:
         research_rows=size,
         research=_figures(spec, plan, seen, seen_repaired, seed),
         archive=_figures(spec, plan, archive, archive_repaired, seed),
+        is_identity=not any(each.share for each in fitted.settings),
         timings=(fit_seconds, per_million),
     )
 
@@ -57,8 +59,10 @@ def _figures(
     spec: RepairStudySpec, plan: RepairPlan, rows: EncodedRows, repaired: list[Floats], seed: int
 ) -> Figures:
     features = []
-    for feature, old, new in zip(plan.features, rows.columns, repaired, strict=True):
-        before, after = (measure_dependence(feature, x, rows, seed) for x in (old, new))
+    apart = measure_dependence(plan.features, rows, repaired, seed)
+    for feature, old, new, (before, after) in zip(
+        plan.features, rows.columns, repaired, apart, strict=True
+    ):
         features.append(
             FeatureFigures(
                 kld=(before.kld, after.kld),

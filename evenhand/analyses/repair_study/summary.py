@@ -58,6 +58,7 @@ def _result(task: Task[RepairStudySpec], parts: list[Part], runs: str | None) ->
                 helps=effect == "gain",
                 splits_worse=np.count_nonzero(after > np.maximum(before, CHANCE)),
                 splits_worse_for_some=sum(part.archive.worse_for_some for part in trials),
+                splits_unchanged=sum(part.is_identity for part in trials),
             )
         )
         fit, transform = map(median, zip(*(part.timings for part in trials), strict=True))
@@ -78,6 +79,7 @@ def _result(task: Task[RepairStudySpec], parts: list[Part], runs: str | None) ->
         notes=[
             *study_notes(repetitions, spec.repetitions),
             "A group that a research set lacks is left as it is, which counts against that size.",
+            "A study measures every fit, even one that a repair would refuse for doing harm.",
         ],
     )
 
@@ -87,6 +89,8 @@ def _reason(cells: list[RepairCell], repetitions: int) -> str:
     largest = [cell for cell in cells if cell.research_size == size]
     if all(cell.archive.recoverability.after.value is None for cell in largest):
         return f"At the largest size, recoverability is undefined. {TOO_FEW}"
+    if all(cell.splits_unchanged == repetitions for cell in largest):
+        return "At the largest size, the groups differ only by chance, so nothing is repaired."
     if repetitions == 1:
         return "One repetition cannot tell a change in recoverability from noise."
     if any(cell.effect == "harm" for cell in largest):

@@ -34,6 +34,7 @@ class Part(Trial):
     research_rows: int
     research: Figures
     archive: Figures
+    is_identity: bool = False
     timings: tuple[float, float]
     """Processor seconds to fit, and to repair a million rows."""
 

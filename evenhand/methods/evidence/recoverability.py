@@ -79,7 +79,7 @@ def recoverability(
     if trees:
         scores = partial(trees.at(sample).scores, rounds=ROUNDS, rate=LEARNING_RATE)
     else:
-        scores = partial(_lightgbm_scores, _as_ranks(features[sample], categorical), categorical)
+        scores = partial(_lightgbm_scores, as_ranks(features[sample], categorical), categorical)
     groups, strata = groups[sample], strata[sample]
     contrasts, weights = [], []
     for rows in rows_by_code(strata):
@@ -105,7 +105,7 @@ def recoverability(
     return Recoverability(float(shares @ aucs), float(np.linalg.norm(shares * errors)), contrasts)
 
 
-def _as_ranks(features: Floats, categorical: Sequence[bool]) -> NDArray[np.float32]:
+def as_ranks(features: Floats, categorical: Sequence[bool]) -> NDArray[np.float32]:
     """Number each column's distinct values, since LightGBM reads very small numbers as zero."""
     ranked = np.full(features.shape, np.nan, np.float32)
     for column, is_category in enumerate(categorical):
@@ -113,6 +113,13 @@ def _as_ranks(features: Floats, categorical: Sequence[bool]) -> NDArray[np.float
         values = features[known, column]
         ranked[known, column] = values if is_category else np.unique(values, return_inverse=True)[1]
     return ranked
+
+
+def area_under_curve(high: Floats, low: Floats) -> float:
+    """P(high > low) + P(tie) / 2."""
+    low = np.sort(low)
+    beaten = np.searchsorted(low, high, "left") + np.searchsorted(low, high, "right")
+    return float(beaten.mean() / (2 * len(low)))
 
 
 def _held_out_auc(scores: Scorer, members: Codes, others: Codes, *, threads: int) -> float:
@@ -126,10 +133,7 @@ def _held_out_auc(scores: Scorer, members: Codes, others: Codes, *, threads: int
             leaves=min(4 + fewer // 25, MAX_LEAVES),
             leaf_rows=min(fewer // 2, 20),
         )
-        high, low = np.split(found, [len(members) - len(inside)])
-        low.sort()
-        beaten = np.searchsorted(low, high, "left") + np.searchsorted(low, high, "right")
-        return float(beaten.mean() / (2 * len(low)))
+        return area_under_curve(*np.split(found, [len(members) - len(inside)]))
 
     if threads == 1:
         return (auc(0) + auc(1)) / 2

@@ -15,6 +15,8 @@ from numpy.typing import NDArray
 from evenhand.methods.arrays import Codes, Floats
 from evenhand.methods.binning import quantile_starts
 
+# Up to so many features, LightGBM's trees are quick enough.
+FEW_FEATURES = 24
 BINS = 128
 # So many features' histograms fit in the fastest cache.
 LANES = 16

@@ -1,6 +1,7 @@
 """Applies a stored `Transport` to rows. The fit walks the same `Chain`, so the two agree."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,12 +13,16 @@ from evenhand.methods.transport.form import (
     NO_CONTEXT,
     CategoryStep,
     NumberStep,
+    Step,
     Transport,
     Trees,
 )
+from evenhand.methods.transport.limits import Limit, nearest_possible, redraw_impossible
 
 # Few enough rows that a step's arrays stay in the processor's cache.
-CHUNK_ROWS = 16_384
+CHUNK_ROWS = 32_768
+# The loops release the interpreter's lock, but more threads would wait for it between them.
+THREADED_ROWS, THREADS = 100_000, 2
 
 
 class Chain:
@@ -36,7 +41,9 @@ class Chain:
         self.cells = strata * np.int32(group_count) + groups
         self.context = np.empty((steps, len(keys)), np.uint8)
         self.scores = np.zeros((steps, len(keys)))
-        self.position = 0
+        self.before: list[Floats] = []  # for each step taken
+        self.after: list[Floats] = []
+        self.out_of_range = 0
 
     def leaves(self, trees: Trees) -> Codes:
         """Each row's leaf, found from what the earlier steps made of the row."""
@@ -61,15 +68,25 @@ class Chain:
             return kernels.apply_copula(ranks, self.cells, step.copula, self.scores)
         return ranks
 
-    def move_numbers(
-        self, step: NumberStep, values: Floats, name: str, *, strength: float = 1.0
-    ) -> tuple[Floats, int]:
-        """x' = x + strength (Q(u) - x), and how many x were out of range.
+    def take(
+        self, step: Step, values: Floats, name: str, limits: list[Limit], *, strength: float = 1.0
+    ) -> None:
+        """Take the rows through the next step, and add what it makes of them to `after`."""
+        self.before.append(values)
+        if step.type == "number":
+            self.after.append(self._move_numbers(step, values, name, limits, strength))
+        else:
+            self.after.append(self._move_categories(step, values, name, limits, strength))
+
+    def _move_numbers(
+        self, step: NumberStep, values: Floats, name: str, limits: list[Limit], strength: float
+    ) -> Floats:
+        """x' = x + strength (Q(u) - x), for the step's share of the rows.
 
         u is the rank in the cell after the warp and the noise, and Q the stratum's target quantile
         function. A partial strength is the geometric repair of Feldman et al. (2015).
         """
-        ranks = self.cell_ranks(step, values, name)
+        ranks, position = self.cell_ranks(step, values, name), len(self.after)
         draws = uniforms(self.keys, f"noise:{name}")
         if step.warp:
             leaves = self.leaves(step.warp.trees)
@@ -79,18 +96,41 @@ class Chain:
             ranks = kernels.interpolate(step.warp.from_uniform.lookup, leaves, ranks, draws)
         else:
             ranks = kernels.add_rank_noise(ranks, self.cells, step.noise, draws)
-        if self.position + 1 < len(self.context):
-            self.context[self.position] = kernels.context_bins(ranks, float(NO_CONTEXT))
-            self.scores[self.position] = kernels.normal_scores(ranks)
-        self.position += 1
+        if position + 1 < len(self.context):
+            self.context[position] = kernels.context_bins(ranks, float(NO_CONTEXT))
+            self.scores[position] = kernels.normal_scores(ranks)
+        if step.is_identity:
+            moved = step.rounded(values)
+            self.out_of_range += int(np.count_nonzero((values < step.low) | (values > step.high)))
+        else:
+            moved = self._at_ranks(step, values, name, ranks, draws, strength)
+        if limits:
+            moved = nearest_possible(limits, self.before, self.after, moved, step.ticks)
+            moved = moved.clip(np.minimum(values, step.low), np.maximum(values, step.high))
+        return self._within_stratum(step, values, moved) if step.defines_strata else moved
+
+    def _at_ranks(
+        self,
+        step: NumberStep,
+        values: Floats,
+        name: str,
+        ranks: Floats,
+        draws: Floats,
+        strength: float,
+    ) -> Floats:
         moved = kernels.interpolate(step.targets.lookup, self.strata, ranks, draws)
         rounds = uniforms(self.keys, f"round:{name}") if step.rounding == "random" else None
-        outside = kernels.bound_and_round(
+        self.out_of_range += kernels.bound_and_round(
             values, moved, self.cells, step.ends, step.low, step.high, strength, step.ticks, rounds
         )
-        if step.defines_strata:
-            moved = self._within_stratum(step, values, moved)
-        return moved, outside
+        if step.shares is not None and step.shares.min() < 1:
+            is_repaired = uniforms(self.keys, "share") < step.shares[self.strata]
+            moved = np.where(is_repaired, moved, step.rounded(values))
+        if step.codes is None:
+            return moved
+        places = np.interp(np.nan_to_num(moved), step.codes, np.arange(len(step.codes)))
+        nearby = step.codes[(places + uniforms(self.keys, f"code:{name}") * (1 - 1e-9)).astype(int)]
+        return np.where(np.isin(values, step.codes), nearby, moved)
 
     def _within_stratum(self, step: NumberStep, values: Floats, moved: Floats) -> Floats:
         """Both the value and its stratum's target lie in the stratum, so all between them does."""
@@ -104,8 +144,8 @@ class Chain:
         bounds = np.minimum(values, least[self.strata]), np.maximum(values, most[self.strata])
         return np.where((values < step.low) | (values > step.high), moved, moved.clip(*bounds))
 
-    def move_categories(
-        self, step: CategoryStep, values: Floats, name: str, *, strength: float = 1.0
+    def _move_categories(
+        self, step: CategoryStep, values: Floats, name: str, limits: list[Limit], strength: float
     ) -> Floats:
         """Each code k stays with the chance `stays[leaf, group, k]`, or is drawn from `arrivals`.
 
@@ -120,12 +160,24 @@ class Chain:
         lookup = step.destinations.lookup
         moved = values.copy()
         moved[leaving] = lookup.y[kernels.locate(lookup, curves[leaving], draws)]
-        self.context[self.position] = kernels.context_bins(moved, 1.0)
-        self.position += 1
+        final = moved
         if strength < 1:
             # One draw for all of a row's categories, so that they change together and still agree.
-            return np.where(uniforms(self.keys, "strength") < strength, moved, values)
-        return moved
+            is_repaired = uniforms(self.keys, "strength") < strength
+            final = np.where(is_repaired, moved, values)
+        if limits:
+            final = redraw_impossible(
+                limits,
+                self.before,
+                self.after,
+                final,
+                chances=step.arrivals.reshape(-1, step.levels),
+                choices=curves,
+                draws=uniforms(self.keys, f"redraw:{name}"),
+            )
+        context = np.where(is_repaired, final, moved) if strength < 1 else final
+        self.context[len(self.after)] = kernels.context_bins(context, 1.0)
+        return final
 
 
 def apply_transport(
@@ -144,16 +196,21 @@ def apply_transport(
     numbers or category codes, with NaN for missing. All codes must be ones that the fit saw.
     """
     repaired = [np.empty(len(keys)) for _ in columns]
-    out_of_range = 0
-    for start in range(0, len(keys), CHUNK_ROWS):
+
+    def repair(start: int) -> int:
         rows = slice(start, start + CHUNK_ROWS)
         chain = Chain(
             groups[rows], strata[rows], keys[rows], group_count=transport.groups, steps=len(columns)
         )
-        for step, values, name, out in zip(transport.steps, columns, names, repaired, strict=True):
-            if step.type == "number":
-                out[rows], outside = chain.move_numbers(step, values[rows], name, strength=strength)
-                out_of_range += outside
-            else:
-                out[rows] = chain.move_categories(step, values[rows], name, strength=strength)
-    return repaired, out_of_range
+        for step, limits, values, name, out in zip(
+            transport.steps, transport.kept_limits, columns, names, repaired, strict=True
+        ):
+            chain.take(step, values[rows], name, limits, strength=strength)
+            out[rows] = chain.after[-1]
+        return chain.out_of_range
+
+    starts = range(0, len(keys), CHUNK_ROWS)
+    if len(keys) < THREADED_ROWS:
+        return repaired, sum(map(repair, starts))
+    with ThreadPoolExecutor(THREADS) as pool:
+        return repaired, sum(pool.map(repair, starts))

@@ -4,14 +4,18 @@ With z a feature's score and p the scores of the features already repaired, grou
 z = b[g] . p + s[g] e. All groups are moved to z' = b . p + s e, where b is the fit that they share.
 """
 
+from itertools import pairwise
+
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import chdtri
 
-from evenhand.methods.arrays import Floats
+from evenhand.methods.arrays import Codes, Floats
 from evenhand.methods.transport.form import MAX_SLOPE, Copula
 
 MAX_PARENTS = 24
 MIN_ROWS = 50
+BY_CHANCE = 0.05
 MIN_GAIN = 4.0  # in held-out log-likelihood
 SHRINKAGES = (0.0, 0.5, 0.75, 1.0)
 
@@ -21,24 +25,25 @@ Blocks = list[list[list[NDArray[np.intp]]]]
 def fit_copula(
     own: Floats,
     scores: Floats,
-    candidates: list[int],
+    parents: list[int],
     blocks: Blocks,
     *,
     copies: int,
-) -> Copula | None:
+) -> tuple[Copula | None, Floats]:
     """The Gaussian copula's map z' = (s / s[g]) z + (b - (s / s[g]) b[g]) . p for each cell.
 
     b[g] and s[g] are a group's ridge regression, shrunk towards the shared b and s by as much as
     is best on held-out folds. None unless that gains `MIN_GAIN` in log-likelihood over b and s.
+    Also returns each stratum's gain.
 
-    `own` z is (rows,) and `scores` p (steps, rows), of which `candidates` are numeric.
+    `own` z is (rows,) and `scores` p (steps, rows), of which `parents` are used.
     `blocks[stratum][group][fold]` lists rows, each of which appears `copies` times.
     """
-    parents = _most_related(own, scores, candidates, blocks, copies)
     width = len(parents)
     table = np.column_stack([scores[parents].T, own])
     table[np.isnan(table)] = 0
     scales, slopes = np.ones((len(blocks), len(blocks[0]))), []
+    gains = np.zeros(len(blocks))
     for stratum, groups in enumerate(blocks):
         grams = np.array([[_gram(table[rows]) for rows in folds] for folds in groups]) / copies
         sizes = np.array([[len(rows) for rows in folds] for folds in groups]) / copies
@@ -51,34 +56,36 @@ def fit_copula(
         fits = [_regress(whole - grams, rows - sizes, shrinkage) for shrinkage in SHRINKAGES]
         losses = [(sizes * np.log(v) + _squares(grams, b) / v).sum() / 2 for b, v in fits]
         if losses[0] - min(losses) > MIN_GAIN:
+            gains[stratum] = losses[0] - min(losses)
             apart, variances = _regress(whole, rows, SHRINKAGES[int(np.argmin(losses))])
             shared, variance = _regress(whole, rows, 0.0)
             ratios = np.sqrt(variance / variances)
             scales[stratum, large] = ratios[:, 0]
             slopes[-1][large] = (shared - ratios[..., None] * apart)[:, 0]
     if not np.any(slopes):
-        return None
+        return None, gains
     limited = np.clip(slopes, -MAX_SLOPE, MAX_SLOPE)
-    return Copula(parents=np.array(parents), scales=scales, slopes=limited)
+    return Copula(parents=np.array(parents), scales=scales, slopes=limited), gains
 
 
 def _gram(table: Floats) -> Floats:
     return table.T @ table
 
 
-def _most_related(
-    own: Floats, scores: Floats, candidates: list[int], blocks: Blocks, copies: int
-) -> list[int]:
-    if len(candidates) <= MAX_PARENTS:
-        return candidates
-    relation = np.zeros(max(candidates) + 1)
-    for folds in (folds for groups in blocks for folds in groups):
-        # One fold is enough to choose by, and leaves the others untouched by the choice.
-        rows = folds[0][::copies]
-        relation += (np.nan_to_num(scores[: len(relation), rows]) @ own[rows]) ** 2 / max(
-            len(rows), 1
-        )
-    return sorted(candidates, key=lambda step: -relation[step])[:MAX_PARENTS]
+def related_steps(own: Floats, scores: Floats, cells: Codes, *, copies: int) -> list[int]:
+    """All the steps of `scores` (steps, rows), or of many the most related to `own` beyond chance.
+
+    The measure is the sum over cells of n r^2, which chance makes chi-squared. `cells` must rise.
+    """
+    if len(scores) <= MAX_PARENTS:
+        return list(range(len(scores)))
+    own, relation = np.nan_to_num(own), np.zeros(len(scores))
+    edges = np.r_[0, np.flatnonzero(np.diff(cells)) + 1, len(cells)]
+    large = [slice(*ends) for ends in pairwise(edges) if ends[1] - ends[0] >= MIN_ROWS * copies]
+    for rows in large:
+        relation += (scores[:, rows] @ own[rows]) ** 2 / (own[rows] @ own[rows] + 1) / copies
+    best = np.argsort(-relation, kind="stable")[:MAX_PARENTS]
+    return list(best[relation[best] > chdtri(max(len(large), 1), BY_CHANCE / len(scores))])
 
 
 def _regress(grams: Floats, sizes: Floats, apart: float) -> tuple[Floats, Floats]:

@@ -39,8 +39,9 @@ class Curves(ArrayModel):
         require((self.starts[1:] > self.starts[:-1]).all(), "a curve has no points")
         for name, array in (("x", self.x), ("y", self.y)):
             require_array(name, array, int(self.starts[-1]), -LARGEST, LARGEST)
-            falls = np.flatnonzero(np.diff(array) < 0) + 1
-            require(np.isin(falls, self.starts).all(), f"`{name}` must not fall along a curve")
+            falls = array[1:] < array[:-1]
+            falls[self.starts[1:-1] - 1] = False
+            require(not falls.any(), f"`{name}` must not fall along a curve")
         return self
 
     @classmethod

@@ -1,6 +1,6 @@
 """Learns a `Transport`, one feature after another."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,10 +9,18 @@ import numpy as np
 from evenhand.methods.arrays import Codes, Floats
 from evenhand.methods.transport.categories import choose_category_smoothing, maximal_coupling
 from evenhand.methods.transport.cells import CellSamples, cell_samples
+from evenhand.methods.transport.find_limits import find_limits
 from evenhand.methods.transport.form import CategoryStep, NumberStep, Step, Transport
 from evenhand.methods.transport.joint import JointFit
+from evenhand.methods.transport.limits import Limit
 from evenhand.methods.transport.quantile import quantile_curves
-from evenhand.methods.transport.smoothing import choose_smoothing, noise_levels, weigh_leakage
+from evenhand.methods.transport.shrinkage import map_shares
+from evenhand.methods.transport.smoothing import (
+    choose_smoothing,
+    least_smoothing,
+    noise_levels,
+    weigh_leakage,
+)
 
 
 @dataclass(frozen=True)
@@ -24,21 +32,28 @@ class Column:
     defines_strata: bool = False
 
 
+@dataclass(frozen=True)
+class FittedStep:
+    """A step, and the settings that it ended up with."""
+
+    feature: int  # its place among the features
+    step: Step
+    smoothing: float
+    supports: int | None
+    shares: Floats  # (strata,) the share of the rows that it repairs
+
+
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     method: Literal["quantile", "grid"] = "quantile"
     joint: bool = True
     smoothing: float | Literal["auto"] = "auto"
+    """`auto` also shrinks each map towards the identity, as far as its evidence is weak."""
     supports: int | Literal["auto"] = "auto"
-
-
-@dataclass(frozen=True)
-class StepSettings:
-    """What one step is for, and the settings that it ended up with."""
-
-    feature: int
-    smoothing: float
-    supports: int | None
+    towards: int | None = None
+    """A group whose distribution is the target, in place of the barycentre of all."""
+    like: Mapping[int, FittedStep] | None = None
+    """By feature, the steps of another fit, whose shares and numbers' smoothing this one takes."""
 
 
 def fit_transport(
@@ -49,48 +64,42 @@ def fit_transport(
     settings: Settings,
     *,
     seed: int,
-) -> tuple[Transport, list[StepSettings]]:
+) -> tuple[Transport, list[FittedStep]]:
     """A map T such that T(x, g, u) is independent of the group g within each stratum u.
 
     Each number goes to the groups' Wasserstein barycentre (Gordaliza et al. 2019), and each
     category to their mixture. With `joint`, it does so given the features already repaired.
 
     `groups` and `strata` are (rows,), and `shape` is their counts, as (strata, groups). Returns
-    the transport and the settings of each of its steps.
+    the transport, and its steps with their settings.
     """
     cells = strata * np.int32(shape[1]) + groups
-    rng = np.random.default_rng(seed)
+    order = _order(features, cells, shape)
+    ordered = [features[number] for number in order]
+    limits = find_limits([f.values for f in ordered], [f.levels for f in ordered])
     joint = JointFit(groups, strata, shape, steps=len(features), seed=seed)
-    steps: list[Step] = []
-    choices = []
-    for number in _order(features, cells, shape):
-        feature = features[number]
-        samples = cell_samples(feature.values, cells, shape, defines_strata=feature.defines_strata)
-        step: Step
-        if feature.levels is None:
-            step, smoothing, supports = _number_step(feature, samples, settings, rng, len(features))
-            if settings.joint and steps:
-                joint.fit_dependence(step, feature.values, feature.name, samples)
-        else:
-            leaves = joint.category_leaves(feature.values, feature.levels, samples)
-            tables, supports = (leaves.sources, leaves.targets, leaves.rows), None
-            if settings.smoothing != "auto":
-                smoothing = settings.smoothing
-            else:
-                smoothing = choose_category_smoothing(*tables) if len(features) > 1 else 0.0
-            stays, arrivals = maximal_coupling(*tables, smoothing)
-            step = CategoryStep(
-                levels=feature.levels,
-                unlearned=np.flatnonzero(samples.of_cell < 0).astype(np.int32),
-                trees=leaves.trees,
-                stays=stays,
-                arrivals=arrivals,
-            )
-        steps.append(step)
-        choices.append(StepSettings(number, smoothing, supports))
-        if settings.joint and len(steps) < len(features):
-            joint.advance(step, feature.values, feature.name)
-    return Transport(groups=shape[1], strata=shape[0], steps=steps), choices
+    fit = _StepFit(settings, joint, cells, np.random.default_rng(seed), len(features))
+    fitted: list[FittedStep] = []
+    for position, (number, feature) in enumerate(zip(order, ordered, strict=True)):
+        fitted.append(
+            fit.category(number, feature, feature.levels)
+            if feature.levels
+            else fit.number(number, feature)
+        )
+        step = fitted[-1].step
+        if settings.joint and step.type == "number" and not step.is_identity:
+            step.codes = _codes(limits, position, step)
+        if settings.joint and len(fitted) < len(features):
+            own = [limit for limit in limits if limit.step == position]
+            joint.advance(step, feature.values, feature.name, own)
+    transport = Transport(
+        groups=shape[1],
+        strata=shape[0],
+        steps=[each.step for each in fitted],
+        limits=limits,
+        keeps_limits=settings.joint,
+    )
+    return transport, fitted
 
 
 def _order(features: Sequence[Column], cells: Codes, shape: tuple[int, int]) -> list[int]:
@@ -117,43 +126,122 @@ def _order(features: Sequence[Column], cells: Codes, shape: tuple[int, int]) -> 
     return sorted(range(len(features)), key=place)
 
 
-def _number_step(
-    feature: Column,
-    samples: CellSamples,
-    settings: Settings,
-    rng: np.random.Generator,
-    features: int,
-) -> tuple[NumberStep, float, int | None]:
-    """The step on its own, with its smoothing and supports."""
-    weight, supports = weigh_leakage(features), None
-    if settings.method == "grid":
-        from evenhand.methods.transport import grid  # POT is slow to import
+@dataclass
+class _StepFit:
+    settings: Settings
+    joint: JointFit
+    cells: Codes
+    rng: np.random.Generator
+    features: int
+    found: float = 0  # how many of the earlier features differ between the groups
 
-        asked = None if settings.supports == "auto" else settings.supports
-        supports, bandwidth = grid.choose_grid(samples, asked, rng, leakage_weight=weight)
-        curves, sources, targets = grid.grid_curves(samples, supports, bandwidth)
-    else:
-        curves, sources, targets = quantile_curves(samples, exact=settings.smoothing == 0)
-    continuous = _is_continuous(samples)
-    if settings.smoothing != "auto":
-        smoothing = settings.smoothing
-    elif features == 1 and continuous:
-        smoothing = 0.0
-    else:
-        smoothing = choose_smoothing(samples, targets, rng, leakage_weight=weight)
-    step = NumberStep(
-        low=np.nanmin(feature.values),
-        high=np.nanmax(feature.values),
-        rounding="none" if feature.decimals is None else "nearest" if continuous else "random",
-        decimals=feature.decimals or 0,
-        defines_strata=feature.defines_strata,
-        on_grid=settings.method == "grid",
-        curves=curves,
-        sources=sources,
-        targets=targets,
-        noise=noise_levels(smoothing, samples.sizes),
-    )
-    return step, smoothing, supports
+    def number(self, number: int, feature: Column) -> FittedStep:
+        like = self.settings.like[number] if self.settings.like else None
+        if like and not like.shares.any():
+            return like
+        samples = self._samples(feature)
+        settings, weight, supports = self.settings, weigh_leakage(self.features), None
+        if settings.method == "grid":
+            from evenhand.methods.transport import grid  # POT is slow to import
+
+            asked = None if settings.supports == "auto" else settings.supports
+            supports, bandwidth = grid.choose_grid(samples, asked, self.rng, leakage_weight=weight)
+            curves, sources, targets = grid.grid_curves(samples, supports, bandwidth)
+        else:
+            curves, sources, targets = quantile_curves(samples, exact=settings.smoothing == 0)
+        continuous = _is_continuous(samples)
+        step = NumberStep(
+            low=np.nanmin(feature.values),
+            high=np.nanmax(feature.values),
+            rounding="none" if feature.decimals is None else "nearest" if continuous else "random",
+            decimals=feature.decimals or 0,
+            defines_strata=feature.defines_strata,
+            on_grid=settings.method == "grid",
+            curves=curves,
+            sources=sources,
+            targets=targets,
+            noise=np.zeros(len(curves)),
+        )
+        gains = np.zeros(targets.count)
+        if self.joint.is_number:
+            gains = self.joint.fit_dependence(step, feature.values, feature.name, samples)
+        shares = self._shares(number, feature, samples, gains)
+        if settings.smoothing != "auto":
+            smoothing = settings.smoothing
+        elif like:
+            smoothing = like.smoothing
+        elif not shares.any():
+            smoothing = 0.0
+        elif self.features == 1 and continuous:
+            smoothing = least_smoothing(samples)
+        else:
+            smoothing = choose_smoothing(samples, targets, self.rng, leakage_weight=weight)
+            smoothing = max(smoothing, least_smoothing(samples))
+        step.noise = (noise_levels(smoothing, samples.sizes) * (shares[:, None] > 0)).ravel()
+        step.shares = shares
+        if not shares.any():
+            step.copula = step.warp = None
+        return FittedStep(number, step, smoothing, supports, shares)
+
+    def category(self, number: int, feature: Column, levels: int) -> FittedStep:
+        samples = self._samples(feature)
+        leaves = self.joint.category_leaves(feature.values, levels, samples)
+        shares = self._shares(number, feature, samples, leaves.gains)
+        tables = leaves.sources, leaves.targets, leaves.rows
+        if self.settings.smoothing != "auto":
+            smoothing = self.settings.smoothing
+        elif self.features > 1 and shares.any():
+            smoothing = choose_category_smoothing(*tables)
+        else:
+            smoothing = 0.0
+        stays, arrivals = maximal_coupling(*tables, smoothing)
+        step = CategoryStep(
+            levels=levels,
+            unlearned=np.flatnonzero(samples.of_cell < 0).astype(np.int32),
+            trees=leaves.trees,
+            stays=1 - shares[leaves.strata, None, None] * (1 - stays),
+            arrivals=arrivals,
+        )
+        return FittedStep(number, step, smoothing, None, shares)
+
+    def _samples(self, feature: Column) -> CellSamples:
+        return cell_samples(
+            feature.values,
+            self.cells,
+            self.joint.shape,
+            defines_strata=feature.defines_strata,
+            levels=feature.levels,
+            towards=self.settings.towards,
+        )
+
+    def _shares(self, number: int, feature: Column, samples: CellSamples, gains: Floats) -> Floats:
+        if self.settings.like:
+            return self.settings.like[number].shares
+        if self.settings.smoothing != "auto":
+            return np.ones(len(gains))
+        shares = map_shares(
+            samples.binned,
+            gains,
+            samples.borrows,
+            ordered=not feature.levels,
+            tests=self.features,
+            found=self.found,
+        )
+        self.found += shares.max()
+        return shares
+
+
+def _codes(limits: list[Limit], position: int, step: NumberStep) -> Floats | None:
+    """The values of a number that is only the code of a category, as 10, 20 and 30 may be."""
+    for limit in limits:
+        if limit.type == "ranges" and limit.parent == position:
+            low, high = (ends.clip(step.low, step.high) for ends in (limit.low, limit.high))
+            # A level with a row or two shows no limit.
+            is_shown = (low > step.low) | (high < step.high)
+            if is_shown.mean() > 0.5 and (low == high)[is_shown].all():
+                codes = np.unique(step.sources.x)
+                return codes if len(codes) <= len(low) and not step.on_grid else None
+    return None
 
 
 def _is_continuous(samples: CellSamples) -> bool:

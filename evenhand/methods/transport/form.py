@@ -13,6 +13,7 @@ from pydantic import Field, model_validator
 from evenhand.methods.array_fields import ArrayModel, CodeArray, FloatArray, require, require_array
 from evenhand.methods.arrays import LARGEST, Codes, Floats
 from evenhand.methods.transport.curves import Curves, cumulative
+from evenhand.methods.transport.limits import Limit
 
 CONTEXT_BINS = 31
 NO_CONTEXT = CONTEXT_BINS - 1
@@ -89,6 +90,18 @@ class NumberStep(ArrayModel):
     noise: FloatArray  # (cells,)
     copula: Copula | None = None
     warp: Warp | None = None
+    shares: FloatArray | None = None
+    """(strata,) the share of the rows that it repairs. Null for all of them."""
+    codes: FloatArray | None = None
+    """The only values that it takes, if each stands for a level of a category."""
+
+    @property
+    def levels(self) -> int:
+        return 0
+
+    @cached_property
+    def is_identity(self) -> bool:
+        return self.shares is not None and not self.shares.any()
 
     @property
     def unlearned(self) -> Codes:
@@ -99,6 +112,9 @@ class NumberStep(ArrayModel):
     def ticks(self) -> float:
         """How many rounded values there are to a unit, or 0 with no rounding."""
         return 0.0 if self.rounding == "none" else 10.0**self.decimals
+
+    def rounded(self, values: Floats) -> Floats:
+        return values.round(self.decimals) if self.ticks else values
 
     @cached_property
     def ends(self) -> Floats:
@@ -120,6 +136,10 @@ class NumberStep(ArrayModel):
         require_array("targets.x", self.targets.x, len(self.targets.x), 0, 1)
         require_array("targets.y", self.targets.y, len(self.targets.y), self.low, self.high)
         require_array("noise", self.noise, cells, 0, 1)
+        if self.shares is not None:
+            require_array("shares", self.shares, strata, 0, 1)
+        if self.codes is not None:
+            require_array("codes", self.codes, max(len(self.codes), 2), self.low, self.high)
         if self.copula:
             parents = self.copula.parents
             require_array("parents", parents, len(parents), 0, len(earlier) - 1)
@@ -163,11 +183,25 @@ class Transport(ArrayModel):
     groups: Annotated[int, Field(ge=1)]
     strata: Annotated[int, Field(ge=1)]
     steps: Annotated[list[Step], Field(min_length=1)]
+    limits: list[Limit] | None = None
+    """Null in a plan of format 1, which knows none."""
+    keeps_limits: bool = False
+
+    @cached_property
+    def kept_limits(self) -> list[list[Limit]]:
+        """For each step, the limits that it keeps."""
+        kept: list[list[Limit]] = [[] for _ in self.steps]
+        for limit in self.limits or () if self.keeps_limits else ():
+            kept[limit.step].append(limit)
+        return kept
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         for position, step in enumerate(self.steps):
             step.check(groups=self.groups, strata=self.strata, earlier=self.steps[:position])
+        for limit in self.limits or ():
+            require(0 <= limit.parent < limit.step < len(self.steps), "a limit has no steps")
+            limit.check(self.steps[limit.parent].levels, self.steps[limit.step].levels)
         return self
 
 

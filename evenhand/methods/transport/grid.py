@@ -18,12 +18,13 @@ from evenhand.methods.transport.quantile import Curve
 
 SUPPORTS = (10, 25, 50, 100, 250, 500)
 # In multiples of Silverman's rule. A value is repaired as it is, not as a kernel would spread it,
-# so a spike such as 40 hours needs 0, which leaves only the sharing between two grid points.
+# so a feature with many ties needs 0, which leaves only the sharing between two grid points.
 BANDWIDTHS = (0.0, 0.5, 1.0)
 # The least at which exp(-cost / regularisation) cannot underflow on a range of 1.
 REGULARISATION = 1 / 400
 ITERATIONS = 400
 RANK_BINS = 32
+SPIKE_SHARE, SPIKE_ROWS = 0.05, 5
 
 
 def density(sample: Floats, grid: Floats, bandwidth: float) -> Floats:
@@ -32,13 +33,8 @@ def density(sample: Floats, grid: Floats, bandwidth: float) -> Floats:
     The kernel's width is `bandwidth` times 1.06 sd n^(-1/5), Silverman's rule. It is reflected at
     the two grid points that enclose the sample, so that no mass lies beyond them.
     """
-    step = grid[1] - grid[0]
-    places = np.clip((sample - grid[0]) / (step or 1), 0, len(grid) - 1).round(9)
-    below = np.minimum(places.astype(np.intp), len(grid) - 2)
-    masses = np.zeros(len(grid))
-    masses += np.bincount(below, 1 - (places - below), len(grid))
-    masses += np.bincount(below + 1, places - below, len(grid))
-    width = bandwidth * 1.06 * places.std() * len(sample) ** -0.2
+    masses = _binned(sample, grid)
+    width = bandwidth * 1.06 * (sample / (grid[1] - grid[0] or 1)).std() * len(sample) ** -0.2
     if width > 0.1:
         span = _span(masses)
         masses[span] = gaussian_filter1d(masses[span], width, mode="reflect")
@@ -76,17 +72,33 @@ def bregman_barycentre(densities: Floats, shares: Floats) -> Floats:
 def grid_curves(
     samples: CellSamples, supports: int, bandwidth: float
 ) -> tuple[Codes, Curves, Curves]:
-    """As `quantile_curves`, for the staircases of each cell's `density` and their barycentre."""
+    """As `quantile_curves`, for the staircases of each cell's `density` and their barycentre.
+
+    A spike, such as the zeros of an amount, is a support of its own, which neither the kernel nor
+    the barycentre spreads. The target has it in the share that the groups together had.
+    """
     sources: list[Curve] = []
     targets: list[Curve] = []
-    for numbers, shares in zip(samples.of_cell, samples.shares, strict=True):
+    for numbers, shares in zip(samples.of_cell, samples.weights, strict=True):
         members = [samples.values[number] for number in numbers[numbers >= 0]]
-        grid = _grid(members, supports)
-        densities = np.array([density(sample, grid, bandwidth) for sample in members])
-        sources += [_staircase(grid, masses) for masses in densities]
-        weights = shares[numbers >= 0]
-        centre = bregman_barycentre(densities[weights > 0], weights[weights > 0])
-        values, ranks = _staircase(grid, centre)
+        grid, spikes = _grid(members, supports), _spikes(members)
+        points = np.union1d(grid, spikes) if len(spikes) else grid
+        on_grid = np.searchsorted(points, grid) if len(spikes) else np.arange(len(grid))
+        target, densities, weights = np.zeros(len(points)), [], []
+        for sample, share in zip(members, shares[numbers >= 0], strict=True):
+            is_spike = np.isin(sample, spikes)
+            rest, masses = sample[~is_spike], _binned(sample, points)
+            target += share * is_spike.mean() * _binned(sample[is_spike], points)
+            if len(rest):
+                densities.append(density(rest, grid, bandwidth))
+                weights.append(share * len(rest) / len(sample))
+                masses[on_grid] += (densities[-1] - _binned(rest, grid)) * len(rest) / len(sample)
+            sources.append(_staircase(points, np.where(masses > 1e-15, masses, 0)))
+        if total := sum(weights):
+            used = np.flatnonzero(weights)
+            centre = bregman_barycentre(np.array(densities)[used], np.take(weights, used) / total)
+            target[on_grid] += total * centre
+        values, ranks = _staircase(points, target)
         targets.append((ranks, values))
     learned = samples.of_cell.ravel() >= 0
     curves = np.where(learned, np.cumsum(learned) - 1, -1).astype(np.int32)
@@ -124,6 +136,23 @@ def choose_grid(
 
 def _grid(samples: list[Floats], supports: int) -> Floats:
     return np.linspace(min(map(np.min, samples)), max(map(np.max, samples)), supports)
+
+
+def _spikes(samples: list[Floats]) -> Floats:
+    """The values that hold `SPIKE_SHARE` of a group's rows, and that two groups are tied at."""
+    tallies = [np.unique(sample, return_counts=True) for sample in samples]
+    tied, groups = np.unique(np.concatenate([x[n > 1] for x, n in tallies]), return_counts=True)
+    heaps = [x[n >= max(SPIKE_SHARE * n.sum(), SPIKE_ROWS)] for x, n in tallies]
+    return np.intersect1d(tied[groups > 1], np.concatenate(heaps))
+
+
+def _binned(sample: Floats, points: Floats) -> Floats:
+    """(points,) shares, where each value is shared between its two neighbours by nearness."""
+    places = np.interp(sample, points, np.arange(len(points))).round(9)
+    below = np.minimum(places.astype(np.intp), max(len(points) - 2, 0))
+    masses = np.bincount(below, 1 - (places - below), len(points) + 1)
+    masses += np.bincount(below + 1, places - below, len(points) + 1)
+    return masses[:-1] / max(len(sample), 1)
 
 
 def _span(masses: Floats) -> slice:

@@ -1,6 +1,6 @@
 """Research rows taken through the steps as they are fitted, so each step fits what it meets."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,16 +10,19 @@ from evenhand.methods.splits import sample_rows
 from evenhand.methods.transport import kernels
 from evenhand.methods.transport.apply import Chain
 from evenhand.methods.transport.cells import CellSamples, split_by
-from evenhand.methods.transport.copula import fit_copula
+from evenhand.methods.transport.copula import fit_copula, related_steps
 from evenhand.methods.transport.form import RANK_BINS, Copula, NumberStep, Step, Trees, Warp
 from evenhand.methods.transport.leaves import FOLDS, TreeData, grow_trees
+from evenhand.methods.transport.limits import Limit
 
 MAX_ROWS = 100_000
 MAX_VALUES = 10_000_000
-MAX_COPIES = 4
+MAX_COPIES, MAX_COPIED_VALUES = 4, 2_000_000
 # Shared among the features, so that hundreds of them fit in seconds and make a small plan.
 LEAVES_PER_STRATUM = 400
 MIN_LEAVES = 3
+# How many times as common as it was a level may become beside the earlier categories.
+MAX_GROWTH = 1.5
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,12 @@ class Leaves:
     sources: Floats  # (leaves, groups, outcomes) shares
     targets: Floats  # (leaves, 1, outcomes) the groups' mixture
     rows: Floats  # (leaves, groups, outcomes) the research rows behind each source
+    gains: Floats  # (strata,) in held-out log-likelihood, of letting the splits differ by group
+
+    @property
+    def strata(self) -> Codes:
+        """(leaves,)"""
+        return np.repeat(np.arange(len(self.gains)), np.diff(self.trees.starts))
 
 
 class JointFit:
@@ -43,9 +52,12 @@ class JointFit:
     ) -> None:
         room = min(MAX_ROWS, MAX_VALUES // steps)
         sample = sample_rows(len(groups), room, np.random.default_rng(seed))
+        sample = sample[np.argsort((strata * shape[1] + groups)[sample], kind="stable")]
         self.shape = shape
         self.max_leaves = max(MIN_LEAVES, LEAVES_PER_STRATUM // steps)
-        self.copies = min(MAX_COPIES, room // len(sample))
+        self.copies = int(
+            np.clip(min(room, MAX_COPIED_VALUES // steps) // len(sample), 1, MAX_COPIES)
+        )
         self.rows = np.repeat(sample, self.copies)
         self.folds = np.repeat(np.arange(len(sample), dtype=np.int32) % FOLDS, self.copies)
         keys = row_keys(np.arange(len(self.rows)), seed)
@@ -54,25 +66,25 @@ class JointFit:
         )
         self.is_number: list[bool] = []  # for each step taken
 
-    def advance(self, step: Step, values: Floats, name: str) -> None:
+    def advance(self, step: Step, values: Floats, name: str, limits: list[Limit]) -> None:
         """Take the rows through a fitted step, on which later steps may then depend."""
-        if step.type == "number":
-            self.chain.move_numbers(step, values[self.rows], name)
-        else:
-            self.chain.move_categories(step, values[self.rows], name)
+        self.chain.take(step, values[self.rows], name, limits)
+        np.nan_to_num(self.chain.scores[len(self.is_number)], copy=False)
         self.is_number.append(step.type == "number")
 
     def fit_dependence(
         self, step: NumberStep, values: Floats, name: str, samples: CellSamples
-    ) -> None:
+    ) -> Floats:
         """Set the step's copula and warp, so that its rank given the earlier steps hides the group.
 
         In leaf l the warp is u' = H[l]^-1(G[l, g](u)), with G a group's distribution of ranks and H
-        the groups' mixture.
+        the groups' mixture. Returns each stratum's held-out gain from letting the groups differ.
         """
         values = values[self.rows]
-        step.copula = self._copula(self.chain.cell_ranks(step, values, name))
         ranks = self.chain.cell_ranks(step, values, name)
+        step.copula, gains = self._copula(ranks)
+        if step.copula:
+            ranks = self.chain.cell_ranks(step, values, name)
         bins = np.minimum(ranks * RANK_BINS, RANK_BINS - 1)
         shares = np.ones((*self.shape, RANK_BINS))
         if step.copula:
@@ -85,17 +97,49 @@ class JointFit:
         leaves = self._leaves(bins, shares, samples, ordered=True)
         if step.copula or len(leaves.trees.steps):
             step.warp = Warp(trees=leaves.trees, sources=leaves.sources, targets=leaves.targets)
+        return np.maximum(gains, leaves.gains)
 
     def category_leaves(self, values: Floats, levels: int, samples: CellSamples) -> Leaves:
         """P(level | leaf, group) and the groups' mixture, in trees on the earlier steps."""
         counts = [np.bincount(codes.astype(np.intp), minlength=levels) for codes in samples.values]
         table = np.array([*counts, np.ones(levels)])[samples.of_cell]
-        return self._leaves(values[self.rows], table, samples, ordered=False)
+        leaves = self._leaves(values[self.rows], table, samples, ordered=False)
+        if all(self.is_number) or not len(leaves.trees.steps):
+            return leaves
+        return replace(leaves, targets=self._usual_targets(leaves, values[self.rows], samples))
 
-    def _copula(self, ranks: Floats) -> Copula | None:
-        candidates = np.flatnonzero(self.is_number).tolist()
-        if not candidates:
-            return None
+    def _usual_targets(self, leaves: Leaves, codes: Floats, samples: CellSamples) -> Floats:
+        """The mixture, with no level much commoner in a leaf than among the rows that began in it.
+
+        A husband who became single is still married, so the mixture alone would aim at that.
+        """
+        chain, trees, shape = self.chain, leaves.trees, leaves.targets.shape
+        original = chain.context.copy()
+        for step in np.flatnonzero(~np.array(self.is_number)):
+            original[step] = kernels.context_bins(chain.before[step], 1.0)
+        known = ~np.isnan(codes)
+        rows = np.bincount(chain.cells[known], minlength=samples.weights.size).reshape(self.shape)
+        weights = samples.weights * rows.sum(axis=1, keepdims=True) / np.maximum(rows, 1)
+
+        def count(context: kernels.Bins) -> Floats:
+            found = kernels.find_leaves(
+                trees.starts, trees.steps, trees.masks, chain.strata, context
+            )
+            slots = found[known] * shape[2] + codes[known].astype(np.intp)
+            sums = np.bincount(slots, weights.take(chain.cells[known]), np.prod(shape))
+            return sums.reshape(shape) / self.copies + leaves.targets
+
+        was, now = count(original), count(chain.context)
+        usual, rows = _shares(was), now.sum(axis=2, keepdims=True)
+        kept = leaves.targets * np.minimum((MAX_GROWTH * usual * rows + 0.5) / (now + 0.5), 1)
+        freed = 1 - kept.sum(axis=2, keepdims=True)
+        return kept + np.maximum(freed, 0) * _shares(np.maximum(usual - kept, 1e-12))
+
+    def _copula(self, ranks: Floats) -> tuple[Copula | None, Floats]:
+        # Numbers come first, so all the earlier steps are numbers.
+        own, earlier = kernels.normal_scores(ranks), self.chain.scores[: len(self.is_number)]
+        if not (parents := related_steps(own, earlier, self.chain.cells, copies=self.copies)):
+            return None, np.zeros(self.shape[0])
         known = np.flatnonzero(~np.isnan(ranks))
         strata, groups = self.shape
         blocks = [
@@ -105,8 +149,7 @@ class JointFit:
             ]
             for rows in split_by(known, self.chain.strata[known], strata)
         ]
-        own = kernels.normal_scores(ranks)
-        return fit_copula(own, self.chain.scores, candidates, blocks, copies=self.copies)
+        return fit_copula(own, earlier, parents, blocks, copies=self.copies)
 
     def _leaves(
         self, outcomes: Floats, counts: Floats, samples: CellSamples, *, ordered: bool
@@ -124,12 +167,11 @@ class JointFit:
             ordered_outcomes=ordered,
         )
         strata = split_by(known, self.chain.strata[known], self.shape[0])
-        trees, masses = grow_trees(data, strata, _shares(counts), max_leaves=self.max_leaves)
+        trees, masses, gains = grow_trees(data, strata, _shares(counts), max_leaves=self.max_leaves)
         homes = np.repeat(np.arange(len(strata)), np.diff(trees.starts))
-        mixture = (masses * samples.shares[homes, :, None]).sum(axis=1, keepdims=True)
-        return Leaves(
-            trees, _shares(masses), _shares(mixture), masses * samples.sizes[homes, :, None]
-        )
+        mixture = (masses * samples.weights[homes, :, None]).sum(axis=1, keepdims=True)
+        rows = masses * samples.sizes[homes, :, None]
+        return Leaves(trees, _shares(masses), _shares(mixture), rows, gains)
 
 
 def _shares(masses: Floats) -> Floats:

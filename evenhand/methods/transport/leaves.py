@@ -11,6 +11,7 @@ from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import chdtri
 
 from evenhand.methods.arrays import Codes, Floats
 from evenhand.methods.transport.form import CONTEXT_BINS, MAX_LEAVES, Trees
@@ -25,6 +26,8 @@ MIN_GAIN = 2.0  # in held-out log-likelihood
 SEARCHED_OUTCOMES = 32
 SEARCHED_COUNTS = 50_000  # at once, which fits the processor's cache
 SCREENED_ROWS = 10_000
+# The level of a screen of many parents, each of whose cuts are worth some ten independent tests.
+BY_CHANCE = 0.1 / 10
 PRIOR_ROWS = np.array([1.0, 4, 16, 64, 256, 1024, 1e9])
 BANDWIDTHS = (0.5, 1.0, 2.0)  # in bins of ranks
 
@@ -49,6 +52,7 @@ class TreeData:
 @dataclass(frozen=True)
 class Split:
     gain: float
+    group_gain: float  # the part of `gain` that comes of letting the groups differ
     step: int
     sides: NDArray[np.bool_]  # (CONTEXT_BINS,) true for the second side
     chances: Floats  # (groups, outcomes) of the second side
@@ -60,17 +64,19 @@ class Leaf:
     masses: Floats  # (groups, outcomes)
     bins: dict[int, NDArray[np.bool_]]  # for each step on its path, the bins that lead here
     split: Split | None  # the best way to split it
+    group_gain: float = 0.0  # the largest on its path
 
 
 def grow_trees(
     data: TreeData, strata: list[Rows], masses: Floats, *, max_leaves: int
-) -> tuple[Trees, Floats]:
+) -> tuple[Trees, Floats, Floats]:
     """A best-first tree for each stratum's rows, and P(outcome, leaf | group) in its leaves.
 
     A split is chosen by chi-squared within groups, and kept if it gains `MIN_GAIN` in held-out
     log-likelihood. Its sides get masses (1 - c) m and c m, where c[g, k] is the shrunk chance of
     the second side. `masses` is (strata, groups, outcomes), and comes back (leaves, groups,
-    outcomes).
+    outcomes). Last comes each tree's largest `group_gain`, less the log of the splits that it
+    was chosen from.
     """
     max_leaves = min(max_leaves, MAX_LEAVES, TABLE_ENTRIES // masses.size)
     trees = [_grow_one(data, *root, max_leaves) for root in zip(strata, masses, strict=True)]
@@ -82,7 +88,9 @@ def grow_trees(
         for (place, step), (bit, leaf) in product(enumerate(steps[stratum]), enumerate(tree)):
             masks[stratum, place] |= leaf.bins.get(step, _ALL_BINS) * np.int32(1 << bit)
     stored = Trees(starts=np.cumsum([0, *map(len, trees)]), steps=steps, masks=masks)
-    return stored, np.array([leaf.masses for tree in trees for leaf in tree])
+    tried = max(len(data.ordered), 1) * CONTEXT_BINS
+    gains = [max(leaf.group_gain for leaf in tree) - np.log(len(tree) * tried) for tree in trees]
+    return stored, np.array([leaf.masses for tree in trees for leaf in tree]), np.array(gains)
 
 
 def _grow_one(data: TreeData, rows: Rows, masses: Floats, max_leaves: int) -> list[Leaf]:
@@ -100,7 +108,8 @@ def _grow_one(data: TreeData, rows: Rows, masses: Floats, max_leaves: int) -> li
             half = leaf.rows[sides[data.context[split.step, leaf.rows]]]
             bins = leaf.bins | {split.step: leaf.bins.get(split.step, _ALL_BINS) & sides}
             further = None if is_last else _best_split(data, parents, half)
-            leaves.append(Leaf(half, leaf.masses * chances, bins, further))
+            gain = max(leaf.group_gain, split.group_gain)
+            leaves.append(Leaf(half, leaf.masses * chances, bins, further, gain))
     return leaves
 
 
@@ -109,13 +118,17 @@ def _strongest_parents(data: TreeData, rows: Rows) -> Rows:
     if len(steps) <= MAX_PARENTS:
         return steps
     # This is the one search of every pair of features, so it takes one copy of fewer rows.
-    fewer = rows[:: data.copies][:SCREENED_ROWS]
+    fewer = rows[:: data.copies * -(-len(rows) // (data.copies * SCREENED_ROWS))]
     strengths, _ = _best_sides(data, steps, fewer, copies=1)
-    return np.argsort(-strengths, kind="stable")[:MAX_PARENTS]
+    depth = min(data.shape[1], SEARCHED_OUTCOMES)
+    counts = np.bincount(data.groups[fewer] * depth + np.minimum(data.outcomes[fewer], depth - 1))
+    freedom = max((counts / (counts + 1)).sum() - len(np.unique(data.groups[fewer])), 1)
+    is_related = strengths.max() > chdtri(freedom, BY_CHANCE / len(steps))
+    return np.argsort(-strengths, kind="stable")[: MAX_PARENTS * is_related]
 
 
 def _best_split(data: TreeData, parents: Rows, rows: Rows) -> Split | None:
-    if len(rows) < 2 * MIN_LEAF_ROWS * data.copies:
+    if len(rows) < 2 * MIN_LEAF_ROWS * data.copies or not len(parents):
         return None
     strengths, cuts = _best_sides(data, parents, rows, copies=data.copies)
     if strengths.max() <= 0:
@@ -126,8 +139,8 @@ def _best_split(data: TreeData, parents: Rows, rows: Rows) -> Split | None:
     slots = (slots * groups + data.groups[rows]) * outcomes + data.outcomes[rows]
     counts = np.bincount(slots, minlength=2 * FOLDS * groups * outcomes) / data.copies
     first, second = counts.reshape(2, FOLDS, groups, outcomes)
-    gain, chances = _shrunk_chances(second, first + second, ordered=data.ordered_outcomes)
-    return Split(gain, step, sides, chances) if gain > MIN_GAIN else None
+    gain, alike, chances = _shrunk_chances(second, first + second, ordered=data.ordered_outcomes)
+    return Split(gain, gain - alike, step, sides, chances) if gain > MIN_GAIN else None
 
 
 @kernel
@@ -182,8 +195,11 @@ def _best_cuts(counts: Floats, ordered: NDArray[np.bool_]) -> tuple[Floats, NDAr
     return strengths.max(axis=1), order.argsort(axis=1) > strengths.argmax(axis=1)[:, None]
 
 
-def _shrunk_chances(second: Floats, total: Floats, *, ordered: bool) -> tuple[float, Floats]:
-    """The held-out gain of a split, and its chances, from counts (folds, groups, outcomes)."""
+def _shrunk_chances(second: Floats, total: Floats, *, ordered: bool) -> tuple[float, float, Floats]:
+    """A split's held-out gain, its gain if wholly shrunk, and its chances.
+
+    The counts are (folds, groups, outcomes).
+    """
     # One fit that leaves out each fold, and a last one on all of them.
     hits = second.sum(axis=0) - np.pad(second, ((0, 1), (0, 0), (0, 0)))
     trials = total.sum(axis=0) - np.pad(total, ((0, 1), (0, 0), (0, 0)))
@@ -207,7 +223,7 @@ def _shrunk_chances(second: Floats, total: Floats, *, ordered: bool) -> tuple[fl
         return np.asarray(terms.sum(axis=(-3, -2, -1)))
 
     gains = held_out(chances[:, :FOLDS]) - held_out(by_group[:FOLDS])
-    return float(gains.max()), chances[gains.argmax(), FOLDS]
+    return float(gains.max()), float(gains[-1]), chances[gains.argmax(), FOLDS]
 
 
 def _additive_chances(hits: Floats, trials: Floats, start: Floats) -> Floats:

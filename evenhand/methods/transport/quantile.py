@@ -107,6 +107,6 @@ def quantile_curves(samples: CellSamples, *, exact: bool) -> tuple[Codes, Curves
     sources = [rank_curve(sample, exact=exact) for sample in samples.values]
     targets = [
         barycentre([sources[curve] for curve in curves[shares > 0]], shares[shares > 0])
-        for curves, shares in zip(samples.of_cell, samples.shares, strict=True)
+        for curves, shares in zip(samples.of_cell, samples.weights, strict=True)
     ]
     return samples.of_cell.ravel(), Curves.join(sources), Curves.join(targets)

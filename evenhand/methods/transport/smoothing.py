@@ -20,6 +20,8 @@ MAX_LEAKAGE_WEIGHT = 4.0
 # In standard deviations: the most that noise may add, and a move that doubles leakage's weight.
 MAX_ADDED_SD = 0.25
 DOUBLING_MOVE = 0.075
+FEW_ROWS, FEW_ROWS_SMOOTHING = (40, 400), 3.0
+FAR_APART = (0.7, 0.9)
 
 
 def weigh_leakage(features: int) -> float:
@@ -34,6 +36,22 @@ def weigh_leakage(features: int) -> float:
 def noise_levels(smoothing: float | Floats, sizes: NDArray[np.int64]) -> Floats:
     """h = min(smoothing n^(-1/3), 0.7) for cells of n rows, as a histogram's best width falls."""
     return np.minimum(smoothing / np.cbrt(np.maximum(sizes, 1)), MAX_NOISE)
+
+
+def least_smoothing(samples: CellSamples) -> float:
+    """3 for cells of up to 40 rows, falling with log n to 0 at 400, whatever the damage.
+
+    With less noise, a map from so few rows tells more of the group than the feature did, unless
+    the groups hardly overlapped. n and the Kolmogorov-Smirnov distance are of each stratum's two
+    largest cells, as means over the strata by their rows.
+    """
+    largest = np.arange(len(samples.counts))[:, None], np.argsort(samples.counts)[:, -2:]
+    sums, weights = samples.binned[largest].cumsum(axis=2), samples.counts.sum(axis=1)
+    gaps = np.ptp(sums / np.maximum(sums[..., -1:], 1), axis=1).max(axis=1)
+    distance = np.average(gaps * sums[:, 0, -1].astype(bool), weights=weights)
+    rows = max(np.average(samples.sizes[largest].min(axis=1), weights=weights), 1)
+    needed = np.interp(np.log(rows), np.log(FEW_ROWS), [FEW_ROWS_SMOOTHING, 0])
+    return float(needed * np.interp(distance, FAR_APART, [1, 0]))
 
 
 def choose_smoothing(

@@ -8,24 +8,25 @@ from evenhand.analyses.repair.spec import RepairFields, RepairSpec
 from evenhand.reports import evidence
 from evenhand.reports.charts import AFTER, BEFORE, Axis, Chart, Guide, Key, Plot, Series
 from evenhand.reports.numbers import decimal, percent
-from evenhand.reports.report import Report
+from evenhand.reports.report import Report, Tone
 from evenhand.reports.tables import Table, yes_or_no
 from evenhand.reports.wording import columns_of, level
 from evenhand.tables import describe_group
 from evenhand.words import series
 
+NO_RATIO = "It needs two groups of 30 held-out rows, and someone selected."
+
 
 def report(spec: RepairSpec, result: RepairResult) -> Report:
-    headline = evidence.headline(result.evidence)
-    if judge(result.evidence) == "unmeasured":
-        headline += "; a plan from so few rows may do harm"
+    headline, tone = _headline(spec, result)
     return Report(
         title="Repair plan",
         subject=f"A plan that moves {aim(spec)}",
         headline=headline,
-        tone=evidence.tone(result.evidence) if result.version > 1 else "neutral",
+        tone=tone,
         finding=[
             *evidence.finding(result.evidence),
+            *_left_alone(result),
             *scope(spec),
             "These figures come from rows that were held out of a trial fit. The stored plan "
             "learned from all the rows, and needs each person’s group whenever it is applied."
@@ -40,6 +41,30 @@ def report(spec: RepairSpec, result: RepairResult) -> Report:
         tables=[*evidence.tables(result.evidence), *_tables(result)],
         made=[("Plan made", result.plan)],
     )
+
+
+def _headline(spec: RepairSpec, result: RepairResult) -> tuple[str, Tone]:
+    outcome, headline = judge(result.evidence), evidence.headline(result.evidence)
+    if not any(each.share for each in result.settings):
+        return (
+            "The plan changes nothing, as these rows show no difference beyond chance",
+            "inconclusive",
+        )
+    if outcome == "unchanged" and spec.strength and result.version > 1:
+        # The plan does change rows, though none of those that were held out.
+        outcome = "unmeasured"
+        headline = evidence.HEADLINES[outcome][1]
+    if outcome == "unmeasured":
+        headline += "; a plan from so few rows may do harm"
+    return headline, evidence.HEADLINES[outcome][0] if result.version > 1 else "neutral"
+
+
+def _left_alone(result: RepairResult) -> Iterator[str]:
+    if alone := [each.column for each in result.settings if not each.share]:
+        yield (
+            f"The plan does not repair {series(alone, most=5)}, where the groups differ by no more "
+            "than chance. That is no proof that they are alike: more rows may show a difference."
+        )
 
 
 def aim(spec: RepairFields) -> str:
@@ -82,6 +107,21 @@ def _trade_off(spec: RepairSpec, result: RepairResult) -> Chart:
 
 
 def _tables(result: RepairResult) -> Iterator[Table]:
+    if model := result.evidence.model:
+        yield Table(
+            "A model of the outcome",
+            [
+                {
+                    "Rows": rows,
+                    "Accuracy": percent(found.accuracy),
+                    "AUC": decimal(found.auc),
+                    "Impact ratio": decimal(found.disparate_impact, NO_RATIO),
+                }
+                for rows, found in (("Unrepaired", model.before), ("Repaired", model.after))
+            ],
+            "Boosted trees, trained on the trial fit’s rows and judged on the held-out ones. The "
+            "impact ratio is the lowest selection rate over the highest, whatever the strata.",
+        )
     yield Table(
         "Recoverability by strength",
         [
@@ -104,13 +144,18 @@ def _tables(result: RepairResult) -> Iterator[Table]:
             }
             for cell in result.cells
         ],
-        "A group that is thin in one stratum borrows its rows from the others.",
+        "A group that is thin in one stratum borrows its rows from the others, if they fit.",
         most=30,
     )
     yield Table(
         "Settings",
         [
-            {"Feature": each.column, "Smoothing": each.smoothing, "Supports": each.supports}
+            {
+                "Feature": each.column,
+                "Share applied": percent(each.share),
+                "Smoothing": each.smoothing,
+                "Supports": each.supports,
+            }
             for each in result.settings
         ],
         "In the order of repair.",

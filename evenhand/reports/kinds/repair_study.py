@@ -128,6 +128,11 @@ def _describe(cell: RepairCell, result: RepairStudyResult) -> str:
     text += f" it {course(before.value, after.value)} on average: {EFFECT_CLAUSES[cell.effect]}."
     if cell.splits_worse and cell.effect != "harm" and result.repetitions > 1:
         text += f" It rose in {cell.splits_worse:,} of the {result.repetitions:,} splits."
+    if cell.splits_unchanged:
+        text += (
+            f" In {counted(cell.splits_unchanged, 'split')} these rows showed no difference beyond "
+            "chance, so the plan changed nothing."
+        )
     if _harms_some(cell, result):
         text += f" For some group it clearly rose in {cell.splits_worse_for_some:,} splits."
     return text

@@ -1,0 +1,134 @@
+"""Finds the limits that a research set shows beyond chance."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from evenhand.methods.arrays import LARGEST, Floats
+from evenhand.methods.transport.limits import Limit, LineLimit, PairLimit, RangeLimit
+
+MAX_PAIRS = 4_000_000
+# Were two features unrelated, so many rows would break a limit that none does.
+MIN_EXPECTED = 12
+# The Good-Turing estimate of the share of new rows with an unseen pair, up to which all are barred.
+MAX_UNSEEN = 0.02
+MIN_CROSSING = 0.01
+MAX_LINES = 4
+# Rows crowd a true limit: the nearest 2% lie within this share of the median distance from it.
+MAX_EDGE = 0.25
+SCREENED_ROWS = 10_000
+
+
+def find_limits(columns: Sequence[Floats], levels: Sequence[int | None]) -> list[Limit]:
+    """For columns (rows,) in the order of repair, numbers first. A number has no `levels`."""
+    numbers = sum(count is None for count in levels)
+    found: list[Limit] = [*_lines(columns[:numbers])]
+    ordered = [np.sort(values[~np.isnan(values)]) for values in columns[:numbers] if any(levels)]
+    for step, count in enumerate(levels):
+        for parent in range(step) if count else ():
+            x, codes = _complete(columns[parent], columns[step])
+            if not (count and len(x)):
+                continue
+            if width := levels[parent]:
+                found += _pairs(x, codes, (width, count), step=step, parent=parent)
+            else:
+                found += _ranges(x, codes, count, ordered[parent], step=step, parent=parent)
+    return found
+
+
+def _complete(x: Floats, y: Floats) -> tuple[Floats, Floats]:
+    known = ~np.isnan(x + y)
+    return (x, y) if known.all() else (x[known], y[known])
+
+
+def _pairs(
+    x: Floats, y: Floats, shape: tuple[int, int], *, step: int, parent: int
+) -> Iterator[PairLimit]:
+    """The pairs that no row has. Where many are unseen, only those that chance would show."""
+    if shape[0] * shape[1] > MAX_PAIRS:
+        return
+    counts = np.bincount((x * shape[1] + y).astype(np.intp), minlength=shape[0] * shape[1])
+    table, impossible = counts.reshape(shape), counts == 0
+    if np.count_nonzero(counts == 1) > MAX_UNSEEN * len(x):
+        expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / len(x)
+        impossible &= expected.ravel() >= MIN_EXPECTED / 2
+    if impossible.any():
+        bits = np.packbits(impossible)
+        yield PairLimit(step=step, parent=parent, levels=shape[1], impossible=bits)
+
+
+def _ranges(
+    x: Floats, y: Floats, levels: int, ordered: Floats, *, step: int, parent: int
+) -> Iterator[RangeLimit]:
+    """A level's least and greatest x, where its n rows make (share within)^n too small a chance."""
+    codes = y.astype(np.intp)
+    low, high = np.full(levels, LARGEST), np.full(levels, -LARGEST)
+    np.minimum.at(low, codes, x)
+    np.maximum.at(high, codes, x)
+    below = np.searchsorted(ordered, low) / len(ordered)
+    above = 1 - np.searchsorted(ordered, high, "right") / len(ordered)
+    rows, least = np.bincount(codes, minlength=levels), MIN_EXPECTED + np.log(levels)
+
+    def is_shown(outside: Floats) -> Floats:
+        return np.asarray(-rows * np.log(np.maximum(1 - outside, 1e-12)) >= least)
+
+    # A narrow range, such as one code, is shown even by a few rows.
+    both = is_shown(below + above) & (below + above > 0.5)
+    low = np.where(is_shown(below) | (both & (below > 0)), low, -LARGEST)
+    high = np.where(is_shown(above) | (both & (above > 0)), high, LARGEST)
+    if (low > -LARGEST).any() or (high < LARGEST).any():
+        yield RangeLimit(step=step, parent=parent, low=low, high=high)
+
+
+def _lines(columns: Sequence[Floats]) -> Iterator[LineLimit]:
+    """Each number's limits by the earlier ones that it is most correlated with."""
+    if len(columns) < 2:
+        return
+    some = np.array([values[:: len(values) // SCREENED_ROWS + 1] for values in columns])
+    known = ~np.isnan(some)
+    some = np.nan_to_num(some)
+    some /= np.abs(some).max(axis=1, keepdims=True) + 1e-300
+    some = known * (some - (some.sum(axis=1) / np.maximum(known.sum(axis=1), 1))[:, None])
+    some /= np.linalg.norm(some, axis=1, keepdims=True) + 1e-300
+    related = np.abs(some @ some.T)
+    for step, values in enumerate(columns):
+        # The strongest last, since the last limit has the last word.
+        for parent in np.argsort(related[step, :step], kind="stable")[-MAX_LINES:].tolist():
+            if related[step, parent] > max(0.1, 3 / np.sqrt(some.shape[1])):
+                x, y = _complete(columns[parent], values)
+                for side in (-1, 1):
+                    if line := _edge(x, side * y):
+                        intercept, slope = line
+                        yield LineLimit(
+                            step=step, parent=parent, side=side, intercept=intercept, slope=slope
+                        )
+
+
+def _edge(x: Floats, y: Floats) -> tuple[float, float] | None:
+    """The intercept and slope of the convex hull's upper edge at the mean x, if it is a limit.
+
+    It is one if rows crowd it, as they do not a thinning tail, and if many would cross it were x
+    and y unrelated.
+    """
+    is_left = x < x.mean()
+    if is_left.all() or not is_left.any():
+        return None
+    (x1, y1), (x2, y2), slope = (x[is_left], y[is_left]), (x[~is_left], y[~is_left]), 0.0
+    for _ in range(20):
+        left, right = (y1 - slope * x1).argmax(), (y2 - slope * x2).argmax()
+        last, slope = slope, float((y2[right] - y1[left]) / (x2[right] - x1[left]))
+        if slope == last:
+            break
+    heights = y - slope * x
+    # Rounding error must not put a row that is on the line beyond it.
+    slack = 1e-12 * float(np.abs(y).max() + abs(slope) * np.abs(x).max())
+    intercept = float(heights.max()) + slack
+    if max(abs(intercept), abs(slope)) > LARGEST:
+        return None
+    stride = len(x) // SCREENED_ROWS + 1
+    x, y, distances = x[::stride], y[::stride], np.sort(intercept - heights[::stride])
+    crossing = 1 - np.searchsorted(np.sort(y), intercept + slope * x, "right").mean() / len(x)
+    if crossing < max(MIN_CROSSING, MIN_EXPECTED / len(x)):
+        return None
+    near, median = distances[max(len(x) // 50, 10)], distances[len(x) // 2]
+    return (intercept, slope) if near <= MAX_EDGE * median + 4 * slack else None
