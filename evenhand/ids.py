@@ -7,7 +7,9 @@ from typing import Literal
 
 
 def new_id(
-    prefix: Literal["data", "job", "plan", "monitor", "alert", "key", "worker", "hook", "msg"],
+    prefix: Literal[
+        "blob", "data", "job", "plan", "monitor", "alert", "key", "worker", "hook", "msg"
+    ],
 ) -> str:
     return f"{prefix}_{secrets.token_hex(10)}"
 

@@ -18,6 +18,8 @@ class Limits(BaseSettings):
     max_unpacked_bytes: PositiveInt = 8 * GIB
     max_transform_bytes: PositiveInt = 256 * MIB
     max_reading_bytes: PositiveInt = 4 * GIB
+    max_cache_bytes: PositiveInt = 20 * GIB
+    max_stall_seconds: PositiveFloat = 60
     max_plan_bytes: PositiveInt = 512 * MIB
     max_spec_bytes: PositiveInt = 1 * MIB
     max_columns: PositiveInt = 2_000

@@ -13,6 +13,7 @@ from evenhand.home import default_data_dir
 
 SHORTEST_KEY = 20
 _HOST = r"([a-z0-9._-]+|\[[0-9a-f:.]+\])(:[1-9][0-9]{0,4})?"
+_STORAGE_URL = re.compile(r"(s3|gs|az)://[A-Za-z0-9._-]+(/[^?#]*)?|file:///[^?#]+")
 _ESCAPE = "In a password, write @ / ? # as %40 %2F %3F %23."
 
 
@@ -31,6 +32,7 @@ class Settings(BaseSettings):
     )
     database_url: SecretStr | None = None
     broker_url: SecretStr | None = None
+    storage_url: str | None = None
     api_key: SecretStr | None = None
     slots: PositiveInt = Field(default_factory=_cores)
     lease_seconds: Annotated[float, Field(ge=1, le=3_600)] = 20
@@ -64,6 +66,11 @@ class Settings(BaseSettings):
             raise InvalidInput(
                 "EVENHAND_WEBHOOK_HOSTS must read HOST,HOST:PORT,... with no scheme, path or "
                 "wildcard, and an IPv6 address in brackets."
+            )
+        if self.storage_url and not _STORAGE_URL.fullmatch(self.storage_url):
+            raise InvalidInput(
+                "EVENHAND_STORAGE_URL must be unset or read s3://BUCKET/PREFIX, the same with "
+                "gs:// or az://, or file:///FOLDER. Credentials go in their own variables."
             )
         if self.broker_url and not self.database_url:
             raise InvalidInput(

@@ -18,27 +18,27 @@ from evenhand.errors import Conflict, EvenhandError, OutOfSpace, TooLarge, Unava
 from evenhand.jobs.hidden import HANDLERS
 from evenhand.jobs.leases import Claim, fail, finish_job, finish_unit, is_held
 from evenhand.logs import log, log_fault
-from evenhand.store.blobs import reveal
+from evenhand.plans.serialised import serialise_to
 from evenhand.store.database import Database, explain
-from evenhand.store.datasets import arriving_dataset, open_table
-from evenhand.store.disk import Disk
+from evenhand.store.datasets import add_dataset, arriving_dataset, open_table
 from evenhand.store.jobs import finished_parts
-from evenhand.store.plans import add_plan, load_plan
-from evenhand.store.tables import DatasetRow, JobRow, PlanRow, UnitRow
+from evenhand.store.plans import add_plan, arriving_plan, load_plan
+from evenhand.store.storage import Storage
+from evenhand.store.tables import DatasetRow, JobRow, UnitRow
 from evenhand.version import VERSION
 
 T = TypeVar("T")
 
 
-def execute(database: Database, disk: Disk, claim: Claim, scratch: Path) -> None:
+def execute(storage: Storage, claim: Claim, scratch: Path) -> None:
     try:
-        _run(database, disk, claim, Outputs(scratch))
+        _run(storage, claim, Outputs(scratch))
     except (Exception, PanicException) as error:
         problem = _problem(error, claim)
         # Half-written outputs may be what keeps the failure from being stored.
-        for output in scratch.glob("*.parquet"):
+        for output in filter(Path.is_file, scratch.iterdir()):
             output.unlink()
-        _patiently(fail, database, claim, problem, through=(Unavailable, OutOfSpace))
+        _patiently(fail, storage.database, claim, problem, through=(Unavailable, OutOfSpace))
 
 
 def _problem(error: BaseException, claim: Claim) -> EvenhandError:
@@ -57,34 +57,35 @@ def _problem(error: BaseException, claim: Claim) -> EvenhandError:
     return EvenhandError(f"Evenhand met a fault: {type(error).__name__}: {first_line}"[:500])
 
 
-def open_task(session: Session, disk: Disk, job: JobRow, outputs: Outputs) -> Task[Any]:
+def open_task(storage: Storage, job: JobRow, outputs: Outputs) -> Task[Any]:
     if job.version != VERSION:
         raise Conflict(
             f"Evenhand {job.version} took this job, and this is {VERSION}. One result must not mix "
             "releases: run one release everywhere, and submit the spec again."
         )
     spec = KINDS[job.kind].spec.model_validate_json(job.spec)
-    table = open_table(session, disk, session.get_one(DatasetRow, job.dataset_id))
-    plan = load_plan(session.get_one(PlanRow, job.plan_id)) if job.plan_id else None
+    table = open_table(storage, job.workspace, job.dataset_id, outputs.folder)
+    plan = load_plan(storage, job.workspace, job.plan_id) if job.plan_id else None
     return Task(spec, table.where(spec.where), outputs, plan)
 
 
-def _run(database: Database, disk: Disk, claim: Claim, outputs: Outputs) -> None:
+def _run(storage: Storage, claim: Claim, outputs: Outputs) -> None:
+    database = storage.database
     job, unit = _patiently(_find_unit, database, claim)
     if job.subject is not None:
         started = time.monotonic()
-        store = _patiently(HANDLERS[job.kind], database, disk, job.subject)
+        store = _patiently(HANDLERS[job.kind], storage, job.subject)
         _patiently(finish_job, database, claim, store, time.monotonic() - started)
         return
     kind = KINDS[job.kind]
-    task, parts = _patiently(_load, database, disk, job, unit, outputs)
+    task, parts = _patiently(_load, storage, job, unit, outputs)
     started = time.monotonic()
     if unit is not None:
         part = kind.run(task, unit)
         _patiently(finish_unit, database, claim, part, time.monotonic() - started)
     else:
         result = kind.finish(task, parts).model_dump_json()
-        _patiently(_store_result, database, claim, task, result, time.monotonic() - started)
+        _patiently(_store_result, storage, claim, task, result, time.monotonic() - started)
 
 
 def _find_unit(database: Database, claim: Claim) -> tuple[JobRow, str | None]:
@@ -97,45 +98,49 @@ def _find_unit(database: Database, claim: Claim) -> tuple[JobRow, str | None]:
 
 
 def _load(
-    database: Database, disk: Disk, job: JobRow, unit: str | None, outputs: Outputs
+    storage: Storage, job: JobRow, unit: str | None, outputs: Outputs
 ) -> tuple[Task[Any], list[str]]:
-    with database.read() as session:
+    with storage.database.read() as session:
         parts = finished_parts(session, job.id) if unit is None else []
-        return open_task(session, disk, job, outputs), parts
+    return open_task(storage, job, outputs), parts
 
 
 def _store_result(
-    database: Database, claim: Claim, task: Task[Any], result: str, seconds: float
+    storage: Storage, claim: Claim, task: Task[Any], result: str, seconds: float
 ) -> None:
     """The result, its plan and its datasets appear together or not at all."""
-    with database.read() as session:
+    with storage.database.read() as session:
         if not is_held(session, claim):
             return
         source = session.get_one(DatasetRow, task.spec.dataset)
     with ExitStack() as stack:
+        datasets, plans = [], {}
         for new_id, new in task.outputs.datasets.items():
-            name = _named_after(source.name, new.name)
-            stack.enter_context(
-                arriving_dataset(
-                    database,
-                    new_id,
-                    new.table,
-                    workspace=source.workspace,
-                    name=name,
-                    composed=new.composed,
-                )
+            arriving = arriving_dataset(
+                storage,
+                new_id,
+                new.table,
+                workspace=source.workspace,
+                name=_named_after(source.name, new.name),
+                composed=new.composed,
+            )
+            datasets.append(stack.enter_context(arriving))
+        for new_id, plan in task.outputs.plans.items():
+            serialised = serialise_to(plan, task.outputs.folder / f"{new_id}.json")
+            plans[new_id] = stack.enter_context(
+                arriving_plan(storage, source.workspace, serialised)
             )
 
         def store(session: Session) -> None:
             job = session.get_one(JobRow, claim.job_id)
-            for new_id in task.outputs.datasets:
-                reveal(session, new_id)
-            for new_id, plan in task.outputs.plans.items():
+            for new_id, arrived in plans.items():
                 name = task.spec.name or job.kind
-                add_plan(session, job.workspace, new_id, plan, name=name, job=job)
+                add_plan(session, job.workspace, new_id, arrived, name=name, job=job)
+            for dataset in datasets:
+                add_dataset(session, dataset)
             session.execute(update(JobRow).filter_by(id=job.id).values(result=result))
 
-        finish_job(database, claim, store, seconds)
+        finish_job(storage.database, claim, store, seconds)
 
 
 def _named_after(source: str | None, what: str) -> str:
@@ -147,7 +152,7 @@ def _named_after(source: str | None, what: str) -> str:
 def _patiently(
     step: Callable[..., T], *arguments: Any, through: tuple[type[Exception], ...] = (Unavailable,)
 ) -> T:
-    """Wait out a database that is down, so that finished work is not thrown away."""
+    """Wait out a database or a store that is down, so that finished work is not thrown away."""
     reported = False
     while True:
         try:

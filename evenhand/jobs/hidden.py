@@ -10,15 +10,14 @@ from evenhand.analyses.kind import deferred
 from evenhand.ids import new_id
 from evenhand.jobs.queues import Queue, open_lane
 from evenhand.resources import ACTIVE
-from evenhand.store.database import Database
-from evenhand.store.disk import Disk
+from evenhand.store.storage import Storage
 from evenhand.store.tables import JobRow, UnitRow
 from evenhand.version import VERSION
 
 Store = Callable[[Session], None]
 """Runs in the finishing transaction, which is rolled back if the claim is gone."""
 
-HANDLERS: dict[str, Callable[[Database, Disk, str], Store]] = {
+HANDLERS: dict[str, Callable[[Storage, str], Store]] = {
     "preview": deferred("evenhand.jobs.previews:compute_preview"),
 }
 """By kind. Each gets its subject's id, and reads and computes in a compute child."""

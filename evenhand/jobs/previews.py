@@ -3,7 +3,7 @@
 import json
 
 from sqlalchemy import select, update
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, undefer
 
 from evenhand.analyses import KINDS
 from evenhand.analyses.outputs import Outputs
@@ -12,10 +12,9 @@ from evenhand.jobs import hidden
 from evenhand.jobs.control import require_inputs
 from evenhand.jobs.execute import open_task
 from evenhand.resources import ACTIVE
-from evenhand.store.database import Database
-from evenhand.store.disk import Disk
 from evenhand.store.jobs import finished_parts
 from evenhand.store.lookup import find
+from evenhand.store.storage import Storage
 from evenhand.store.tables import JobRow
 
 KIND = "preview"
@@ -43,12 +42,12 @@ def request_preview(session: Session, workspace: str, job_id: str) -> str:
     return hidden.request(session, workspace, KIND, job.id, needs_sdpa=job.needs_sdpa)
 
 
-def compute_preview(database: Database, disk: Disk, job_id: str) -> hidden.Store:
-    with disk.scratch() as scratch:
-        with database.read() as session:
-            job = session.get_one(JobRow, job_id)
+def compute_preview(storage: Storage, job_id: str) -> hidden.Store:
+    with storage.disk.scratch() as scratch:
+        with storage.database.read() as session:
+            job = session.get_one(JobRow, job_id, options=[undefer(JobRow.spec)])
             parts = finished_parts(session, job_id)
-            task = open_task(session, disk, job, Outputs(scratch))
+        task = open_task(storage, job, Outputs(scratch))
         result = KINDS[job.kind].preview(task, parts).model_dump_json()
 
     def store(session: Session) -> None:

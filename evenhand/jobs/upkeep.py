@@ -4,10 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from evenhand.settings import Settings
-from evenhand.store.blobs import discard_abandoned
+from evenhand.store import maintenance
 from evenhand.store.database import Database
-
-CHUNKS_PER_SECOND = 8
 
 
 @dataclass(frozen=True)
@@ -23,5 +21,5 @@ class Upkeep:
 
 
 UPKEEP = [
-    Upkeep(lambda _, database: discard_abandoned(database, most_chunks=CHUNKS_PER_SECOND), 1),
+    Upkeep(maintenance.tidy, seconds=1),
 ]

@@ -1,95 +1,60 @@
-"""Parquet files as chunks in the database, so that workers share no disk.
+"""Which blobs a workspace keeps. Each function is a step of the caller's transaction.
 
-Each chunk is written and removed in a transaction of its own: SQLite has one writer, and a large
-file must not hold up heartbeats, cancels and submits. Nobody sees a dataset that is arriving or
-dropped.
+A blob's row is written before its first chunk and removed after its last, so the database knows
+of every byte. Whoever adds or removes a holder of a file first locks all the blobs of that file.
 """
 
-import time
-from collections.abc import Iterator
-from itertools import count
-from pathlib import Path
-
-from sqlalchemy import ColumnElement, delete, func, insert, or_, select, update
+from sqlalchemy import ColumnElement, exists, select, update
 from sqlalchemy.orm import Session
 
 from evenhand.errors import Unavailable
-from evenhand.store.database import Database
-from evenhand.store.tables import ChunkRow, DatasetRow
-from evenhand.store.tables.datasets import DatasetState
-
-CHUNK_BYTES = 4 << 20
-# A dataset that has had no new chunk for this long has lost its writer.
-ABANDONED_SECONDS = 120
+from evenhand.store.chunks import GIVEN_UP
+from evenhand.store.database import Now
+from evenhand.store.tables import BlobRow, DatasetRow, PlanRow
 
 
-def write_chunks(database: Database, dataset_id: str, source: Path) -> None:
-    with source.open("rb") as file:
-        for number, content in enumerate(iter(lambda: file.read(CHUNK_BYTES), b"")):
-            chunk = {"dataset_id": dataset_id, "number": number, "content": content}
-            with database.write(exclusive=False) as session:
-                _advance(session, dataset_id, "arriving")
-                session.connection().execute(insert(ChunkRow), chunk)
+def of_file(workspace: str, sha256: str) -> ColumnElement[bool]:
+    return (BlobRow.workspace == workspace) & (BlobRow.sha256 == sha256)
 
 
-def reveal(session: Session, dataset_id: str) -> None:
-    """Let its workspace see a dataset that has arrived. It dates from this moment."""
-    _advance(session, dataset_id, "stored")
+def find_stored(session: Session, workspace: str, sha256: str) -> BlobRow | None:
+    query = select(BlobRow).where(of_file(workspace, sha256), BlobRow.state == "stored")
+    return session.scalar(query.order_by(BlobRow.id).limit(1))
 
 
-def _advance(session: Session, dataset_id: str, state: DatasetState) -> None:
-    arriving = update(DatasetRow).filter_by(id=dataset_id, state="arriving")
-    change = arriving.values(state=state, created_at=time.time())
-    if session.connection().execute(change).rowcount == 0:
-        raise Unavailable("Storing the dataset stalled, and was given up. Try again.")
+def keep(session: Session, blob: BlobRow) -> None:
+    """Make a file that has arrived the workspace's one copy."""
+    states = _lock(session, blob.workspace, blob.sha256)
+    if states.get(blob.id) == "arriving":
+        _drop(session, blob.workspace, blob.sha256)
+        own = update(BlobRow).filter_by(id=blob.id)
+        session.connection().execute(own.values(state="stored", due_at=None))
+    elif "stored" not in states.values():
+        raise Unavailable(GIVEN_UP)
 
 
-def read_chunks(session: Session, dataset_id: str, destination: Path) -> None:
-    with destination.open("wb") as file:
-        for number in count():
-            content = session.scalar(
-                select(ChunkRow.content)
-                .filter_by(dataset_id=dataset_id, number=number)
-                .execution_options(binary=True)
-            )
-            if content is None:
-                return
-            file.write(content)
+def release(session: Session, workspace: str, sha256: str) -> None:
+    """Drop the file if its last dataset or plan is gone. `Storage.erase` then removes the bytes."""
+    session.flush()
+    _lock(session, workspace, sha256)
+    if not _is_held(session, workspace, sha256):
+        _drop(session, workspace, sha256)
 
 
-def discard(database: Database, dataset_id: str) -> None:
-    """Remove the dataset, unless it is stored."""
-    unseen = DatasetRow.state != "stored"
-    for _ in _removals(database, unseen & (DatasetRow.id == dataset_id)):
-        pass
+def _lock(session: Session, workspace: str, sha256: str) -> dict[str, str]:
+    """The state of each of the file's blobs, by id."""
+    twins = select(BlobRow.id, BlobRow.state).where(of_file(workspace, sha256))
+    # A weaker lock than FOR UPDATE, which would wait for the chunks that are being written.
+    rows = session.execute(twins.order_by(BlobRow.id).with_for_update(key_share=True))
+    return {row.id: row.state for row in rows}
 
 
-def discard_abandoned(database: Database, *, most_chunks: int) -> None:
-    """Carry on where a process died while it stored or deleted a dataset."""
-    stalled = (DatasetRow.state == "arriving") & (
-        DatasetRow.created_at < time.time() - ABANDONED_SECONDS
-    )
-    removals = _removals(database, or_(stalled, DatasetRow.state == "dropped"))
-    for _ in range(most_chunks):
-        next(removals, None)
+def _is_held(session: Session, workspace: str, sha256: str) -> bool:
+    dataset = exists().where(DatasetRow.workspace == workspace, DatasetRow.parquet_sha256 == sha256)
+    plan = exists().where(PlanRow.workspace == workspace, PlanRow.sha256 == sha256)
+    return session.scalars(select(dataset | plan)).one()
 
 
-def _removals(database: Database, which: ColumnElement[bool]) -> Iterator[None]:
-    """Each step removes one chunk of these datasets. A first chunk goes with its dataset's row."""
-    while True:
-        with database.read() as session:
-            dataset_id = session.scalar(select(DatasetRow.id).where(which).limit(1))
-        if dataset_id is None:
-            return
-        with database.write(exclusive=False) as session:
-            connection = session.connection()
-            doomed = update(DatasetRow).where(which, DatasetRow.id == dataset_id)
-            if connection.execute(doomed.values(state="dropped")).rowcount:
-                numbers = select(func.max(ChunkRow.number)).filter_by(dataset_id=dataset_id)
-                if last := connection.scalar(numbers):
-                    connection.execute(
-                        delete(ChunkRow).filter_by(dataset_id=dataset_id, number=last)
-                    )
-                else:
-                    connection.execute(delete(DatasetRow).filter_by(id=dataset_id))
-        yield
+def _drop(session: Session, workspace: str, sha256: str) -> None:
+    stored = update(BlobRow).where(of_file(workspace, sha256), BlobRow.state == "stored")
+    session.connection().execute(stored.values(state="dropped", due_at=Now()))

@@ -1,4 +1,4 @@
-"""A machine's own files: cached datasets, and scratch folders. Both can be lost without harm."""
+"""A machine's own files: cached blobs, and scratch folders. Both can be lost without harm."""
 
 import fcntl
 import os
@@ -12,11 +12,13 @@ from tempfile import TemporaryDirectory
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from evenhand.store.tables import DatasetRow
+from evenhand.limits import limits
+from evenhand.store.tables import BlobRow
 
 UNUSED_SECONDS = 7 * 86_400
 # A folder is locked just after it is made.
 UNLOCKED_SECONDS = 5
+HASHES_PER_QUERY = 500
 
 
 @contextmanager
@@ -34,15 +36,24 @@ class Disk:
         self._cache = data_dir / "cache"
         self._scratch = data_dir / "scratch"
 
-    def cached(self, sha256: str) -> Path:
-        return self._cache / f"{sha256}.parquet"
+    def lend(self, workspace: str, sha256: str, destination: Path) -> bool:
+        """Link a cached file into a scratch folder. False if it is not cached."""
+        try:
+            destination.hardlink_to(self._cached(workspace, sha256))
+        except FileNotFoundError:
+            return False
+        os.utime(destination)
+        return True
 
-    def keep(self, parquet: Path, sha256: str) -> None:
-        self._cache.mkdir(mode=0o700, exist_ok=True)
-        # Nothing checks a cached file again, so a power cut must not leave half of one.
-        with parquet.open("rb") as file:
-            os.fsync(file.fileno())
-        parquet.replace(self.cached(sha256))
+    def keep(self, workspace: str, sha256: str, source: Path) -> None:
+        """Cache a file from a scratch folder, if there is room. It can always be fetched again."""
+        with suppress(OSError):
+            self._cache.mkdir(mode=0o700, exist_ok=True)
+            # Nothing checks a cached file again, so a power cut must not leave half of one.
+            with source.open("rb") as file:
+                os.fsync(file.fileno())
+            self._cached(workspace, sha256).hardlink_to(source)
+        self._trim()
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
@@ -52,19 +63,37 @@ class Disk:
             yield Path(name)
 
     def sweep(self, session: Session) -> None:
-        """Remove deleted and long unused datasets, and the scratch folders of dead processes."""
-        files = {path.stem: path for path in self._cache.glob("*.parquet")}
-        kept = select(DatasetRow.parquet_sha256).where(DatasetRow.state != "dropped")
-        stored = set(session.scalars(kept)) if files else set()
-        for sha256, path in files.items():
-            with suppress(FileNotFoundError):
-                if sha256 not in stored or _age(path) > UNUSED_SECONDS:
-                    path.unlink()
+        """Remove deleted and surplus files, and the scratch folders of dead processes."""
+        files = list(self._cache.glob("*"))
+        stored = select(BlobRow.workspace, BlobRow.sha256).filter_by(state="stored")
+        for start in range(0, len(files), HASHES_PER_QUERY):
+            some = files[start : start + HASHES_PER_QUERY]
+            found = stored.where(BlobRow.sha256.in_([path.suffix[1:] for path in some]))
+            for path in set(some) - {self._cached(*row) for row in session.execute(found)}:
+                path.unlink(missing_ok=True)
+        self._trim()
         for folder in self._scratch.glob("*"):
             with suppress(FileNotFoundError, BlockingIOError):
                 if _age(folder) > UNLOCKED_SECONDS:
                     with _locked(folder, fcntl.LOCK_EX | fcntl.LOCK_NB):
                         shutil.rmtree(folder)
+
+    def _cached(self, workspace: str, sha256: str) -> Path:
+        # Were it shared, a quick answer would show that another workspace has the file.
+        return self._cache / f"{workspace}.{sha256}"
+
+    def _trim(self) -> None:
+        """The least recently used go first. To remove a file that is lent would free nothing."""
+        files = {}
+        for path in self._cache.glob("*"):
+            with suppress(FileNotFoundError):
+                files[path] = path.stat()
+        surplus = sum(file.st_size for file in files.values()) - limits().max_cache_bytes
+        for path, file in sorted(files.items(), key=lambda item: item[1].st_mtime):
+            is_stale = time.time() - file.st_mtime > UNUSED_SECONDS
+            if file.st_nlink == 1 and (surplus > 0 or is_stale):
+                path.unlink(missing_ok=True)
+                surplus -= file.st_size
 
 
 def _age(path: Path) -> float:

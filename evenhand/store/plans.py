@@ -2,17 +2,27 @@
 
 import json
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
 
 from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from evenhand.errors import Conflict, NotFound
-from evenhand.plans.document import parse_plan, serialise, write_document
+from evenhand.plans.document import parse_plan, write_document
 from evenhand.plans.plan import Plan
+from evenhand.plans.serialised import SerialisedPlan
 from evenhand.resources import Page, PlanSummary
+from evenhand.store import blobs
+from evenhand.store.database import lock
 from evenhand.store.jobs import require_unused
 from evenhand.store.lookup import ID, find, page
-from evenhand.store.tables import JobRow, PlanNameRow, PlanRow
+from evenhand.store.storage import Storage
+from evenhand.store.tables import BlobRow, JobRow, PlanNameRow, PlanRow
+
+# A larger plan is kept in a blob, and not in its row.
+INLINE_BYTES = 256 * 1024
 
 _NAME_AT_VERSION = re.compile(r"([A-Za-z0-9._-]{1,100})(?:@([0-9]{1,15}))?")
 
@@ -22,6 +32,12 @@ _NAMED = _OWNED.where(PlanRow.name == bindparam("name"))
 _BY_ID = _OWNED.where(PlanRow.id == bindparam("name"))
 _BY_VERSION = _NAMED.where(PlanRow.version == bindparam("version"))
 _NEWEST = _NAMED.order_by(PlanRow.version.desc()).limit(1)
+
+
+class ArrivedPlan(NamedTuple):
+    plan: SerialisedPlan
+    content: str
+    blob: BlobRow | None
 
 
 def require_name_free_for(
@@ -38,28 +54,48 @@ def require_name_free_for(
     return known
 
 
+@contextmanager
+def arriving_plan(storage: Storage, workspace: str, plan: SerialisedPlan) -> Iterator[ArrivedPlan]:
+    """Do the slow part of storing a plan. It stays only if the block commits `add_plan`."""
+    if plan.path.stat().st_size <= INLINE_BYTES:
+        yield ArrivedPlan(plan, plan.path.read_text(), None)
+    else:
+        with storage.arriving(workspace, plan.path, plan.sha256) as blob:
+            yield ArrivedPlan(plan, "", blob)
+
+
 def add_plan(
-    session: Session, workspace: str, plan_id: str, plan: Plan, *, name: str, job: JobRow | None
+    session: Session,
+    workspace: str,
+    plan_id: str,
+    arrived: ArrivedPlan,
+    *,
+    name: str,
+    job: JobRow | None,
 ) -> PlanRow:
-    """Store the plan as the next version of its name. Needs an exclusive transaction."""
+    """Store the plan as the next version of its name."""
+    plan = arrived.plan
+    lock(session, "plan name", workspace, name)
     known = require_name_free_for(session, workspace, name, plan.type) or PlanNameRow(
         workspace=workspace, name=name, type=plan.type, last_version=0
     )
     known.last_version += 1
-    content, sha256 = serialise(plan)
+    if arrived.blob:
+        blobs.keep(session, arrived.blob)
     row = PlanRow(
         id=plan_id,
         workspace=workspace,
         name=name,
         version=known.last_version,
         type=plan.type,
-        sha256=sha256,
+        sha256=plan.sha256,
         inputs=json.dumps(plan.inputs),
         notes=json.dumps(plan.notes),
         holds_rows=plan.holds_rows,
+        holds_data=plan.holds_rows,
         job_id=job.id if job else None,
         dataset_id=job.dataset_id if job else None,
-        content=content,
+        content=arrived.content,
     )
     session.add_all([known, row])
     session.flush()
@@ -82,13 +118,24 @@ def find_plan(session: Session, workspace: str, reference: str) -> PlanRow:
     return find(session, PlanRow, workspace, resolve_plan(session, workspace, reference))
 
 
-def load_plan(row: PlanRow) -> Plan:
-    return parse_plan(json.loads(row.content))
+def load_plan(storage: Storage, workspace: str, plan_id: str) -> Plan:
+    """Call it outside any session."""
+    return parse_plan(json.loads(_with_content(storage, workspace, plan_id)[1]))
 
 
-def export_plan(row: PlanRow) -> str:
+def _with_content(storage: Storage, workspace: str, plan_id: str) -> tuple[PlanRow, str]:
+    with storage.database.read() as session:
+        row = find(session, PlanRow, workspace, plan_id)
+        if row.content:
+            return row, row.content
+    with storage.disk.scratch() as folder:
+        return row, storage.fetch(workspace, row.sha256, folder).read_text()
+
+
+def export_plan(storage: Storage, workspace: str, plan_id: str) -> str:
+    row, content = _with_content(storage, workspace, plan_id)
     return write_document(
-        row.content,
+        content,
         name=row.name,
         version=row.version,
         sha256=row.sha256,
@@ -105,17 +152,12 @@ def show_plan(row: PlanRow) -> PlanSummary:
         sha256=row.sha256,
         inputs=json.loads(row.inputs),
         holds_rows=row.holds_rows,
-        holds_data=_holds_data(row),
+        holds_data=row.holds_data,
         notes=json.loads(row.notes),
         job=row.job_id,
         dataset=row.dataset_id,
         created_at=row.created_at,
     )
-
-
-def _holds_data(row: PlanRow) -> bool:
-    """0.1.0 did not count a repair's numbers. A listing cannot afford to parse each plan."""
-    return row.holds_rows or (row.type == "repair" and '"categories":null' in row.content)
 
 
 def list_plans(
@@ -125,8 +167,11 @@ def list_plans(
     return page(session, PlanRow, show_plan, owned, cursor=cursor, limit=limit)
 
 
-def delete_plan(session: Session, workspace: str, reference: str) -> str:
-    row = find_plan(session, workspace, reference)
+def delete_plan(session: Session, workspace: str, reference: str) -> PlanRow:
+    """Afterwards, give its hash to `Storage.erase`."""
+    plan_id = resolve_plan(session, workspace, reference)
+    row = find(session, PlanRow, workspace, plan_id, lock="update")
     require_unused(session, JobRow.plan_id == row.id, f"Plan {row.id}")
     session.delete(row)
-    return row.id
+    blobs.release(session, workspace, row.sha256)
+    return row

@@ -15,13 +15,14 @@ from evenhand.home import KEY_FILE
 from evenhand.logs import configure_logs, mute_native_output
 from evenhand.settings import Settings
 from evenhand.store.database import Database
-from evenhand.store.disk import Disk
 from evenhand.store.keys import ensure_first_key
+from evenhand.store.maintenance import prepare_storage
 from evenhand.store.migrate import prepare
 from evenhand_service.app import create_app
 from evenhand_service.console import sign_in_path
 from evenhand_service.sender import sending_webhooks
 from evenhand_service.service import Service
+from evenhand_service.stalls import WatchedProtocol
 from evenhand_workers.local import local_slots
 
 # How long requests under way may take to end at shutdown.
@@ -49,6 +50,7 @@ def serve(settings: Settings, *, host: str, port: int) -> None:
     listener = _listen(host, port)
     database = Database(settings)
     prepare(database)
+    storage = prepare_storage(settings, database)
     with database.write() as session:
         first_key = ensure_first_key(session, settings)
 
@@ -59,7 +61,7 @@ def serve(settings: Settings, *, host: str, port: int) -> None:
         slots = remote_slots
     app = create_app()
     with slots(settings, database) as broker, sending_webhooks(settings, database):
-        service = Service(settings, database, Disk(settings.data_dir), broker, threading.Event())
+        service = Service(settings, database, storage, broker, threading.Event())
         app.state.service = service
         _greet(service, listener, first_key)
         config = uvicorn.Config(
@@ -67,6 +69,7 @@ def serve(settings: Settings, *, host: str, port: int) -> None:
             log_config=None,
             access_log=False,
             lifespan="off",
+            http=WatchedProtocol,
             ws="none",
             timeout_graceful_shutdown=DRAIN_SECONDS,
         )

@@ -10,6 +10,7 @@ from evenhand.store import keys
 from evenhand.store.database import Database
 from evenhand.store.disk import Disk
 from evenhand.store.keys import Caller
+from evenhand.store.storage import Storage
 from evenhand_service.readers import Readers
 
 
@@ -17,11 +18,15 @@ from evenhand_service.readers import Readers
 class Service:
     settings: Settings
     database: Database
-    disk: Disk
+    storage: Storage
     broker: Broker
     stopping: threading.Event
     """Set at shutdown, so that long waits answer at once."""
     readers: Readers = field(default_factory=Readers)
+
+    @property
+    def disk(self) -> Disk:
+        return self.storage.disk
 
     def authenticate(self, secret: str) -> Caller:
         with self.database.read() as session:

@@ -6,10 +6,10 @@ from evenhand.files.parquet import save_frames
 from evenhand.ids import new_id
 from evenhand.samples import hiring
 from evenhand.settings import Settings
-from evenhand.store.blobs import reveal
 from evenhand.store.database import Database
-from evenhand.store.datasets import arriving_dataset
+from evenhand.store.datasets import add_dataset, arriving_dataset
 from evenhand.store.migrate import migrate
+from evenhand.store.storage import Storage
 from evenhand.tables import Notation
 from tests.support.servers import Postgres
 
@@ -36,16 +36,16 @@ def database(settings):
 
 
 @pytest.fixture
-def dataset(database, tmp_path):
+def dataset(settings, database, tmp_path):
     table = save_frames([hiring(300)], tmp_path / "hiring.parquet", Notation())
-    return store(database, table)
+    return store(Storage(settings, database), table)
 
 
-def store(database, table):
+def store(storage, table):
     dataset = new_id("data")
     with (
-        arriving_dataset(database, dataset, table, workspace="w", name="hiring.csv"),
-        database.write() as session,
+        arriving_dataset(storage, dataset, table, workspace="w", name="hiring.csv") as arrived,
+        storage.database.write() as session,
     ):
-        reveal(session, dataset)
+        add_dataset(session, arrived)
     return dataset

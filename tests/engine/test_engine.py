@@ -13,8 +13,8 @@ from evenhand.jobs.mend import GRACE_TICKS
 from evenhand.jobs.submit import submit
 from evenhand.jobs.timer import Timer
 from evenhand.store.datasets import get_dataset
-from evenhand.store.disk import Disk
 from evenhand.store.jobs import get_job
+from evenhand.store.storage import Storage
 from evenhand.store.tables import DatasetRow, JobRow, PlanRow, UnitRow, WorkerRow
 from evenhand.store.tables.jobs import ElectionRow
 from evenhand.version import VERSION
@@ -47,9 +47,9 @@ class Engine:
         leases.finish_unit(self.database, self.claim(unit), "{}", 0)
 
     def execute(self, claim):
-        disk = Disk(self.settings.data_dir)
-        with disk.scratch() as scratch:
-            execute(self.database, disk, claim, scratch)
+        storage = Storage(self.settings, self.database)
+        with storage.disk.scratch() as scratch:
+            execute(storage, claim, scratch)
 
     def drain(self):
         ran = []

@@ -1,23 +1,16 @@
 import stat
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
-import polars as pl
 import pytest
 from alembic import command
 from pydantic import SecretStr
-from sqlalchemy import delete, func, select, text, update
+from sqlalchemy import delete, text
 
-from evenhand.errors import Conflict, EvenhandError, NotFound, Unauthorized, Unavailable
-from evenhand.files.parquet import save_frames
-from evenhand.ids import new_id
-from evenhand.store import blobs, datasets, keys
+from evenhand.errors import Conflict, NotFound, Unauthorized
+from evenhand.store import datasets, keys
 from evenhand.store.database import lock
-from evenhand.store.disk import Disk
 from evenhand.store.migrate import alembic_config, migrate
-from evenhand.store.tables import ChunkRow, DatasetRow, WorkerRow
-from evenhand.tables import Notation
-from tests.engine.conftest import store
+from evenhand.store.tables import DatasetRow, WorkerRow
 
 
 def test_migrations_make_the_schema_of_the_models(database):
@@ -52,69 +45,12 @@ def test_writers_under_one_name_lose_no_update(database):
         assert session.get_one(WorkerRow, "counter").slots == 120
 
 
-@pytest.fixture(scope="module")
-def large(tmp_path_factory):
-    frame = pl.DataFrame({"x": np.random.default_rng(0).random(700_000)})
-    return save_frames([frame], tmp_path_factory.mktemp("large") / "large.parquet", Notation())
-
-
-def count(database, table):
-    with database.read() as session:
-        return session.scalar(select(func.count()).select_from(table))
-
-
-def test_a_dataset_of_several_chunks_reaches_another_machine_whole(database, large, tmp_path):
-    dataset = store(database, large)
-    assert count(database, ChunkRow) > 1
-    with database.read() as session:
-        stored = session.get_one(DatasetRow, dataset)
-        assert datasets.open_table(session, Disk(tmp_path), stored).frame().equals(large.frame())
-
-
-def test_an_arriving_dataset_is_unseen_blocks_no_writer_and_goes_if_unclaimed(database, large):
-    with datasets.arriving_dataset(database, new_id("data"), large, workspace="w", name=None):
-        blobs.discard_abandoned(database, most_chunks=9)
-        assert count(database, ChunkRow) == 2
-        with database.write() as session:
-            assert datasets.list_datasets(session, "w").items == []
-    assert count(database, ChunkRow) == count(database, DatasetRow) == 0
-
-
-def test_a_dataset_whose_writer_stalled_is_cleared_away_and_never_appears(database, large):
-    dataset = new_id("data")
-    with datasets.arriving_dataset(database, dataset, large, workspace="w", name=None):
-        with database.write() as session:
-            session.execute(update(DatasetRow).values(created_at=0))
-        blobs.discard_abandoned(database, most_chunks=1)
-        assert count(database, ChunkRow) == 1
-        with pytest.raises(Unavailable), database.write() as session:
-            blobs.reveal(session, dataset)
-        blobs.discard_abandoned(database, most_chunks=1)
-        assert count(database, DatasetRow) == 0
-
-
 def test_a_row_deleted_while_it_is_read_is_not_found(database, dataset):
     with pytest.raises(NotFound), database.read() as reader:
         row = reader.get_one(DatasetRow, dataset)
         with database.write() as session:
             session.execute(delete(DatasetRow))
         datasets.show_dataset(row)
-
-
-def test_damaged_chunks_are_refused(database, dataset, tmp_path):
-    with database.write() as session:
-        session.execute(update(ChunkRow).values(content=b"PAR1"))
-    with database.read() as session, pytest.raises(EvenhandError, match="checksum"):
-        datasets.open_table(session, Disk(tmp_path), session.get_one(DatasetRow, dataset))
-
-
-def test_deleting_a_dataset_removes_its_chunks(database, dataset):
-    with database.write() as session:
-        with pytest.raises(NotFound):
-            datasets.delete_dataset(session, "another", dataset)
-        datasets.delete_dataset(session, "w", dataset)
-    blobs.discard(database, dataset)
-    assert count(database, ChunkRow) == count(database, DatasetRow) == 0
 
 
 def test_the_first_key_is_made_once_private_and_stored_hashed(database, settings):

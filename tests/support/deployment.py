@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager, suppress
 
 import httpx
 import polars as pl
+from platformdirs import user_cache_path
 
 from tests.support.servers import EVENHAND, Postgres, Process, Redis, spare_port
 
@@ -17,6 +18,8 @@ KEY = "a-key-for-the-tests-0123456789"
 def clean_environment(**settings):
     """This process's variables less its Evenhand ones, plus EVENHAND_<NAME> for each setting."""
     inherited = {name: value for name, value in os.environ.items() if "EVENHAND_" not in name}
+    # Or else each data folder would get a list of fonts of its own, which is slow to make.
+    inherited.setdefault("MPLCONFIGDIR", str(user_cache_path("matplotlib")))
     return inherited | {
         f"EVENHAND_{name.upper()}": str(value)
         for name, value in settings.items()

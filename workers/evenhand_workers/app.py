@@ -17,6 +17,7 @@ from evenhand.jobs.timer import Timer
 from evenhand.logs import log
 from evenhand.settings import Settings
 from evenhand.store.database import Database
+from evenhand.store.maintenance import prepare_storage
 from evenhand.store.migrate import prepare
 from evenhand.version import VERSION
 from evenhand_workers.broker import TASK, CeleryBroker
@@ -65,6 +66,7 @@ def work(settings: Settings) -> None:
     """Run units until SIGTERM or SIGINT, and then hand back those under way."""
     broker, database = CeleryBroker(settings), Database(settings, connections=CONNECTIONS)
     prepare(database)
+    prepare_storage(settings, database)
     worker_id, stopping = new_id("worker"), threading.Event()
     timer = Timer(settings, database, broker, worker_id)
     # The slot that was busy last has the warmest child.

@@ -37,12 +37,13 @@ def main() -> None:
     from evenhand.logs import configure_logs, log_fault, mute_native_output
     from evenhand.settings import Settings
     from evenhand.store.database import Database
-    from evenhand.store.disk import Disk
+    from evenhand.store.storage import Storage
 
     mute_native_output()
     configure_logs()
     settings = Settings()
-    database, disk = Database(settings, connections=1), Disk(settings.data_dir)
+    database = Database(settings, connections=1)
+    storage = Storage(settings, database)
     cold = list(KINDS.values())
     while True:
         while cold and orders.empty():
@@ -56,7 +57,7 @@ def main() -> None:
             database.close()
             order = orders.get()
         claim, scratch = json.loads(order)
-        execute(database, disk, Claim(**claim), Path(scratch))
+        execute(storage, Claim(**claim), Path(scratch))
         os.write(replies, b"\n")
 
 

@@ -1,18 +1,16 @@
-"""Datasets and their bytes."""
+"""Datasets, and the blobs that hold their bytes and those of large plans."""
 
 from typing import Literal
 
-from sqlalchemy import (
-    ColumnElement,
-    ForeignKey,
-    Index,
-)
+from sqlalchemy import ForeignKey, Index
 from sqlalchemy.orm import Mapped, mapped_column
 
 from evenhand.store.tables.base import Base, Owned
 
-DatasetState = Literal["arriving", "stored", "dropped"]
-"""Its chunks are being written, are all there, or are being removed."""
+Place = Literal["database", "objects"]
+
+BlobState = Literal["arriving", "stored", "abandoned", "dropped"]
+"""Its chunks are being written, are all there, have lost their writer, or are being removed."""
 
 
 class DatasetRow(Owned):
@@ -27,18 +25,28 @@ class DatasetRow(Owned):
     composed: Mapped[bool]
     profile: Mapped[str] = mapped_column(deferred=True)
     notes: Mapped[str]
-    state: Mapped[DatasetState] = mapped_column(server_default="stored", index=True)
 
-    @classmethod
-    def visible_in(cls, workspace: str) -> ColumnElement[bool]:
-        return super().visible_in(workspace) & (cls.state == "stored")
+
+class BlobRow(Owned):
+    """One file of a workspace. Datasets and plans refer to it by its SHA-256."""
+
+    __tablename__ = "blobs"
+    noun = "blob"
+
+    sha256: Mapped[str] = mapped_column(index=True)
+    state: Mapped[BlobState] = mapped_column(server_default="stored")
+    place: Mapped[Place] = mapped_column(server_default="database")
+    size: Mapped[int] = mapped_column(server_default="0")
+    chunks: Mapped[int] = mapped_column(server_default="0")
+    # When the upkeep may clear it away. Null while it is stored.
+    due_at: Mapped[float | None] = mapped_column(index=True)
 
 
 class ChunkRow(Base):
     __tablename__ = "chunks"
 
-    dataset_id: Mapped[str] = mapped_column(
-        ForeignKey("datasets.id", ondelete="CASCADE"), primary_key=True
+    blob_id: Mapped[str] = mapped_column(
+        ForeignKey("blobs.id", ondelete="CASCADE"), primary_key=True
     )
     number: Mapped[int] = mapped_column(primary_key=True)
     content: Mapped[bytes]

@@ -3,6 +3,7 @@
 from sqlalchemy import (
     Index,
     UniqueConstraint,
+    false,
 )
 from sqlalchemy.orm import Mapped, mapped_column
 
@@ -31,10 +32,12 @@ class PlanRow(Owned):
     name: Mapped[str]
     version: Mapped[int]
     type: Mapped[str]
-    sha256: Mapped[str]
+    sha256: Mapped[str] = mapped_column(index=True)
     inputs: Mapped[str]
     notes: Mapped[str]
     holds_rows: Mapped[bool]
+    holds_data: Mapped[bool] = mapped_column(server_default=false())
     job_id: Mapped[str | None]
     dataset_id: Mapped[str | None] = mapped_column(index=True)
+    # Empty if the plan is large, and so in a blob.
     content: Mapped[str] = mapped_column(deferred=True)

@@ -1,6 +1,6 @@
 """Upload, download and delete datasets."""
 
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePath
@@ -10,7 +10,7 @@ from evenhand.files.reading import ReadFile, ReadOptions, read_file
 from evenhand.files.writing import MEDIA_TYPES, Format, write_table
 from evenhand.ids import file_sha256, new_id
 from evenhand.resources import Dataset, DatasetSummary, Page
-from evenhand.store import blobs, datasets
+from evenhand.store import datasets
 from evenhand.store.keys import Caller
 from evenhand.store.lookup import find
 from evenhand.store.tables import DatasetRow
@@ -49,21 +49,19 @@ def create_dataset(
     dataset_id = new_id("data")
     with (
         datasets.arriving_dataset(
-            service.database,
+            service.storage,
             dataset_id,
             read.table,
             workspace=caller.workspace,
             name=upload.name,
             notes=read.notes,
             upload_sha256=file_sha256(upload.path),
-        ),
-        service.database.write(exclusive=False) as session,
+        ) as arrived,
+        service.database.write() as session,
     ):
-        blobs.reveal(session, dataset_id)
-        row = session.get_one(DatasetRow, dataset_id)
+        row = datasets.add_dataset(session, arrived)
         dataset = datasets.show_dataset(row)
-    with suppress(OSError):  # The dataset is stored, and the cache can fetch it.
-        service.disk.keep(parquet, row.parquet_sha256)
+    service.disk.keep(caller.workspace, row.parquet_sha256, parquet)
     record(caller, "dataset created", dataset=row.id)
     return dataset
 
@@ -99,16 +97,12 @@ def list_datasets(
 
 def download_dataset(service: Service, caller: Caller, dataset_id: str, format: Format) -> Download:
     with ExitStack() as cleanup:
+        with service.database.read() as session:
+            row = find(session, DatasetRow, caller.workspace, dataset_id)
         path = cleanup.enter_context(service.disk.scratch()) / "download"
-        try:
-            with service.database.read() as session:
-                row = find(session, DatasetRow, caller.workspace, dataset_id)
-                table = datasets.open_table(session, service.disk, row)
+        with service.disk.scratch() as folder:
+            table = datasets.open_table(service.storage, caller.workspace, row.id, folder)
             write_table(table, format, path, composed=row.composed)
-        finally:
-            # A dataset that is deleted meanwhile loses its file. That is a 404, and no fault.
-            with service.database.read() as session:
-                find(session, DatasetRow, caller.workspace, dataset_id)
         record(caller, "dataset downloaded", dataset=row.id)
         name = f"{PurePath(row.name or row.id).stem}.{format}"
         return Download(path, name, MEDIA_TYPES[format], cleanup.pop_all())
@@ -117,10 +111,8 @@ def download_dataset(service: Service, caller: Caller, dataset_id: str, format: 
 def delete_dataset(service: Service, caller: Caller, dataset_id: str) -> None:
     """Workers clear their own caches at their next upkeep."""
     caller.require_write()
+    service.storage.require_reachable()
     with service.database.write() as session:
-        datasets.delete_dataset(session, caller.workspace, dataset_id)
+        sha256 = datasets.delete_dataset(session, caller.workspace, dataset_id)
     record(caller, "dataset deleted", dataset=dataset_id)
-    blobs.discard(service.database, dataset_id)
-    service.database.empty_log()
-    with service.database.read() as session:
-        service.disk.sweep(session)
+    service.storage.erase(caller.workspace, sha256)

@@ -24,6 +24,7 @@ def require_ready(service: Service) -> None:
         load.slots(session)
     service.database.require_spare_connection()
     service.broker.is_empty()
+    service.storage.require_reachable()
 
 
 def measure_load(service: Service) -> Load:

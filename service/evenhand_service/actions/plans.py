@@ -1,11 +1,15 @@
 """List, export, import and delete plans."""
 
+from functools import partial
+from pathlib import Path
+
 from evenhand.ids import new_id
-from evenhand.plans.document import read_document
+from evenhand.plans.serialised import check_export
 from evenhand.resources import Page, PlanSummary
 from evenhand.store import plans
 from evenhand.store.keys import Caller
 from evenhand_service.actions.transform import forget_plans
+from evenhand_service.readers import PLAIN_BYTES
 from evenhand_service.service import Service, record
 
 
@@ -24,18 +28,24 @@ def list_plans(
 def export_plan(service: Service, caller: Caller, reference: str) -> tuple[PlanSummary, str]:
     """The plan, and the text of its file."""
     caller.require_write()
-    with service.database.read() as session:
-        row = plans.find_plan(session, caller.workspace, reference)
-        summary, document = plans.show_plan(row), plans.export_plan(row)
-    record(caller, "plan exported", plan=row.id)
+    summary = get_plan(service, caller, reference)
+    document = plans.export_plan(service.storage, caller.workspace, summary.id)
+    record(caller, "plan exported", plan=summary.id)
     return summary, document
 
 
-def import_plan(service: Service, caller: Caller, document: bytes) -> PlanSummary:
+def import_plan(service: Service, caller: Caller, document: Path) -> PlanSummary:
+    """`document` is in a scratch folder of its own."""
     caller.require_write()
-    name, plan = read_document(document)
-    with service.database.write() as session:
-        row = plans.add_plan(session, caller.workspace, new_id("plan"), plan, name=name, job=None)
+    check, size = partial(check_export, document), document.stat().st_size
+    # To parse a large plan takes seconds, in which no other thread of this process would run.
+    name, plan = check() if size <= PLAIN_BYTES else service.readers.run(check, size=size)
+    with (
+        plans.arriving_plan(service.storage, caller.workspace, plan) as arrived,
+        service.database.write() as session,
+    ):
+        plan_id = new_id("plan")
+        row = plans.add_plan(session, caller.workspace, plan_id, arrived, name=name, job=None)
         summary = plans.show_plan(row)
     record(caller, "plan imported", plan=row.id)
     return summary
@@ -43,8 +53,9 @@ def import_plan(service: Service, caller: Caller, document: bytes) -> PlanSummar
 
 def delete_plan(service: Service, caller: Caller, reference: str) -> None:
     caller.require_write()
+    service.storage.require_reachable()
     with service.database.write() as session:
-        plan_id = plans.delete_plan(session, caller.workspace, reference)
-    record(caller, "plan deleted", plan=plan_id)
+        row = plans.delete_plan(session, caller.workspace, reference)
+    record(caller, "plan deleted", plan=row.id)
     forget_plans()
-    service.database.empty_log()
+    service.storage.erase(caller.workspace, row.sha256)

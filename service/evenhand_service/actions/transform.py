@@ -12,9 +12,7 @@ from evenhand.files.options import ReadOptions
 from evenhand.plans.apply import Tally, apply_to_body
 from evenhand.plans.plan import OnUnknown, Plan, Seed
 from evenhand.store import keys, plans
-from evenhand.store.database import Database
-from evenhand.store.lookup import find
-from evenhand.store.tables import PlanRow
+from evenhand.store.storage import Storage
 from evenhand_service.batches import apply_to_file
 from evenhand_service.service import Service
 
@@ -80,13 +78,12 @@ def open_plan(service: Service, secret: str, reference: str) -> OpenPlan:
     with service.database.read() as session:
         workspace = keys.authenticate(session, secret).workspace
         plan_id = plans.resolve_plan(session, workspace, reference)
-    return _loaded(service.database, workspace, plan_id)
+    return _loaded(service.storage, workspace, plan_id)
 
 
 @lru_cache(maxsize=32)
-def _loaded(database: Database, workspace: str, plan_id: str) -> OpenPlan:
-    with database.read() as session:
-        return OpenPlan(plan_id, plans.load_plan(find(session, PlanRow, workspace, plan_id)))
+def _loaded(storage: Storage, workspace: str, plan_id: str) -> OpenPlan:
+    return OpenPlan(plan_id, plans.load_plan(storage, workspace, plan_id))
 
 
 def forget_plans() -> None:

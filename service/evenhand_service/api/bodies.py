@@ -46,6 +46,13 @@ async def read_body(request: Request, limit: str) -> bytes:
     return b"".join([chunk async for chunk in _stream(request, limit)])
 
 
+async def save_body(request: Request, path: Path, limit: str) -> Path:
+    with path.open("wb") as destination:
+        async for chunk in _stream(request, limit):
+            destination.write(chunk)
+    return path
+
+
 async def read_batch_body(
     request: Request, service: Service, cleanup: ExitStack, *, encoding: str | None
 ) -> bytes | Path:
@@ -115,10 +122,7 @@ async def save_upload(request: Request, folder: Path, *, name: str | None) -> Up
                     f"The form's only field is `file`, not {others[0]!r}. Options go in the query."
                 )
             return await save_form_file(form, folder, name=name)
-    path = folder / "upload"
-    with path.open("wb") as destination:
-        async for chunk in _stream(request, "max_upload_bytes"):
-            destination.write(chunk)
+    path = await save_body(request, folder / "upload", "max_upload_bytes")
     return Upload(path, name, content_type or None)
 
 

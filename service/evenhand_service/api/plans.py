@@ -12,7 +12,7 @@ from evenhand_service.actions import plans as actions
 from evenhand_service.actions.datasets import Download
 from evenhand_service.actions.transform import TransformQuery, open_plan
 from evenhand_service.api import schema
-from evenhand_service.api.bodies import DownloadResponse, attachment, read_batch_body, read_body
+from evenhand_service.api.bodies import DownloadResponse, attachment, read_batch_body, save_body
 from evenhand_service.api.dependencies import (
     NO_QUERY,
     PagingQuery,
@@ -72,8 +72,9 @@ async def transform_batch(
 )
 async def import_plan(request: Request, service: TheService, caller: Writer) -> PlanSummary:
     """Store an exported plan as the next version of its name."""
-    document = await read_body(request, "max_plan_bytes")
-    return await run_in_threadpool(actions.import_plan, service, caller, document)
+    with service.disk.scratch() as folder:
+        document = await save_body(request, folder / "upload", "max_plan_bytes")
+        return await run_in_threadpool(actions.import_plan, service, caller, document)
 
 
 @router.get("")

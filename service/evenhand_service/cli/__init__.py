@@ -8,7 +8,7 @@ import typer
 
 from evenhand.errors import EvenhandError
 from evenhand.version import VERSION
-from evenhand_service.cli import datasets, demo, jobs, operate, plans, webhooks, work
+from evenhand_service.cli import datasets, demo, jobs, operate, plans, storage, webhooks, work
 from evenhand_service.cli.text import harmless
 
 USAGE_ERROR = 2
@@ -31,6 +31,7 @@ app.add_typer(plans.commands, name="plans")
 app.add_typer(webhooks.commands, name="webhooks")
 app.add_typer(operate.commands)
 app.add_typer(operate.keys, name="keys")
+app.add_typer(storage.commands, name="storage")
 
 
 def _print_version(asked: bool) -> None:

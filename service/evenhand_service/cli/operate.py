@@ -13,6 +13,7 @@ from evenhand.errors import InvalidInput
 if TYPE_CHECKING:
     from evenhand.settings import Settings
     from evenhand.store.database import Database
+    from evenhand.store.storage import Storage
 
 commands = typer.Typer()
 keys = typer.Typer(help="Create, list and revoke API keys.", no_args_is_help=True)
@@ -39,10 +40,16 @@ def _settings() -> "Settings":
     try:
         settings.data_dir.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=settings.data_dir).close()
+        (libraries := settings.data_dir / "libraries").mkdir(exist_ok=True)
     except OSError as error:
         raise InvalidInput(
             f"Cannot write in {settings.data_dir}: {error.strerror}. Set another EVENHAND_DATA_DIR."
         ) from None
+    # The user may have no other folder to write in. Numba turns to the first of these where it
+    # cannot keep its kernels beside their source.
+    for variable in ("XDG_CACHE_HOME", "MPLCONFIGDIR", "TMPDIR"):
+        os.environ.setdefault(variable, str(libraries))
+    tempfile.tempdir = None
     return settings
 
 
@@ -53,6 +60,19 @@ def _database() -> "Database":
     database = Database(_settings())
     prepare(database)
     return database
+
+
+def open_storage() -> "Storage":
+    from evenhand.logs import configure_logs
+    from evenhand.store.database import Database
+    from evenhand.store.maintenance import prepare_storage
+    from evenhand.store.migrate import prepare
+
+    settings = _settings()
+    configure_logs()
+    database = Database(settings, statement_seconds=math.inf)
+    prepare(database)
+    return prepare_storage(settings, database)
 
 
 @commands.command()
