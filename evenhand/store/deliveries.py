@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from sqlalchemy import bindparam, delete, select, update
+from sqlalchemy import delete, select, update
 
 from evenhand.store.database import Database, Now
 from evenhand.store.tables import DeliveryRow, WebhookRow
@@ -23,7 +23,6 @@ _DUE = (
     .join(WebhookRow)
     # As a subquery the clock is read once, which lets Postgres use the index.
     .where(DeliveryRow.due_at <= select(Now()).scalar_subquery())
-    .where(DeliveryRow.webhook_id.not_in(bindparam("full", expanding=True)))
     .order_by(DeliveryRow.due_at)
     .limit(64)
 )
@@ -43,7 +42,8 @@ def claim_due(database: Database, busy: Counter[str], *, most: int) -> list[Atte
     """Oldest first, until a webhook has `most` under way. With nothing due it only reads."""
     full = [webhook for webhook, count in busy.items() if count >= most]
     with database.read() as session:
-        due = session.connection().execute(_DUE, {"full": full}).all()
+        query = _DUE.where(DeliveryRow.webhook_id.not_in(full)) if full else _DUE
+        due = session.connection().execute(query).all()
     taken, chosen = busy.copy(), {}
     for row in due:
         if taken[row.webhook_id] < most:

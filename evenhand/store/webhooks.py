@@ -67,7 +67,7 @@ def list_deliveries(
 
 
 def add_test_event(session: Session, workspace: str, webhook_id: str) -> Delivery:
-    webhook = find(session, WebhookRow, workspace, webhook_id)
+    webhook = find(session, WebhookRow, workspace, webhook_id, lock="share")
     text = "This is a test of a webhook of Evenhand. Nothing has happened."
     payload = Payload(type="webhook.test", timestamp=time.time(), text=text, data={})
     row = enqueue(session, workspace, webhook.id, payload)
@@ -76,10 +76,9 @@ def add_test_event(session: Session, workspace: str, webhook_id: str) -> Deliver
 
 
 def retry_delivery(session: Session, workspace: str, webhook_id: str, delivery_id: str) -> Delivery:
-    row = find(session, DeliveryRow, workspace, delivery_id)
+    row = find(session, DeliveryRow, workspace, delivery_id, lock="update")
     if row.webhook_id != webhook_id:
         raise NotFound(f"Delivery {row.id} is of the webhook {row.webhook_id}.")
-    session.refresh(row, with_for_update=True)
     if row.status == "delivered":
         raise Conflict(f"Delivery {row.id} has already arrived.")
     row.status, row.due_at = "pending", session.scalar(select(Now()))

@@ -6,14 +6,15 @@ Every server does so, on an event loop of its own, where a slow receiver holds o
 import asyncio
 import base64
 import hmac
+import math
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from functools import cache, partial
-from typing import TypeVar
+from functools import cache
+from queue import Empty, SimpleQueue
 
 import httpx
 
@@ -24,8 +25,6 @@ from evenhand.settings import Settings
 from evenhand.store.database import Database
 from evenhand.store.deliveries import TIMEOUT_SECONDS, Attempt, claim_due, record
 from evenhand.version import VERSION
-
-T = TypeVar("T")
 
 POLL_SECONDS = 0.25
 # Requests under way to one webhook. With a crowd of them in all, each webhook gets only one.
@@ -65,54 +64,57 @@ def allowed_url(url: str, settings: Settings) -> httpx.URL:
 
 @contextmanager
 def sending_webhooks(settings: Settings, database: Database) -> Iterator[None]:
-    sender = _Sender(settings, database)
-    thread = threading.Thread(target=asyncio.run, args=[sender.run()], name="webhooks", daemon=True)
+    loop = asyncio.new_event_loop()
+    # Names are looked up in these threads, of which one slow host must not hold all.
+    loop.set_default_executor(ThreadPoolExecutor(CROWD))
+    threading.Thread(target=loop.run_forever, name="webhooks", daemon=True).start()
+    sender = _Sender(settings, database, loop)
+    thread = threading.Thread(target=sender.run, name="outbox", daemon=True)
     thread.start()
     try:
         yield
     finally:
-        sender.stopping.set()
-        thread.join(POLL_SECONDS + 2 * DRAIN_SECONDS)
+        sender.outcomes.put(None)
+        thread.join(2 * DRAIN_SECONDS)
+        loop.call_soon_threadsafe(loop.stop)
 
 
 class _Sender:
-    def __init__(self, settings: Settings, database: Database) -> None:
-        self._settings, self._database = settings, database
-        self.stopping = threading.Event()
-        self._under_way: dict[asyncio.Task[None], str] = {}
-        self._has_room = asyncio.Event()
-        # One connection at most, and not the threads that a slow name server may be holding.
-        self._store = ThreadPoolExecutor(1, "outbox")
+    """One thread claims and records, while the requests run on the event loop."""
 
-    async def run(self) -> None:
-        while not self.stopping.is_set():
-            self._has_room.clear()
-            busy = Counter(self._under_way.values())
-            most = AT_ONCE if busy.total() < CROWD else 1
-            attempts = await self._stored(partial(claim_due, self._database, busy, most=most))
-            for attempt in attempts or ():
-                task = asyncio.create_task(self._deliver(attempt))
-                self._under_way[task] = attempt.webhook_id
-                task.add_done_callback(self._forget)
-            if not attempts:
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(self._has_room.wait(), POLL_SECONDS)
-        if self._under_way:
-            await asyncio.wait(self._under_way, timeout=DRAIN_SECONDS)
+    def __init__(self, settings: Settings, database: Database, loop: asyncio.AbstractEventLoop):
+        self._settings, self._database, self._loop = settings, database, loop
+        self._busy: Counter[str] = Counter()
+        self._stop_at = math.inf
+        self.outcomes: SimpleQueue[tuple[Attempt, int | None, str | None] | None] = SimpleQueue()
+        """Of the attempts that have ended. None asks for a stop."""
 
-    def _forget(self, task: asyncio.Task[None]) -> None:
-        del self._under_way[task]
-        self._has_room.set()
+    def run(self) -> None:
+        # With no host allowed, all that an attempt can do is to record why it was not made.
+        pause = POLL_SECONDS if self._settings.webhook_hosts else 20 * POLL_SECONDS
+        while self._stop_at == math.inf:
+            self._record_ended(wait=0 if self._start_due() else pause)
+        while self._busy and (left := self._stop_at - time.monotonic()) > 0:
+            self._record_ended(wait=left)
 
-    async def _stored(self, step: Callable[[], T]) -> T | None:
-        """Whatever could not be claimed or recorded stays in the outbox, and falls due again."""
-        try:
-            return await asyncio.get_running_loop().run_in_executor(self._store, step)
-        except (Unavailable, OutOfSpace):
-            pass  # The timer reports these.
-        except Exception as error:
-            log_fault("outbox failed", error)
-        return None
+    def _start_due(self) -> bool:
+        attempts = []
+        with _left_in_the_outbox():
+            most = AT_ONCE if self._busy.total() < CROWD else 1
+            attempts = claim_due(self._database, self._busy, most=most)
+        for attempt in attempts:
+            self._busy[attempt.webhook_id] += 1
+            asyncio.run_coroutine_threadsafe(self._deliver(attempt), self._loop)
+        return bool(attempts)
+
+    def _record_ended(self, *, wait: float) -> None:
+        with suppress(Empty):
+            while outcome := self.outcomes.get(timeout=wait):
+                self._busy -= Counter([outcome[0].webhook_id])
+                with _left_in_the_outbox():
+                    record(self._database, *outcome)
+                wait = 0
+            self._stop_at = time.monotonic() + DRAIN_SECONDS
 
     async def _deliver(self, attempt: Attempt) -> None:
         status, error = None, None
@@ -133,7 +135,17 @@ class _Sender:
             error = f"The request broke off ({type(fault).__name__})."
         if error:
             log.warning("delivery failed", delivery=attempt.id, attempt=attempt.number, why=error)
-        await self._stored(partial(record, self._database, attempt, status, error))
+        self.outcomes.put((attempt, status, error))
+
+
+@contextmanager
+def _left_in_the_outbox() -> Iterator[None]:
+    """What could not be claimed or recorded falls due again. The timer reports an outage."""
+    try:
+        with suppress(Unavailable, OutOfSpace):
+            yield
+    except Exception as error:
+        log_fault("outbox failed", error)
 
 
 async def _post(url: httpx.URL, attempt: Attempt) -> int:
