@@ -101,6 +101,12 @@ class Reference(Model):
 
 def count_bins(feature: Feature, values: Floats, edges: Floats, cells: Codes, count: int) -> Counts:
     """(count, edges + 2) the rows of each cell in each bin."""
+    width, bins = len(edges) + 2, bin_codes(feature, values, edges)
+    return np.bincount(cells * width + bins, minlength=count * width).reshape(count, width)
+
+
+def bin_codes(feature: Feature, values: Floats, edges: Floats) -> Codes:
+    """(n,) each value's bin, of edges + 2."""
     width = len(edges) + 2
     # With so few edges, a pass for each is several times as quick as a search.
     bins = np.zeros(len(values), np.min_scalar_type(width))
@@ -109,7 +115,7 @@ def count_bins(feature: Feature, values: Floats, edges: Floats, cells: Codes, co
     if feature.levels:
         bins[~np.isin(values, edges)] = width - 2
     bins[np.isnan(values)] = width - 1
-    return np.bincount(cells * width + bins, minlength=count * width).reshape(count, width)
+    return bins
 
 
 def _edges(feature: Feature, known: Floats) -> Floats:

@@ -115,7 +115,7 @@ class Label(Model):
         if self._cuts:
             require_numbers(column, filtered=context.filtered)
             ends = np.array([column.min, column.max], dtype=np.float64)
-            sides = [] if self.top else self._cut(ends).tolist()
+            sides = [] if self.top else self.cut(ends).tolist()
         elif column.values is not None and not context.filtered:
             sides = self._sides([entry.value for entry in column.values])
         if column.missing and not context.filtered:
@@ -139,7 +139,7 @@ class Label(Model):
             )
         return [int(value_key(name) in favorable) for name in present]
 
-    def _cut(self, numbers: NDArray[np.float64]) -> NDArray[np.int8]:
+    def cut(self, numbers: NDArray[np.float64]) -> NDArray[np.int8]:
         if self.favorable_above is not None:
             favored = numbers > self.favorable_above
         elif self.favorable_below is not None:
@@ -171,7 +171,7 @@ class Label(Model):
     def read(self, table: Table) -> NDArray[np.int8]:
         """(n,) 1 for favorable, 0 for unfavorable, MISSING for no value."""
         if self._cuts:
-            labels = self._cut(table.numbers(self.column))
+            labels = self.cut(table.numbers(self.column))
         else:
             categories = table.categories(self.column)
             lookup = [*self._sides(categories.names), self.blank]
