@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 LEAF = -1
 MAX_CODE = 2**24
 CELLS_AT_ONCE = 2**17
+# Up to this many nodes, passing all rows by every split is quicker than walking each row down.
+SMALL_TREE, ROWS_IN_CACHE = 63, 512
 
 
 class FittedModel(ArrayModel):
@@ -114,13 +116,17 @@ class TreeModel(FittedModel):
         return self
 
     def _scores(self, design: "Design") -> Floats:
-        from evenhand.methods.learners.trees import add_leaves  # Numba is slow to import
+        # Numba is slow to import.
+        from evenhand.methods.learners.trees import add_leaves, add_small_leaves
 
         scores = np.full(len(design), self.intercept)
-        for rows, block in design.blocks(CELLS_AT_ONCE * 8 // self.width):
-            add_leaves(
-                block.dense(), self.roots, self.columns, self.values, self.children, scores[rows]
-            )
+        trees = self.roots, self.columns, self.values, self.children
+        if len(self.columns) <= SMALL_TREE * len(self.roots):
+            for rows, block in design.blocks(ROWS_IN_CACHE):
+                add_small_leaves(block.dense().T.copy(), *trees, scores[rows])
+        else:
+            for rows, block in design.blocks(CELLS_AT_ONCE * 8 // self.width):
+                add_leaves(block.dense(), *trees, scores[rows])
         return scores
 
 

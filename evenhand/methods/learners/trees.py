@@ -97,3 +97,23 @@ def add_leaves(
             while columns[node] != LEAF:
                 node = children[node] + (rows[row, columns[node]] > values[node])
             sums[row] += values[node]
+
+
+@njit(cache=True, nogil=True)
+def add_small_leaves(
+    terms: Floats, roots: Codes, columns: Codes, values: Floats, children: Codes, sums: Floats
+) -> None:
+    """`add_leaves` for transposed rows (width, n). Each split is one pass with no branch."""
+    reached = np.empty(len(sums), np.int64)
+    for root in roots:
+        reached[:] = node = last = root
+        while node <= last:
+            if columns[node] != LEAF:
+                own, threshold, first = terms[columns[node]], values[node], children[node]
+                for row in range(len(own)):
+                    child = first + (own[row] > threshold)
+                    reached[row] = child if reached[row] == node else reached[row]
+                last = max(last, first + 1)
+            node += 1
+        for row in range(len(sums)):
+            sums[row] += values[np.uint64(reached[row])]
