@@ -8,7 +8,7 @@ import numpy as np
 
 from evenhand.analyses.alternatives.result import FeatureWeight, Leaf, Proxies
 from evenhand.analyses.alternatives.sample import Sample
-from evenhand.methods.alternatives.scorers import BoostedScorer
+from evenhand.methods.alternatives.search import plain
 from evenhand.methods.arrays import Flags, Floats
 from evenhand.methods.binning import quantile_cuts
 from evenhand.methods.learners.models import LEAF, Predictor, TreeModel
@@ -46,12 +46,13 @@ def reliance(
     raised = compared[np.argmax([adjustment[groups == code].mean() for code in compared])]
 
     members = sample.training.groups == raised
-    telling = replace(sample.training, outcome=members, monotone=0 * sample.training.monotone)
-    recovered = BoostedScorer(telling, np.empty((len(members), 0))).outputs[:, 0]
+    free = np.zeros_like(sample.training.monotone)
+    telling = replace(sample.training, outcome=members, monotone=free, selection_rate=None)
+    recovered = plain(telling, "boosting").model().predict(telling.encoding.apply(values))
     proxies = Proxies(
         group=sample.rows.groups.labels[raised],
         adjustment_auc=_auc(adjustment, groups == raised),
-        features_auc=_auc(recovered, members),
+        features_auc=_auc(recovered, groups == raised),
     )
 
     few = values[:SHUFFLED_ROWS]

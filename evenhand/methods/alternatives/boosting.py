@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evenhand.methods.alternatives.growing import NODES, Grower, add_steps
+from evenhand.methods.alternatives.growing import NODES, Grower
 from evenhand.methods.arrays import Codes, Flags, Floats
 from evenhand.methods.learners.models import LEAF, TreeModel
 from evenhand.methods.learners.trees import Bins
@@ -72,15 +72,15 @@ def fit_vector_trees(
     targets[:, 0], targets[:, 1:], outputs[:, 0] = outcome, contrasts, intercept
     by_bin = signs[bins.design_columns.clip(max=len(signs) - 1)].astype(np.int64)
     share = CONTRAST_SHARE / np.sqrt(max(width - 1, 1))
-    grower = Grower.of(bins, by_bin, weights, width, share)
+    grower = Grower(bins, by_bin, targets, weights, share)
     splits, children = np.full((MAX_TREES, NODES), LEAF), np.zeros((MAX_TREES, NODES), np.int64)
     values = np.zeros((MAX_TREES, NODES, width))
-    least, best, kept, held = np.inf, 0, outputs.copy(), np.flatnonzero(weights == 0)
+    least, best, kept = np.inf, 0, outputs.copy()
     for tree in range(MAX_TREES):
-        leaves = grower.grow(targets, outputs, splits[tree], children[tree], values[tree])
+        leaves = grower.grow(outputs, splits[tree], children[tree], values[tree])
         if signs.any():
             values[tree, :, 0] = _clamped(values[tree, :, 0], children[tree], by_bin[splits[tree]])
-        loss = add_steps(targets, outputs, values[tree], leaves, held, share)
+        loss = grower.step(outputs, values[tree], leaves)
         if loss <= least:
             least, best, kept[:] = loss, tree + 1, outputs
         elif tree + 1 - best == PATIENCE:

@@ -1,6 +1,6 @@
 """One round of `boosting`: a tree grown leaf by leaf, on histograms of the rows' gradients."""
 
-from typing import NamedTuple, Self
+from itertools import cycle
 
 import numpy as np
 from numba import njit
@@ -13,7 +13,9 @@ LEAVES = 15
 # On little data, small trees predict better.
 FEWEST_LEAVES, ROWS_A_LEAF = 6, 1000
 NODES = 2 * LEAVES - 1
-SHRINKAGE = 0.15
+# On much data, each tree sees one of some random samples of the rows.
+SAMPLED_ROWS, SAMPLES = 30_000, 13
+SHRINKAGE = 0.2
 MIN_LEAF = 10.0
 # Each leaf also holds this much curvature with no gradient: for the log odds, and for a contrast.
 PRIOR, CONTRAST_PRIOR = 1.0, 20.0
@@ -25,65 +27,64 @@ Members = NDArray[np.uint32]
 Leaves = NDArray[np.uint8]
 
 
-class Grower(NamedTuple):
-    """What all rounds share, scratch space included."""
+class Grower:
+    """What all rounds share. The rows of weight 0 are held out."""
 
-    rows: Binned
-    columns: Binned
-    features: Codes
-    signs: Codes
-    """For each bin, the way in which the log odds must go across a split there, or 0."""
-    share: float
-    """The weight of the contrasts' squared error."""
-    leaves: int
-    training: Members
-    stats: Floats
-    histograms: Floats
+    def __init__(
+        self, bins: Bins, signs: Codes, targets: Floats, weights: Floats, share: float
+    ) -> None:
+        """`signs` has, for each bin, the way that the log odds must go across a split, or 0.
 
-    @classmethod
-    def of(cls, bins: Bins, signs: Codes, weights: Floats, outputs: int, share: float) -> Self:
-        stats = np.zeros((len(weights), (GRADIENT + outputs + 3) // 4 * 4))
-        stats[:, WEIGHT] = weights
-        training = np.flatnonzero(weights).astype(np.uint32)
-        leaves = min(max(len(training) // ROWS_A_LEAF, FEWEST_LEAVES), LEAVES)
-        histograms = np.empty((NODES, bins.size, stats.shape[1]))
-        return cls(
-            bins.rows,
-            bins.columns,
-            bins.features,
-            signs,
-            share,
-            leaves,
-            training,
+        `targets` (n, 1 + r) are the outcome and the contrasts, whose error weighs `share`.
+        """
+        self._bins, self._signs, self._targets, self._share = bins, signs, targets, share
+        training, self._held = np.flatnonzero(weights), np.flatnonzero(weights == 0)
+        self._held_targets = targets[self._held]
+        self._leaves = min(max(len(training) // ROWS_A_LEAF, FEWEST_LEAVES), LEAVES)
+        share_seen = SAMPLED_ROWS / len(training)
+        draws = np.random.default_rng(0).random((SAMPLES, len(training)))
+        self._samples = cycle([training[own < share_seen].astype(np.uint32) for own in draws])
+        self._stats = np.zeros((len(weights), (GRADIENT + targets.shape[1] + 3) // 4 * 4))
+        self._stats[:, WEIGHT] = weights
+        self._histograms = np.empty((NODES, bins.size, self._stats.shape[1]))
+        self._orders = np.empty((2, len(training)), np.uint32)
+
+    def grow(self, outputs: Floats, splits: Codes, children: Codes, values: Floats) -> Leaves:
+        """Fills in a tree's `NODES` splits, children and values. Returns each row's leaf."""
+        bins, sample, stats = self._bins, next(self._samples), self._stats
+        _set_gradients(stats, sample, self._targets, outputs)
+        self._orders[0, : len(sample)] = sample
+        nodes, leaves = np.zeros((NODES, 4), np.int64), np.zeros(len(stats), np.uint8)
+        nodes[0, 1] = len(sample)
+        _grow(
+            (bins.rows, bins.columns, bins.features, self._signs),
+            (self._orders, nodes, np.zeros(NODES), self._histograms, np.zeros((2, stats.shape[1]))),
+            (splits, children, values, leaves),
             stats,
-            histograms,
+            self._share,
+            2 * self._leaves - 1,
         )
-
-    def grow(
-        self, targets: Floats, outputs: Floats, splits: Codes, children: Codes, values: Floats
-    ) -> Leaves:
-        """Fills in the tree's `NODES` splits, children and values. Returns each row's leaf."""
-        _set_gradients(self.stats, targets, outputs, 0.5 + 0.5 * np.tanh(outputs[:, 0] / 2))
-        leaves, orders = np.zeros(len(targets), np.uint8), np.stack([self.training] * 2)
-        nodes, sums = np.zeros((NODES, 4), np.int64), np.zeros((2, self.stats.shape[1]))
-        _grow(self, orders, leaves, nodes, np.zeros(NODES), sums, splits, children, values)
         return leaves
 
-
-def add_steps(
-    targets: Floats, outputs: Floats, steps: Floats, leaves: Leaves, held: Codes, share: float
-) -> float:
-    """Add the leaves' steps to the outputs (n, 1 + r). Returns the loss of the `held` rows."""
-    outputs += steps.take(leaves, axis=0)
-    own, wanted = outputs.take(held, axis=0), targets.take(held, axis=0)
-    deviance = 2 * np.log(1 + np.exp(own[:, 0] * (1 - 2 * wanted[:, 0]))).sum()
-    return float(deviance + share * np.square(wanted[:, 1:] - own[:, 1:]).sum())
+    def step(self, outputs: Floats, values: Floats, leaves: Leaves) -> float:
+        """Add the leaves' values to the outputs (n, 1 + r). Returns the held-out rows' loss."""
+        _add(outputs, values, leaves)
+        own, wanted = outputs.take(self._held, axis=0), self._held_targets
+        deviance = 2 * np.log(1 + np.exp(own[:, 0] * (1 - 2 * wanted[:, 0]))).sum()
+        return float(deviance + self._share * np.square(wanted[:, 1:] - own[:, 1:]).sum())
 
 
 @njit(cache=True, nogil=True)
-def _set_gradients(stats: Floats, targets: Floats, outputs: Floats, chances: Floats) -> None:
-    for row in range(len(stats)):
-        weight, chance = stats[row, WEIGHT], chances[row]
+def _add(outputs: Floats, values: Floats, leaves: Leaves) -> None:
+    for output in range(outputs.shape[1]):
+        for row in range(len(outputs)):
+            outputs[row, output] += values[leaves[row], output]
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _set_gradients(stats: Floats, members: Members, targets: Floats, outputs: Floats) -> None:
+    for row in members:
+        weight, chance = stats[row, WEIGHT], 1 / (1 + np.exp(-outputs[row, 0]))
         stats[row, CURVATURE] = weight * chance * (1 - chance)
         stats[row, GRADIENT] = weight * (targets[row, 0] - chance)
         for output in range(1, targets.shape[1]):
@@ -92,25 +93,25 @@ def _set_gradients(stats: Floats, targets: Floats, outputs: Floats, chances: Flo
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def _grow(
-    grower: Grower,
-    orders: Members,
-    leaves: Leaves,
-    nodes: Codes,
-    gains: Floats,
-    sums: Floats,
-    splits: Codes,
-    children: Codes,
-    values: Floats,
+    data: tuple[Binned, Binned, Codes, Codes],
+    scratch: tuple[Members, Codes, Floats, Floats, Floats],
+    tree: tuple[Codes, Codes, Floats, Leaves],
+    stats: Floats,
+    share: float,
+    most: int,
 ) -> None:
     """`nodes` has each node's span of `orders[0]`, and the feature and bin of its best split."""
-    histograms, features, order, total = grower.histograms, grower.features, orders[0], sums[0]
-    nodes[0, 1] = len(order)
-    _histogram(grower.rows, grower.stats, order, histograms[0])
-    for count in range(1, NODES + 1, 2):
+    rows, columns, features, signs = data
+    orders, nodes, gains, histograms, sums = scratch
+    splits, children, values, leaves = tree
+    order, total = orders[0], sums[0]
+    _histogram(rows, stats, order[: nodes[0, 1]], histograms[0])
+    for count in range(1, most + 1, 2):
         for node in range(max(count - 2, 0), count):
-            gains[node], nodes[node, 2], nodes[node, 3] = _best_split(
-                grower, histograms[node], sums
-            )
+            _total(histograms[node], len(columns), total)
+            if count < most:
+                found = _best_split(histograms[node], features, signs, sums, share)
+                gains[node], nodes[node, 2], nodes[node, 3] = found
             values[node, 0] = SHRINKAGE * total[GRADIENT] / (total[CURVATURE] + PRIOR)
             for output in range(1, values.shape[1]):
                 step = total[GRADIENT + output] / (total[WEIGHT] + CONTRAST_PRIOR)
@@ -118,11 +119,11 @@ def _grow(
         node = 0
         for other in range(count):
             node = other if gains[other] > gains[node] else node
-        if count == 2 * grower.leaves - 1 or gains[node] <= 0:
+        if count == most or gains[node] <= 0:
             return
         start, stop, feature = nodes[node, 0], nodes[node, 1], nodes[node, 2]
         splits[node], children[node], gains[node] = nodes[node, 3], count, 0
-        bins, first = grower.columns[features[feature, 0]], np.uint16(features[feature, 1])
+        bins, first = columns[features[feature, 0]], np.uint16(features[feature, 1])
         last, parent, child = np.uint16(splits[node]), np.uint8(node), np.uint8(count)
         for row in range(len(leaves)):
             goes = np.uint8(child + np.uint8((bins[row] < first) | (bins[row] > last)))
@@ -132,7 +133,7 @@ def _grow(
         nodes[count + 1, 0], nodes[count + 1, 1] = middle, stop
         small, large = (count, count + 1) if 2 * middle < start + stop else (count + 1, count)
         members = order[nodes[small, 0] : nodes[small, 1]]
-        _histogram(grower.rows, grower.stats, members, histograms[small])
+        _histogram(rows, stats, members, histograms[small])
         for place in range(histograms.shape[1]):
             for stat in range(histograms.shape[2]):
                 rest = histograms[node, place, stat] - histograms[small, place, stat]
@@ -167,16 +168,22 @@ def _histogram(rows: Binned, stats: Floats, members: Members, sums: Floats) -> N
                 sums[place, at + 3] += d
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
-def _best_split(grower: Grower, histogram: Floats, sums: Floats) -> tuple[float, int, int]:
-    """The largest fall in the loss, its feature and last left bin. `sums[0]` gets the totals."""
-    features, share, total, left = grower.features, grower.share, sums[0], sums[1]
-    sums[:] = 0
-    for place in range(len(histogram)):
-        for stat in range(len(total)):
-            total[stat] += histogram[place, stat]
+@njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc"})
+def _total(histogram: Floats, columns: int, total: Floats) -> None:
+    """Each row is in one bin of every column."""
     for stat in range(len(total)):
-        total[stat] /= len(grower.columns)  # Each row is in one bin of every column.
+        summed = 0.0
+        for place in range(len(histogram)):
+            summed += histogram[place, stat]
+        total[stat] = summed / columns
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _best_split(
+    histogram: Floats, features: Codes, signs: Codes, sums: Floats, share: float
+) -> tuple[float, int, int]:
+    """The largest fall in the loss, its feature and last left bin. `sums[0]` has the totals."""
+    total, left = sums[0], sums[1]
     best, whole = (0.0, 0, 0), _explained(total, total, 0.0, share)
     for feature in range(len(features)):
         left[:] = 0
@@ -188,12 +195,12 @@ def _best_split(grower: Grower, histogram: Floats, sums: Floats) -> tuple[float,
             if MIN_LEAF <= left[WEIGHT] <= total[WEIGHT] - MIN_LEAF:
                 rise = total[GRADIENT] * left[CURVATURE] - left[GRADIENT] * total[CURVATURE]
                 gain = _explained(left, total, 0.0, share) + _explained(left, total, 1.0, share)
-                if gain - whole > best[0] and rise * grower.signs[place] >= 0:
+                if gain - whole > best[0] and rise * signs[place] >= 0:
                     best = gain - whole, feature, place
     return best
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@njit(nogil=True, error_model="numpy", inline="always")
 def _explained(left: Floats, total: Floats, right: float, share: float) -> float:
     """The sum of G^2 / H over the outputs, on the left of a split or, if `right` is 1, beyond."""
     squares = 0.0

@@ -104,9 +104,8 @@ def _moved(before: Compared, after: Compared, metric: str) -> str:
 
 
 def _wider(spec: AlternativesSpec, chosen: Chosen) -> list[str]:
-    """Other gaps that grow beyond chance, those that grow most first."""
-    worse = [g for g in OTHER_GAPS if g != spec.rule and chosen.gaps[g].effect == "worse"]
-    return sorted(worse, key=lambda gap: -(chosen.gaps[gap].change.value or 0))
+    """Other gaps that grow beyond chance, by their own intervals, so that no price is hidden."""
+    return [g for g in OTHER_GAPS if g != spec.rule and (chosen.gaps[g].change.low or 0) > 0]
 
 
 def _choice(spec: AlternativesSpec, chosen: Chosen) -> str:
@@ -146,8 +145,8 @@ def _proxies(chosen: Chosen) -> str:
     said = [
         "The model reads no group, so it can narrow a gap only through features that go with one. "
         f"What it adds to an ordinary model's score tells {quoted(proxies.group)} from the rest "
-        f"with an AUC of {ratio(proxies.adjustment_auc).text}, where 0.5 is not at all and the "
-        f"features together reach {ratio(proxies.features_auc).text}."
+        f"with an AUC of {ratio(proxies.adjustment_auc).text}, where 0.5 is not at all. A "
+        f"model built to tell the group reaches {ratio(proxies.features_auc).text}."
     ]
     if proxies.features_auc >= GIVES_AWAY:
         said.append("These features give the group away, so the model is blind in name only.")
