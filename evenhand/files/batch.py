@@ -2,9 +2,8 @@
 
 import codecs
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import IO
 
 import polars as pl
 from pydantic_core import PydanticSerializationError, to_json
@@ -51,7 +50,12 @@ class Batch:
             typed = {c.name: narrowed(c)[0] if c.dtype == pl.String else c for c in frame}
             return write_workbook({"data": pl.DataFrame(typed)}, notation)
         if self.records:
-            self._write_records(frame, notation, written)
+            start, between, end = (
+                (b"[", b",", b"]") if self.format == "json" else (b"", b"\n", b"\n")
+            )
+            for at, record in enumerate(self.written_records(frame, notation)):
+                written.write((between if at else start) + record)
+            written.write(end)
         elif self.format == "parquet":
             for at, (name, original) in enumerate(self.originals.items()):
                 if frame[name].equals(self.table.cells(name)):
@@ -61,7 +65,7 @@ class Batch:
             write_csv([frame], written, notation, separator=notation.separator, bom=self.has_bom)
         return written.getvalue()
 
-    def _write_records(self, frame: pl.DataFrame, notation: Notation, file: IO[bytes]) -> None:
+    def written_records(self, frame: pl.DataFrame, notation: Notation) -> Iterator[bytes]:
         """Starts from the rows as they came, so an untouched value keeps its type and digits."""
         before = self.table.frame().to_dict()
         columns: dict[str, list[object]] = {}
@@ -78,20 +82,16 @@ class Batch:
                     new = [_as_number(v, notation) if isinstance(v, str) else v for v in new]
                 pairs = zip(old.to_list(), cells.to_list(), new, strict=True)
                 columns[name] = [_UNTOUCHED if was == now else value for was, now, value in pairs]
-        start, between, end = (b"[", b",", b"]") if self.format == "json" else (b"", b"\n", b"\n")
         for at, record in enumerate(self.records):
             changes = {
                 n: values[at] for n, values in columns.items() if values[at] is not _UNTOUCHED
             }
             try:
-                file.write(
-                    (between if at else start) + to_json(record | changes, inf_nan_mode="null")
-                )
+                yield to_json(record | changes, inf_nan_mode="null")
             except PydanticSerializationError:
                 raise InvalidInput(
                     "A JSON value is nested too deeply to be written back."
                 ) from None
-        file.write(end)
 
 
 def read_batch(body: bytes, *, content_type: str | None, options: ReadOptions) -> Batch:

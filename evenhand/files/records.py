@@ -34,7 +34,7 @@ def _record(pairs: list[tuple[str, Any]]) -> Record:
     return record
 
 
-_DECODER = json.JSONDecoder(object_pairs_hook=_record)
+DECODER = json.JSONDecoder(object_pairs_hook=_record)
 
 
 def parse_records(pieces: Iterator[str], *, lines: bool) -> Iterator[Record]:
@@ -47,7 +47,7 @@ def parse_records(pieces: Iterator[str], *, lines: bool) -> Iterator[Record]:
             if text[start] != "{" or text[end:start].strip() != before:
                 raise InvalidInput(f"Row {number:,} is not an object in its place. {_SHAPE}")
             try:
-                record, end = _DECODER.raw_decode(text, start)
+                record, end = DECODER.raw_decode(text, start)
             except (ValueError, RecursionError) as error:
                 if piece and len(text) - start < _LONGEST_ROW:
                     break  # The row may only go on in the next piece.

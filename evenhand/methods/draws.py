@@ -66,6 +66,15 @@ def row_keys(rows: NDArray[np.integer], seed: int) -> NDArray[np.uint64]:
 
 
 @njit(cache=True, nogil=True)
+def first_row_keys(seeds: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """(n,) the key of row 0 under each seed."""
+    keys = np.empty(len(seeds), dtype=np.uint64)
+    for row in range(len(seeds)):
+        keys[row] = _mix(_mix(seeds[row] + np.uint64(_GOLDEN)))
+    return keys
+
+
+@njit(cache=True, nogil=True)
 def _uniforms(keys: NDArray[np.uint64], use: np.uint64) -> NDArray[np.float64]:
     draws = np.empty(len(keys))
     for row in range(len(keys)):

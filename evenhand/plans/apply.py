@@ -56,7 +56,7 @@ class Transform:
 
     def whole(self) -> pl.DataFrame:
         """The new rows of a table that is in memory."""
-        batch, done = self._apply(self.table)
+        batch, done = self.apply(self.table)
         if sample := self._sample():
             sample.add(batch)
             self._check_drift(sample)
@@ -82,7 +82,7 @@ class Transform:
         sample = None if watch else self._sample()
         for piece in self.table.batches():
             try:
-                batch, done = self._apply(piece)
+                batch, done = self.apply(piece)
             except InvalidInput as error:
                 if piece.height == self.table.height:
                     raise
@@ -111,7 +111,8 @@ class Transform:
                 self.tally.drift = "detected" if drifted else "none"
                 self.tally.drifted = tuple(drifted[:MAX_DRIFTED])
 
-    def _apply(self, piece: Table) -> tuple[Table, Transformed]:
+    def apply(self, piece: Table) -> tuple[Table, Transformed]:
+        """The piece as the plan reads it, and what the plan makes of it. Drift is not checked."""
         batch = read_as(piece, self.notation)
         done = self.plan.transform(batch, seed=self.tally.seed, on_unknown=self.on_unknown)
         require_new((c.name for c in done.columns), inputs=self.plan.inputs, present=batch.names)

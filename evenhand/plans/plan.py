@@ -134,6 +134,8 @@ class Plan(Model):
         from evenhand.methods import draws  # Numba is slow to import
 
         if self.id_column is None:
+            if batch.row_seeds is not None:
+                return draws.first_row_keys(batch.row_seeds[batch.row_numbers])
             return draws.row_keys(batch.row_numbers, seed)
         ids = batch.ids(self.id_column)
         lengths: ArrayLike

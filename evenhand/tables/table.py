@@ -46,6 +46,8 @@ class Table:
     stored_profile: Profile | None = None
     refuses_markers: bool = True
     """Whether a number such as -999, far from its column, is an error."""
+    row_seeds: NDArray[np.uint64] | None = None
+    """Set if each of the source's rows is a batch of its own, with this seed."""
     _kept: NDArray[np.bool_] | None = None  # over the source's rows
     _excluded: Mapping[str, int] = field(default_factory=dict)
     _first_row: int = 0

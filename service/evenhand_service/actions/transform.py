@@ -1,16 +1,20 @@
 """Apply a stored plan to a batch, storing nothing. A pipeline may do this for every row."""
 
+import asyncio
 import time
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from pathlib import Path
 
 from anyio import CapacityLimiter, to_thread
+from polars.exceptions import PanicException
 from starlette.concurrency import run_in_threadpool
 
 from evenhand.files.options import ReadOptions
 from evenhand.plans.apply import Tally, apply_to_body
 from evenhand.plans.plan import OnUnknown, Plan, Seed
+from evenhand.plans.singles import Answer, Single, apply_to_singles, row_shape
 from evenhand.store import keys, plans
 from evenhand.store.storage import Storage
 from evenhand_service.batches import apply_to_file
@@ -18,6 +22,9 @@ from evenhand_service.service import Service
 
 SMALL_BYTES = 4_096
 QUICK_SECONDS = 0.01
+MOST_POOLED = 64
+
+_READ_OPTIONS = frozenset(ReadOptions.model_fields)
 
 # Further batches wait for their turn without a thread.
 _READING_THREADS = CapacityLimiter(16)
@@ -35,21 +42,54 @@ class OpenPlan:
     id: str
     plan: Plan
     _was_quick: bool = False
+    _pools: dict[Hashable, dict[asyncio.Future[Answer], Single]] = field(default_factory=dict)
 
     async def transform(
         self, body: bytes, content_type: str | None, query: TransformQuery
-    ) -> tuple[bytes, str, Tally]:
+    ) -> Answer:
         """A plain batch, in this process: on the event loop if the last was quick.
 
         Threads halve the rate. A plan's first batch, which may compile kernels, always gets one.
         """
-        if self._was_quick and len(body) <= SMALL_BYTES:
-            return self._apply(body, content_type, query)
-        return await run_in_threadpool(self._apply, body, content_type, query)
+        if not self._was_quick or len(body) > SMALL_BYTES:
+            return await run_in_threadpool(self._apply, body, content_type, query)
+        if _READ_OPTIONS.isdisjoint(query.model_fields_set) and (
+            shape := row_shape(self.plan, body)
+        ):
+            return await self._join_pool(shape, Single(body, query.seed), query.on_unknown)
+        return self._apply(body, content_type, query)
 
-    def _apply(
-        self, body: bytes, content_type: str | None, query: TransformQuery
-    ) -> tuple[bytes, str, Tally]:
+    def _join_pool(
+        self, shape: Hashable, single: Single, on_unknown: OnUnknown
+    ) -> asyncio.Future[Answer]:
+        """Rows that arrive in one turn of the event loop share a pass. None waits for more."""
+        loop, key = asyncio.get_running_loop(), (shape, on_unknown)
+        if key not in self._pools or len(self._pools[key]) == MOST_POOLED:
+            self._pools[key] = {}
+            loop.call_soon(self._apply_pool, self._pools[key], on_unknown)
+        self._pools[key][answer := loop.create_future()] = single
+        return answer
+
+    def _apply_pool(
+        self, pool: dict[asyncio.Future[Answer], Single], on_unknown: OnUnknown
+    ) -> None:
+        self._pools.clear()
+        started = time.thread_time()
+        outcomes: Sequence[Answer | BaseException]
+        try:
+            outcomes = apply_to_singles(self.plan, [*pool.values()], on_unknown)
+        except (Exception, PanicException) as fault:
+            outcomes = [fault] * len(pool)
+        self._was_quick = time.thread_time() - started < QUICK_SECONDS * len(pool)
+        for answer, outcome in zip(pool, outcomes, strict=True):
+            if answer.cancelled():
+                continue
+            if isinstance(outcome, BaseException):
+                answer.set_exception(outcome)
+            else:
+                answer.set_result(outcome)
+
+    def _apply(self, body: bytes, content_type: str | None, query: TransformQuery) -> Answer:
         started = time.thread_time()
         done = apply_to_body(
             self.plan, body, content_type, query, seed=query.seed, on_unknown=query.on_unknown

@@ -1,8 +1,10 @@
 """What routes ask for: the service, the caller, and the parameters that several share."""
 
+from collections.abc import Callable, Coroutine
 from typing import Annotated, Any, TypeVar, cast
 
-from fastapi import Depends, Query, Request
+from fastapi import Depends, Query, Request, Response
+from fastapi.routing import APIRoute
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import Field, ValidationError
 
@@ -69,6 +71,23 @@ class Paging(Model):
 PagingQuery = Annotated[Paging, Query()]
 
 Q = TypeVar("Q", bound=Model)
+
+
+class DirectRoute(APIRoute):
+    """For a hot route that takes only the request, a key and its path's parameters.
+
+    FastAPI's injection would cost more than all the rest of such a request.
+    """
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        async def handle(request: Request) -> Response:
+            service, secret = await _service(request), await _secret(await _bearer(request))
+            response: Response = await self.endpoint(
+                request, service, secret, **request.path_params
+            )
+            return response
+
+        return handle
 
 
 def read_query(request: Request, model: type[Q]) -> Q:

@@ -7,6 +7,7 @@ from urllib.parse import quote
 from fastapi import APIRouter, Path, Request, Response
 from starlette.concurrency import run_in_threadpool
 
+from evenhand.plans.apply import Tally
 from evenhand.resources import Page, PlanSummary
 from evenhand_service.actions import plans as actions
 from evenhand_service.actions.datasets import Download
@@ -15,6 +16,7 @@ from evenhand_service.api import schema
 from evenhand_service.api.bodies import DownloadResponse, attachment, read_batch_body, save_body
 from evenhand_service.api.dependencies import (
     NO_QUERY,
+    DirectRoute,
     PagingQuery,
     Reader,
     Secret,
@@ -30,12 +32,6 @@ router = APIRouter(prefix="/v1/plans", tags=["plans"])
 Reference = Annotated[str, Path(description="An id, `name@version`, or `name` for its newest.")]
 
 
-@router.post(
-    "/{plan}/transform",
-    response_class=Response,
-    responses=schema.batch_answer(),
-    openapi_extra=schema.batch_body() | describe_query(TransformQuery),
-)
 async def transform_batch(
     request: Request, service: TheService, secret: Secret, plan: Reference
 ) -> Response:
@@ -47,24 +43,37 @@ async def transform_batch(
         body = await read_batch_body(request, service, cleanup, encoding=query.encoding)
         if isinstance(body, bytes):
             written, media_type, tally = await opened.transform(body, content_type, query)
-            response = Response(written, media_type=media_type)
-        else:
-            media_type, tally = await opened.transform_file(service, body, content_type, query)
-            response = DownloadResponse(Download(body, None, media_type, cleanup.pop_all()))
-    response.headers.update(
-        {
-            "Evenhand-Plan": opened.id,
-            "Evenhand-Seed": str(tally.seed),
-            "Evenhand-Rows": str(tally.rows),
-            "Evenhand-Rows-Kept": str(tally.rows_kept),
-            "Evenhand-Out-Of-Range": str(tally.out_of_range),
-            "Evenhand-Unknown-Group": str(tally.unknown_group),
-            "Evenhand-Drift": tally.drift,
-        }
-    )
-    if tally.drifted:
-        response.headers["Evenhand-Drifted"] = ",".join(map(quote, tally.drifted))
+            return Response(written, headers=_headers(opened.id, tally), media_type=media_type)
+        media_type, tally = await opened.transform_file(service, body, content_type, query)
+        response = DownloadResponse(Download(body, None, media_type, cleanup.pop_all()))
+    response.headers.update(_headers(opened.id, tally))
     return response
+
+
+def _headers(plan_id: str, tally: Tally) -> dict[str, str]:
+    headers = {
+        "Evenhand-Plan": plan_id,
+        "Evenhand-Seed": str(tally.seed),
+        "Evenhand-Rows": str(tally.rows),
+        "Evenhand-Rows-Kept": str(tally.rows_kept),
+        "Evenhand-Out-Of-Range": str(tally.out_of_range),
+        "Evenhand-Unknown-Group": str(tally.unknown_group),
+        "Evenhand-Drift": tally.drift,
+    }
+    if tally.drifted:
+        headers["Evenhand-Drifted"] = ",".join(map(quote, tally.drifted))
+    return headers
+
+
+router.add_api_route(
+    "/{plan}/transform",
+    transform_batch,
+    methods=["POST"],
+    route_class_override=DirectRoute,
+    response_class=Response,
+    responses=schema.batch_answer(),
+    openapi_extra=schema.batch_body() | describe_query(TransformQuery),
+)
 
 
 @router.post(
