@@ -51,6 +51,21 @@ def replacing(rows, columns, frame=APPLICANTS):
     return frame.with_columns(others[name].zip_with(inside, frame[name]) for name in columns)
 
 
+def biased(rows=6_000):
+    """A feature stands in for the group, and the outcome favours the reference."""
+    rng = np.random.default_rng(0)
+    male, (skill, proxy, luck) = rng.random(rows) < 0.5, rng.normal(size=(3, rows))
+    frame = pl.DataFrame(
+        {
+            "sex": np.where(male, "male", "female"),
+            "skill": skill,
+            "proxy": proxy + 2 * male,
+            "hired": np.where(1.5 * skill + 1.5 * male + luck > 0.75, "yes", "no"),
+        }
+    )
+    return frame, {"features": ["skill", "proxy"], "columns": ["proxy"], "mechanisms": ["mcar"]}
+
+
 def warm_up(spec):
     """A short study that loads every compiled kernel, with units enough to reach each slot."""
     brief = {"forest": {"trees": 10}, "svm": {"exact_rows": 500, "class_weights": [1]}}

@@ -6,6 +6,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 import evenhand
+from evenhand.analyses import KINDS
 from evenhand.analyses.missingness_study.units import scenarios
 from evenhand.errors import InvalidInput
 from evenhand.methods.missing.amputation import Pattern, fit_amputer
@@ -71,6 +72,19 @@ def test_a_test_mechanism_changes_the_test_rows_holes_alone(outputs):
         task_of(outputs, sensitive=["sex"], mechanisms=["mcar"], test_mechanism="mixed")
 
 
+@pytest.mark.parametrize(
+    "treatment", ["mode", "mean", "indicator", "regression", "knn", "multiple"]
+)
+@pytest.mark.parametrize("fairness", [0, 0.5])
+def test_each_imputer_that_a_study_offers_is_a_spec_of_impute(outputs, treatment, fairness):
+    task = task_of(outputs, k=3, imputations=4)
+    if fields := task.spec.imputer(treatment, fairness):
+        spec = KINDS["impute"].parse(fields | {"dataset": "local"}).checked(task.table.profile)
+        assert spec.fairness == (fairness if treatment in ("regression", "knn") else 0)
+        assert (spec.k == 3, spec.imputations == 4) == (treatment == "knn", treatment == "multiple")
+    assert (fields is None) == (treatment == "multiple" and fairness > 0)
+
+
 def test_observed_holes_score_every_treatment_on_the_same_rows_as_plain_code(outputs):
     frame, options = telling_holes()
     options |= {"treatments": ["indicator"], "repetitions": 1, "thresholds": [0.5]}
@@ -108,7 +122,8 @@ def test_holes_that_tell_the_outcome_lead_to_the_indicator(outputs):
     )
     assert result.recommendation.instead_of.treatment == "listwise"
     assert "no holes" not in " ".join([*made.finding, *(c.caption for c in made.charts)]).lower()
-    assert result.recommendation.imputer["method"] == "indicator"
+    filled = evenhand.run(result.recommendation.imputer, frame).plan.transform(frame)
+    assert (filled["other"].null_count(), filled.width) == (0, frame.width + 1)
 
 
 @pytest.mark.parametrize(

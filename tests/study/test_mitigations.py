@@ -5,9 +5,18 @@ import polars as pl
 import pytest
 
 from evenhand.analyses.missingness_study import fitting, trial
+from evenhand.analyses.missingness_study.models import LEARNERS
 from evenhand.analyses.missingness_study.units import Unit, scenarios
 from evenhand.samples import hiring
-from tests.study.small import APPLICANTS, EVERYTHING, first_repetition, replacing, study, task_of
+from tests.study.small import (
+    APPLICANTS,
+    EVERYTHING,
+    biased,
+    first_repetition,
+    replacing,
+    study,
+    task_of,
+)
 
 pytestmark = pytest.mark.slow
 
@@ -24,21 +33,6 @@ FACTORS = EVERYTHING | {
 HOLED = APPLICANTS.with_columns(
     experience=pl.when(pl.int_range(pl.len()) % 4 > 0).then("experience")
 )
-
-
-def biased(rows=6_000):
-    """A feature stands in for the group, and the outcome favours the reference."""
-    rng = np.random.default_rng(0)
-    male, (skill, proxy, luck) = rng.random(rows) < 0.5, rng.normal(size=(3, rows))
-    frame = pl.DataFrame(
-        {
-            "sex": np.where(male, "male", "female"),
-            "skill": skill,
-            "proxy": proxy + 2 * male,
-            "hired": np.where(1.5 * skill + 1.5 * male + luck > 0.75, "yes", "no"),
-        }
-    )
-    return frame, {"features": ["skill", "proxy"], "columns": ["proxy"], "mechanisms": ["mcar"]}
 
 
 def decisions(task, monkeypatch):
@@ -97,13 +91,16 @@ def test_each_mitigation_narrows_the_gap_and_is_paired_with_itself(outputs):
         outputs, frame, **options, treatments=["regression"], mitigations=MITIGATIONS
     )
     baseline = {c.mitigation: c.metrics[PARITY].mean for c in result.cells if c.is_baseline}
-    assert baseline["none"] < -0.15
-    for cell in (cell for cell in result.cells if cell.test_set == "imputed"):
+    imputed = [cell for cell in result.cells if cell.test_set == "imputed"]
+    unmitigated = imputed[0].metrics[PARITY].mean
+    assert unmitigated < -0.2
+    for cell in imputed:
         gap = cell.metrics[PARITY]
         assert gap.shift.value == pytest.approx(gap.mean - baseline[cell.mitigation])
-        # Weights do not stop a model from using the features that stand in for the group.
-        most = {"none": 1, "reweigh": -0.7 * baseline["none"]}.get(cell.mitigation, 0.08)
-        assert abs(gap.mean) < most
+        if cell.mitigation != "none":
+            # These two change the labels, and leave the features that stand in for the group.
+            partial = cell.mitigation in ("reweigh", "massage")
+            assert abs(gap.mean) < (0.6 * abs(unmitigated) if partial else 0.05)
         assert cell.metrics["accuracy"].mean > 0.7
     assert runs.height == 2 * len(result.cells)
     assert runs["mitigation"].unique(maintain_order=True).to_list() == MITIGATIONS
@@ -145,6 +142,16 @@ def test_each_step_of_fairness_costs_error_and_a_constant_fill_pays_nothing(outp
     assert gaps[0] < gaps[1] < gaps[2] < 0
     alone, _ = study(outputs, frame, **options, fairness=[1])
     assert alone.fairness_costs[-1] == moved[2]
+
+
+def test_a_mitigation_needs_one_more_set_of_fits_or_none(outputs, monkeypatch):
+    fitted, learner = [], LEARNERS["logistic"]
+    monkeypatch.setitem(LEARNERS, "logistic", lambda *given: fitted.append(1) or learner(*given))
+    options = {"mechanisms": ["mar"], "treatments": ["mode"], "fairness": [0, 1], "repetitions": 1}
+    for mitigation in MITIGATIONS[1:]:
+        fitted.clear()
+        study(outputs, **options, mitigations=["none", mitigation])
+        assert len(fitted) == (2 if mitigation in ("thresholds", "alternatives") else 4)
 
 
 def test_a_mitigation_that_cannot_be_fitted_leaves_the_others(outputs):

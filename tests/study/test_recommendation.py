@@ -32,6 +32,13 @@ def test_a_narrower_gap_is_recommended_with_its_price(outputs):
     assert reading.result.recommendation.imputer["method"] == "regression"
 
 
+def test_a_gap_that_opens_as_another_closes_is_in_the_headline(outputs):
+    traded = rates_with()
+    traded[1] = 0.85, 0.05
+    _, made = scripted(outputs, regression_gives(lambda: traded), noise=0, **FILLS)
+    assert "to 0.0 pts, but widens the gap in true positive rates to 25.0 pts" in words(made)
+
+
 def test_best_drops_only_what_is_clearly_beaten_in_both(outputs):
     both, one = rates_with(B=-0.1) + SKILL, UNFAIR + SKILL
     reading, _ = scripted(outputs, regression_gives(lambda: both), **FILLS)

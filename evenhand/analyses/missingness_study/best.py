@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from evenhand.analyses.missingness_study.measures import Measures
-from evenhand.analyses.missingness_study.result import FEW_TEST_ROWS, Combination
+from evenhand.analyses.missingness_study.result import CONSTANT_FILLS, FEW_TEST_ROWS, Combination
 from evenhand.analyses.result import finite
 from evenhand.analyses.study import NO_PAIR, NO_SPREAD, SIGN_TEST_REPETITIONS, is_rare, spread
 from evenhand.methods.arrays import Flags, Floats
@@ -52,6 +52,17 @@ class Figures:
         return self.overall[objective] * (-1 if objective == "cost" else 1)
 
     @property
+    def contenders(self) -> dict[int, dict[str, Any]]:
+        """The conditions with holes, less those that a step of `fairness` only repeats."""
+        least = min(self.measures.spec.fairness)
+        return {
+            place: names
+            for place, names in enumerate(self.measures.names)
+            if names["mechanism"]
+            and (names["treatment"] not in CONSTANT_FILLS or names["fairness"] == least)
+        }
+
+    @property
     def sound(self) -> Flags:
         """(conditions,): always a model, and not one that is fair by deciding everyone alike."""
         selected, deserving = self.overall["selection_rate"], self.overall["base_rate"]
@@ -85,8 +96,8 @@ class Figures:
 def best(figures: Figures) -> list[int]:
     """Conditions with holes. Each competes with those of the same holes and the same test rows."""
     rivals, sound, merit = defaultdict(list), figures.sound, figures.merit
-    for place, names in enumerate(figures.measures.names):
-        if names["mechanism"] and sound[place]:
+    for place, names in figures.contenders.items():
+        if sound[place]:
             rivals[names["mechanism"], names["proportion"], names["test_set"]].append(place)
     found = []
     for places in map(np.array, rivals.values()):

@@ -8,12 +8,14 @@ for all the combinations that were tried.
 
 import math
 from collections import defaultdict
+from itertools import compress
 from typing import NamedTuple, get_args
 
 import numpy as np
 
 from evenhand.analyses.missingness_study.best import Figures, best, clearly_positive, unbeaten
 from evenhand.analyses.missingness_study.result import (
+    CONSTANT_FILLS,
     MIN_REPETITIONS,
     Mitigation,
     Obstacle,
@@ -75,14 +77,20 @@ def recommend(figures: Figures) -> Recommendation | Obstacle:
     if not helpful.any():
         return "too_costly" if ((fairer | better) & ~worthwhile).any() else "no_clear_gain"
 
-    front = np.flatnonzero(helpful)
-    for figure, least in (-gap, np.full(len(options), LEAST_GAP)), (merit, least_merit):
-        behind = figure[:, [front[figure[:, front].mean(axis=0).argmax()]]] - figure[:, front]
-        front = front[~_by_at_least(behind, least[front], spec.confidence, widen)]
+    def trails(figure: Floats, leader: int, least: Floats | float) -> Flags:
+        return _by_at_least(figure[:, [leader]] - figure, least, spec.confidence, widen)
+
+    criteria: list[tuple[Floats, Floats | float]] = [(-gap, LEAST_GAP), (merit, least_merit)]
+    for figure, least in criteria:
+        helpful &= ~trails(
+            figure, int(np.where(helpful, figure.mean(axis=0), -np.inf).argmax()), least
+        )
+    front = np.flatnonzero(helpful).tolist()
     chosen = min(front, key=lambda at: (*_effort(options[at]), gap[:, at].mean()))
     combination = figures.combination(places[chosen])
     own, treatments = options[chosen], get_args(Treatment)
-    alike = [options[at] for at in front if options[at]._replace(treatment=own.treatment) == own]
+    worse = np.any([trails(figure, chosen, least) for figure, least in criteria], axis=0)
+    alike = [o for o in compress(options, ~worse) if o._replace(treatment=own.treatment) == own]
     return Recommendation(
         combination=combination,
         instead_of=figures.combination(places[plain[chosen]]),
@@ -99,15 +107,14 @@ def _useful(figures: Figures, widen: float) -> dict[Option, list[int]]:
     """
     spec = figures.measures.spec
     on: dict[str, dict[Option, list[int]]] = defaultdict(lambda: defaultdict(list))
-    for place, names in enumerate(figures.measures.names):
-        if names["mechanism"]:
-            option = Option(
-                get_args(Mitigation).index(names["mitigation"]),
-                names["fairness"] or 0,
-                get_args(Treatment).index(names["treatment"]),
-                names["model"],
-            )
-            on[names["test_set"]][option].append(place)
+    for place, names in figures.contenders.items():
+        option = Option(
+            get_args(Mitigation).index(names["mitigation"]),
+            0 if names["treatment"] in CONSTANT_FILLS else names["fairness"] or 0,
+            get_args(Treatment).index(names["treatment"]),
+            names["model"],
+        )
+        on[names["test_set"]][option].append(place)
     options = on["imputed" if len(on["imputed"]) > len(spec.models) else "complete"]
     sound, skill = figures.sound, figures.overall["mcc"]
     return {

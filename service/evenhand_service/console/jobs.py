@@ -17,6 +17,7 @@ from evenhand_service.api.bodies import attachment
 from evenhand_service.api.dependencies import TheService
 from evenhand_service.console.access import Editor, Visitor
 from evenhand_service.console.findings import audit_of, findings_of
+from evenhand_service.console.imputers import imputers_of
 from evenhand_service.console.pages import PAGE_SIZE, PageRoute, go_to, page
 from evenhand_service.service import Service
 
@@ -62,6 +63,7 @@ def get_job_page(request: Request, service: TheService, caller: Visitor, id: str
         made_plans=plans.values(),
         has_preview=bool(units and units.preview),
         findings=findings_of(job),
+        imputers=imputers_of(job),
     )
 
 

@@ -19,6 +19,7 @@ from evenhand_service.console.datasets import sample_name
 from evenhand_service.console.findings import audit_of
 from evenhand_service.console.forms.entries import read_entries
 from evenhand_service.console.forms.form import Form, as_chosen, job_form
+from evenhand_service.console.imputers import imputer_of
 from evenhand_service.console.jobs import go_to_job
 from evenhand_service.console.pages import PageRoute, page
 
@@ -54,13 +55,16 @@ def get_job_form(
     draft: TheDraft,
     like: str | None = None,
     finding: int | None = None,
+    imputer: int | None = None,
 ) -> Response:
-    """Filled in from an earlier job or its finding, or with the kind's example on its own data."""
+    """Filled in from an earlier job or what it found, or with the kind's example on its data."""
     values = {}
     if like:
         job = actions.get_job(service, caller, like)
         if finding is not None:
             values = audit_of(job, finding)
+        elif imputer is not None:
+            values = imputer_of(job, imputer)
         elif job.kind == draft.kind.name:
             values = as_chosen(draft.kind, job.spec) | {"plan": job.plan}
     elif draft.dataset.name == sample_name(draft.kind.sample):

@@ -23,6 +23,8 @@ from evenhand.reports.numbers import decimal, points
 from evenhand.reports.wording import moved, quoted
 from evenhand.words import series
 
+# So much added to the other gap belongs in the headline.
+SIDE_EFFECT = 0.03
 OBSTACLES: dict[Obstacle, str] = {
     "leak": "a feature gives the outcome away",
     "few_repetitions": f"that takes at least {MIN_REPETITIONS} repetitions",
@@ -44,12 +46,16 @@ def headline(spec: MissingnessStudySpec, result: MissingnessStudyResult) -> str:
     metric = spec.rule if advice.gain == "gap" else spec.objective
     ends = (old.gap, new.gap) if advice.gain == "gap" else (old.objective, new.objective)
     style, noun = METRICS[metric].style, METRICS[metric].noun
+    model = f", with {MODELS[new.model]}" * (len(spec.models) > 1)
     text = (
-        f"Recommended: {_steps(new)}. That takes {'the ' * (metric != 'accuracy')}{noun} from "
-        f"{style(ends[0].value)} to {style(ends[1].value)}"
+        f"Recommended: {_steps(new)}{model}. That takes {'the ' * (metric != 'accuracy')}{noun} "
+        f"from {style(ends[0].value)} to {style(ends[1].value)}"
     )
     lost = (old.accuracy.value or 0) - (new.accuracy.value or 0)
-    return text + f", for {points(lost)} of accuracy" * (lost >= 0.0005)
+    text += f", for {points(lost)} of accuracy" * (lost >= 0.0005)
+    if old.other_gap is not None and (new.other_gap or 0) - old.other_gap >= SIDE_EFFECT:
+        text += f", but widens the {METRICS[spec.other_rule].noun} to {points(new.other_gap)}"
+    return text
 
 
 def finding(spec: MissingnessStudySpec, result: MissingnessStudyResult) -> Iterator[str]:
@@ -87,8 +93,8 @@ def _comparison(spec: MissingnessStudySpec, advice: Recommendation) -> str:
     ]
     pooled = ", averaged over the kinds of holes" * (new.mechanism is None)
     return (
-        f"With {MODELS[new.model]}, {_steps(new)}. The plainest choice is to {_steps(old)}. "
-        f"Against that, on {new.test_set} test rows{pooled}, {series(changes, most=len(changes))}."
+        f"The plainest choice is to {_steps(old)}. Against that, for {MODELS[new.model]} on "
+        f"{new.test_set} test rows{pooled}, {series(changes, most=len(changes))}."
     )
 
 
@@ -98,12 +104,12 @@ def _caveats(
     new = advice.combination
     if advice.as_good:
         others = series((TREATMENTS[each] for each in advice.as_good), most=6, last="or")
-        yield f"The study cannot tell that from the same with {others}."
+        yield f"As far as the study can tell, {others} does as well as {treatment_name(new)}."
     if new.test_set == "imputed" and "listwise" in spec.treatments and not spec.observed:
         yield "Dropping rows was no candidate, since it decides nothing for a person with a hole."
     uses_group = new.treatment not in ("listwise", *CONSTANT_FILLS)
     if uses_group or new.mitigation in ("thresholds", "repair"):
-        yield "It needs each person’s group when deciding, which the law may forbid."
+        yield "The recommendation needs each person’s group when deciding, which law may forbid."
     if new.treatment == "multiple":
         yield "Evenhand imputes several times only for audits, and makes no plan of that."
     if new.mitigation == "alternatives":
@@ -124,4 +130,4 @@ def _cost_of_fairness(spec: MissingnessStudySpec, result: MissingnessStudyResult
         after = worst.msie.value or 0
         before = after - (worst.added.value or 0)
         change = moved(decimal(before).text, decimal(after).text, rose=after > before)
-        yield (f"The costliest step is {treatment_name(worst)}: the imputation error {change}.")
+        yield (f"Fair fills cost most with {treatment_name(worst)}: the imputation error {change}.")

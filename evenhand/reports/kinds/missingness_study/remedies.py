@@ -31,7 +31,11 @@ def charts(reading: Reading) -> Iterator[Chart]:
     spec, result = reading.spec, reading.result
     if len(spec.mitigations) > 1:
         yield _by_mitigation(reading)
-    costs = [each for each in result.fairness_costs if each.proportion == reading.proportion]
+    costs = [
+        each
+        for each in result.fairness_costs
+        if each.proportion == reading.proportion and each.treatment not in CONSTANT_FILLS
+    ]
     if len(spec.fairness) > 1 and any(each.added.value for each in costs):
         keys, panels = treatment_keys(spec), []
         for mechanism, holed in groupby(costs, lambda each: each.mechanism):
