@@ -19,6 +19,7 @@ from evenhand.estimators import FairClassifier, Imputer
 from evenhand.plans.alternatives import AlternativesPlan
 from tests.alternatives.made_up import FEATURES, SPEC, applicants, gap_of, search
 from tests.support.deployment import expect
+from tests.support.docs import examples
 from tests.support.specs import comparable
 
 
@@ -140,7 +141,7 @@ def classifier(**fields):
 
 
 def test_the_classifier_works_in_a_pipeline_under_cross_validation():
-    frame = with_blanks(applicants(2_000))
+    frame = with_blanks(applicants(6_000))
     rows = pd.DataFrame(frame.select("group", *FEATURES).to_dict(as_series=False))
     steps = make_pipeline(Imputer(method="mode", sensitive=["group"]), classifier())
     scores = cross_val_score(steps, rows, frame["repaid"].to_numpy(), cv=2)
@@ -167,3 +168,9 @@ def test_the_classifier_fails_where_none_is_found():
     frame = applicants(2_000, (0, 8))
     with pytest.raises(Conflict, match="None was found"):
         classifier().fit(frame.select("group", "place"), frame["repaid"])
+
+
+@pytest.mark.slow
+def test_the_manuals_example_runs(capsys):
+    exec(*examples("docs/alternatives.md", "python"), {})
+    assert re.search("yes|no", capsys.readouterr().out)

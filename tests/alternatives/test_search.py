@@ -211,3 +211,22 @@ def test_monotone_holds_against_the_data_and_against_the_rule(family):
 def test_what_cannot_be_searched_is_refused(fields, message):
     with pytest.raises(InvalidInput, match=message):
         search(applicants(1_000), **fields)
+
+
+@pytest.mark.parametrize("rate", [0.3, "free"])
+def test_folds_that_split_a_tie_hide_neither_a_gap_nor_a_missed_rate(rate):
+    """Six kinds of row allow few decisions, and the folds together seem to allow any."""
+    frame = applicants(4_000)
+    found = search(frame, features=["trade", "place"], max_gap=0.2, selection_rate=rate)
+    usable = [each for each in found.result.candidates if not each.ruled_out]
+    assert found.result.chosen or rate == 0.3
+    assert all(abs(each.selection_rate - 0.3) <= 0.01 for each in usable if rate == 0.3)
+    if found.result.chosen:
+        assert gap_of(found.plan.transform(frame)) < 0.25
+
+
+def test_an_ordinary_model_within_the_limit_is_said_to_be():
+    found = search(
+        applicants(3_000, (0, 0.1)), max_gap=0.3, models=["logistic"], features=["skill"]
+    )
+    assert said(found)[0].startswith("The ordinary model keeps the limit")

@@ -50,7 +50,7 @@ def choose(task: Task[AlternativesSpec], parts: Sequence[Part]) -> AlternativesR
         baseline = max(ordinary.values(), key=lambda point: point.accuracy)
         before = fitted(baseline.candidate).decide(sample.held_out_values)
     else:
-        figures = sample.training.figures(sample.today[sample.searched])
+        figures = sample.rates.figures(sample.today[sample.searched], sample.training.outcome)
         baseline, before = Point(method="today", **figures._asdict()), sample.today[sample.held_out]
     front = list(frontier(points))
     best = best_within(spec.limit, front, baseline)

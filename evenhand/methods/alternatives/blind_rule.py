@@ -50,9 +50,9 @@ class BlindRule:
         `held_out` (n,) and `queries` (q,) are the model's log odds, cross-fitted for the first.
         """
         training = replace(self._training, selection_rate=selection_rate)
-        given = _Given(training, np.column_stack([held_out, self._contrasts]))
+        outputs = np.column_stack([held_out, self._contrasts])
         best = min(
-            ladder(given, max_gap, RUNGS),
+            ladder(_Given(training, outputs, outputs), max_gap, RUNGS),
             key=lambda each: (max(each.figures.gap, max_gap), -each.figures.accuracy),
         )
         design = Design.of_numbers(np.column_stack([queries, *self._queries]))
@@ -64,6 +64,3 @@ class _Given(Scorer):
 
     def mean(self, direction: Floats, shift: float) -> LinearModel:
         return LinearModel.of(np.r_[shift, direction], "logit")
-
-    def _whole(self, direction: Floats, shift: float) -> LinearModel:
-        return self.mean(direction, shift)

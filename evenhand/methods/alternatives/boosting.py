@@ -111,7 +111,8 @@ def _clamped(values: Floats, children: Codes, signs: Codes) -> Floats:
     Such a node's own value becomes the ceiling of one side, and the floor of the other.
     """
     shape = values.shape
-    values, children, signs = (each.reshape(-1, NODES) for each in (values, children, signs))
+    values = values.reshape(-1, NODES)
+    children, signs = children.reshape(-1, NODES), signs.reshape(-1, NODES)
     low, high = np.full(values.shape, -np.inf), np.full(values.shape, np.inf)
     for node in np.flatnonzero(children.any(axis=0)):
         trees = np.flatnonzero(children[:, node])

@@ -36,7 +36,7 @@ class Rates:
 
     cells: Codes
     """(n,) the rate that each row counts in, or m for none."""
-    sizes: Floats
+    sizes: Codes
     groups: Codes
     sides: Codes
     """All (m,). Rates are compared with those of the same side, 0 or 1."""
@@ -59,7 +59,7 @@ class Rates:
         kept = np.flatnonzero(large.repeat(sides))
         places = np.full(count + 1, len(kept))
         places[kept] = np.arange(len(kept))
-        return cls(places[cells], sizes.ravel()[kept] * 1.0, kept // sides, kept % sides)
+        return cls(places[cells], sizes.ravel()[kept], kept // sides, kept % sides)
 
     def __len__(self) -> int:
         return len(self.sizes)

@@ -26,8 +26,9 @@ class Scorer(ABC):
     A candidate selects the rows with outputs @ direction + shift > 0.
     """
 
-    def __init__(self, training: Training, outputs: Floats) -> None:
-        self.training, self.outputs = training, outputs
+    def __init__(self, training: Training, outputs: Floats, fitted: Floats) -> None:
+        """`fitted` are the same rows' outputs by the model of all rows."""
+        self.training, self.outputs, self._fitted = training, outputs, fitted
 
     def plain(self) -> Candidate:
         """The model of the outcome alone."""
@@ -53,20 +54,18 @@ class Scorer(ABC):
         self, aim: float | None, direction: Floats, shift: float
     ) -> tuple[Candidate, Floats, float]:
         """With its cross-fitted scores, and the shift that holds any selection rate."""
-        training, scores = self.training, self._scores(direction)
-        if training.selection_rate:
-            shift = -cutoff(scores, training.selection_rate)
-        scores += shift
-        whole = partial(self._whole, direction, shift)
-        return Candidate(aim, training.figures(scores > 0), whole), scores, shift
+        training, own_shift = self.training, shift
+        # Equal rows must tie, however their sums were rounded.
+        crossed, own = np.round(self._scores(direction), 9)
+        if rate := training.selection_rate:
+            shift, own_shift = -cutoff(crossed, rate), -cutoff(own, rate)
+        figures = training.figures(crossed + shift > 0, final=own + own_shift > 0)
+        candidate = Candidate(aim, figures, partial(self.mean, direction, own_shift))
+        return candidate, crossed + shift, shift
 
-    def _whole(self, direction: Floats, shift: float) -> LinearModel | TreeModel:
-        if rate := self.training.selection_rate:
-            shift = -cutoff(self.mean(direction, 0).decision_function(self.training.design), rate)
-        return self.mean(direction, shift)
-
-    def _scores(self, direction: Floats) -> Floats:
-        return self.outputs @ direction
+    def _scores(self, direction: Floats) -> tuple[Floats, Floats]:
+        """Cross-fitted, and by the model of all rows."""
+        return self.outputs @ direction, self._fitted @ direction
 
     @abstractmethod
     def mean(self, direction: Floats, shift: float) -> LinearModel | TreeModel:
@@ -77,18 +76,20 @@ class _CrossFitted(Scorer):
     """Each fold's outputs come from a fit to the others, and `mean` is the mean of those fits."""
 
     def __init__(self, training: Training, contrasts: Floats) -> None:
-        super().__init__(training, np.empty((len(contrasts), 1 + contrasts.shape[1])))
-        self._held = [np.flatnonzero(training.folds == fold) for fold in range(FOLDS)]
-        for fold, rows in enumerate(self._held):
-            self.outputs[rows] = self._fit(contrasts, training.fold_weights(fold))[rows]
+        outputs, fitted = np.zeros((2, len(contrasts), 1 + contrasts.shape[1]))
+        super().__init__(training, outputs, fitted)
+        for fold in range(FOLDS):
+            own, held = self._fit(contrasts, training.fold_weights(fold)), training.folds == fold
+            outputs[held] = own[held]
+            fitted += own / FOLDS
 
-    def _scores(self, direction: Floats) -> Floats:
-        scores = super()._scores(direction)
+    def _scores(self, direction: Floats) -> tuple[Floats, Floats]:
+        if not self.training.signs.any():
+            return super()._scores(direction)
         # A model that was made monotone is no longer the sum of its outputs.
-        for fold, rows in enumerate(self._held if self.training.signs.any() else ()):
-            own = self.training.design.take(rows)
-            scores[rows] = self._collapsed(direction, fold).decision_function(own)
-        return scores
+        models = (self._collapsed(direction, fold) for fold in range(FOLDS))
+        scores = np.array([model.decision_function(self.training.design) for model in models])
+        return np.choose(self.training.folds, scores), scores.mean(axis=0)
 
     @abstractmethod
     def _fit(self, contrasts: Floats, weights: Floats) -> Floats:
@@ -135,7 +136,7 @@ class LinearScorer(_CrossFitted):
         return LinearModel.of(self._monotone(self._coefficients[fold] @ direction), "logit")
 
     def mean(self, direction: Floats, shift: float) -> LinearModel:
-        coefficients = self._monotone(np.mean(self._coefficients, axis=0) @ direction)
+        coefficients = np.mean([self._monotone(b @ direction) for b in self._coefficients], axis=0)
         coefficients[0] += shift
         return LinearModel.of(coefficients, "logit")
 

@@ -72,10 +72,17 @@ class Training:
 
     def fold_weights(self, fold: int) -> Floats:
         """(n,) the rows' weights, with 0 in this fold."""
-        return self.design.row_weights(self.weights) * (self.folds != fold)
+        return np.where(self.folds == fold, 0.0, self.design.row_weights(self.weights))
 
-    def figures(self, decisions: Flags) -> Figures:
-        return self.rates.figures(decisions, self.outcome)
+    def figures(self, crossed: Flags, *, final: Flags) -> Figures:
+        """Of a candidate, from its cross-fitted decisions and those of its `final` model.
+
+        Where many rows tie, folds that decide them differently hide a gap that the final model
+        has. So its gap counts too, less about two standard errors for having seen these rows.
+        """
+        usual, own = (self.rates.figures(each, self.outcome) for each in (crossed, final))
+        gap = max(usual.gap, own.gap - float(self.rates.sizes.min()) ** -0.5)
+        return Figures(usual.accuracy, gap, own.selection_rate)
 
     def contrasts(self) -> Floats:
         """(n, r) orthonormal columns that span what selecting a row adds to the rates' differences.

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import xlogy
 
-from evenhand.methods.alternatives.rules import RATE_TOLERANCE, Figures
+from evenhand.methods.alternatives.rules import RATE_TOLERANCE
 from evenhand.methods.alternatives.training import FOLDS, Candidate, Training
 from evenhand.methods.arrays import Flags, Floats
 from evenhand.methods.learners.models import LEAF, TreeModel
@@ -53,10 +53,8 @@ class SmallTree:
         for fold, tree in enumerate(self._trees):
             held = self.training.folds == fold
             decisions[held] = tree.labels(aim)[tree.leaf_of[held]]
-        # The folds' trees differ, so their gaps can cancel where the final tree's does not.
         labels = self._whole.labels(aim)
-        crossed, own = map(self.training.figures, (decisions, labels[self._whole.leaf_of]))
-        figures = Figures(crossed.accuracy, max(crossed.gap, own.gap), own.selection_rate)
+        figures = self.training.figures(decisions, final=labels[self._whole.leaf_of])
         return Candidate(aim, figures, partial(self._whole.model, labels))
 
     def _tree(self, fold: int) -> "_Tree":
@@ -108,7 +106,7 @@ class _Tree:
 
     def _ordered(self) -> Iterator[tuple[int, int]]:
         """Pairs of leaves such that bettering one monotone feature leads from one to the other."""
-        low, high = np.moveaxis([leaf.box for leaf in self._leaves], 1, 0)
+        low, high = np.stack([leaf.box for leaf in self._leaves], axis=1)
         apart = high[:, None] <= low[None]
         alone = (apart | apart.swapaxes(0, 1)).sum(axis=2) == 1
         rises = (apart @ self._training.signs) * alone
@@ -137,7 +135,8 @@ def _grow(training: Training, weights: Floats, group_gain: float) -> list[_Node]
             sums[width:] += np.bincount(
                 column[rows] * np.intp(width) + own, weight, len(sums) - width
             )
-        running, total = sums.reshape(-1, width).cumsum(axis=0), np.bincount(own, weight, width)
+        running = sums.reshape(-1, width).cumsum(axis=0)
+        total = running[-1] / len(bins.columns)  # Each row is in one bin of every column.
         left = running[lasts + 1] - running[firsts]
         gains = impurity(total) - impurity(left) - impurity(total - left)
         sizes = left.sum(axis=1)

@@ -59,12 +59,9 @@ def charts(spec: AlternativesSpec, result: AlternativesResult) -> Iterator[Chart
         for gap in OTHER_GAPS
     ]
     groups = foremost([g for g in chosen.groups if g.after], lambda group: group.count)
+    rate = "selection_rate"
     rates = [
-        Row.moving(
-            describe_group(g.group),
-            *(percent(r["selection_rate"]) for r in (g.before, g.after)),
-            keys,
-        )
+        Row.moving(describe_group(g.group), percent(g.before[rate]), percent(g.after[rate]), keys)
         for g in groups
         if g.before and g.after
     ]
@@ -122,17 +119,25 @@ def tables(spec: AlternativesSpec, result: AlternativesResult) -> Iterator[Table
 def _of_chosen(chosen: Chosen) -> Iterator[Table]:
     yield Table("Who gains and who loses", [*map(_group, chosen.groups)], "On the held-out rows.")
     rates: list[dict[str, Cell]] = [
-        {"Group": describe_group(group.group), "Rate": METRICS[rate].name}
-        | {"Before": percent(group.before[rate]), "After": percent(group.after[rate])}
-        | {"Change": change(group.after[rate].change)}
+        {
+            "Group": describe_group(group.group),
+            "Rate": METRICS[rate].name,
+            "Before": percent(group.before[rate]),
+            "After": percent(group.after[rate]),
+            "Change": change(group.after[rate].change),
+        }
         for group in chosen.groups
         if group.before and group.after
         for rate in ("tpr", "fpr", "accuracy")
     ]
     yield Table("Error rates by group", rates, "On the held-out rows.")
     weights: list[dict[str, Cell]] = [
-        {"Feature": each.column, "Before": percent(each.before), "After": percent(each.after)}
-        | {"AUC as a proxy": ratio(each.proxy_auc)}
+        {
+            "Feature": each.column,
+            "Before": percent(each.before),
+            "After": percent(each.after),
+            "AUC as a proxy": ratio(each.proxy_auc),
+        }
         for each in chosen.features
     ]
     proxy = f" The AUC is how well the feature alone tells {quoted(chosen.proxies.group)} apart."

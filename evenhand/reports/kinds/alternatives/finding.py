@@ -51,6 +51,9 @@ def headline(spec: AlternativesSpec, result: AlternativesResult) -> tuple[str, T
             "concern",
         )
     if not chosen.narrower:
+        if spec.max_gap is not None and spec.limit.status_of(baseline.gap) == "pass":
+            own = f"its {noun} is {points(baseline.gap).text}, and no candidate is clearly fairer"
+            return f"{capital(baseline_name(result))} keeps the limit: {own}{aside}", "neutral"
         return f"No clearly fairer model was found: {gap}, and {accuracy}{aside}", "inconclusive"
     costs = []
     if abs(chosen.selection_rate.change.value or 0) >= LARGE_SHIFT:
