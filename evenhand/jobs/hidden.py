@@ -18,6 +18,7 @@ Store = Callable[[Session], None]
 """Runs in the finishing transaction, which is rolled back if the claim is gone."""
 
 HANDLERS: dict[str, Callable[[Storage, str], Store]] = {
+    "judge": deferred("evenhand.jobs.monitors:judge"),
     "preview": deferred("evenhand.jobs.previews:compute_preview"),
 }
 """By kind. Each gets its subject's id, and reads and computes in a compute child."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from evenhand.jobs.monitor_upkeep import wake_monitors
 from evenhand.settings import Settings
 from evenhand.store import maintenance
 from evenhand.store.database import Database
@@ -21,5 +22,6 @@ class Upkeep:
 
 
 UPKEEP = [
+    Upkeep(wake_monitors, seconds=0.5),
     Upkeep(maintenance.tidy, seconds=1),
 ]

@@ -76,13 +76,13 @@ async def watch_job(
 ) -> AsyncIterator[JobSummary]:
     """The job again and again until it ends."""
     look = partial(get_job_summary, service, caller, job_id)
-    async for job in _looks(service, look, seconds=seconds):
+    async for job in looks(service, look, seconds=seconds):
         yield job
         if job.status not in ACTIVE:
             return
 
 
-async def _looks(service: Service, look: Callable[[], T], *, seconds: float) -> AsyncIterator[T]:
+async def looks(service: Service, look: Callable[[], T], *, seconds: float) -> AsyncIterator[T]:
     """In between, no thread or connection is held. Like a job, it waits out the database."""
     started = time.monotonic()
     while True:
@@ -111,7 +111,7 @@ async def preview_job(service: Service, caller: Caller, job_id: str) -> str:
             return previews.finished_preview(session, preview_id)
 
     preview_id = await run_in_threadpool(request)
-    async for result in _looks(service, look, seconds=PREVIEW_SECONDS):
+    async for result in looks(service, look, seconds=PREVIEW_SECONDS):
         if result is not None:
             return result
     raise Conflict("The preview is waiting for a free worker. Ask for it again.")

@@ -14,6 +14,7 @@ from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 from evenhand.analyses import KINDS
 from evenhand.analyses.kind import Kind
 from evenhand.files.writing import MEDIA_TYPES
+from evenhand.monitors.spec import MonitorChanges, MonitorSpec
 from evenhand.plans.document import PlanDocument
 from evenhand.resources import Job, Problem
 from evenhand.samples import hiring
@@ -138,6 +139,7 @@ def _kind_schemas() -> Json:
     previewed = [kind.result for kind in KINDS.values() if kind.units and kind.units.preview]
     specs = [kind.spec for kind in KINDS.values()]
     models: list[type[BaseModel]] = [*jobs.values(), *specs, *previewed, PlanDocument, WebhookSpec]
+    models += [MonitorSpec, MonitorChanges]
     references, top = models_json_schema(
         [(model, "validation") for model in models],
         ref_template=_REFERENCE,

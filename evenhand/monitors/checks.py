@@ -1,0 +1,168 @@
+"""One check on one attribute, period after period."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from evenhand.analyses.audit.metrics import TOO_FEW_GROUPS
+from evenhand.analyses.checks import SELECTION_GAPS, Check, CheckPart, doubt_of_left_out
+from evenhand.analyses.result import Estimate
+from evenhand.methods.arrays import Flags, Floats
+from evenhand.methods.metrics.counts import RATES, divide
+from evenhand.methods.metrics.intervals import Interval
+from evenhand.monitors import rule
+from evenhand.monitors.groups import Grouped, confusion
+from evenhand.monitors.periods import PER_YEAR
+from evenhand.monitors.records import FAVORABLE, UNFAVORABLE
+from evenhand.monitors.rule import WINDOWS, Track
+from evenhand.words import counted
+
+# An alert also resolves when a long window would not fail even at this confidence.
+EVEN_ODDS = 0.5
+_DECISIONS_BEHIND = {"predictive_parity": (FAVORABLE,), "npv_parity": (UNFAVORABLE,)}
+
+
+@dataclass(frozen=True)
+class Judged:
+    part: CheckPart
+    window: int
+    own: Estimate
+    blind: str | None
+    message: str | None
+    """If the alert has just opened."""
+
+
+class CheckJudge:
+    """Periods are places in `grouped.periods`, from `first` on."""
+
+    def __init__(self, check: Check, grouped: Grouped, first: int, unfinished: Flags) -> None:
+        """`unfinished` (t,) marks the periods that are judged at the stricter level."""
+        self.check, self.grouped, self.first = check, grouped, first
+        self._of_errors = check.metric not in SELECTION_GAPS
+        self._counts = confusion(grouped.windows, of_errors=self._of_errors)
+        spec, counts = grouped.spec, self._counts[:, first:]
+        found = np.empty((3, *counts.shape[:2]))
+        for place, risk in enumerate(rule.window_risks(spec, check)):
+            for some, share in ((~unfinished[first:], 1), (unfinished[first:], rule.UNFINISHED)):
+                if some.any():
+                    found[:, place, some] = rule.gap(
+                        check.metric, counts[place, some], risk * share
+                    )
+        self._found = Interval(*found)
+        self._least, self._most = rule.excess(check, self._found)
+        self._own = rule.gap(check.metric, counts[0], 1 - spec.confidence, far=False)
+
+    def advance(self, track: Track, at: int, *, ended: bool) -> Judged:
+        period, was_open = int(self.grouped.periods[at]), track.is_open
+        least = dict(zip(WINDOWS, self._least[:, at - self.first].tolist(), strict=True))
+        failing = [window for window in track.allowed(period, WINDOWS) if least[window] > 0]
+        if was_open and ended and (proof := self._proof(track, at, failing)):
+            track.resolve(period, proof)
+            failing = [window for window in failing if window <= proof]
+        if failing:
+            track.fail(period, failing, lambda window: self._rows(window, at))
+        window = max(failing, key=least.__getitem__, default=track.allowed(period, WINDOWS)[-1])
+        blind = self._blindness(rule.LONGEST, at)
+        estimate = _estimate(self._found.at((WINDOWS.index(window), at - self.first)))
+        is_doubted = self._is_within(window, at)
+        part = self.check.on(
+            self.grouped.columns, estimate, self._doubt(window, at) if is_doubted else None
+        )
+        if blind and part.status != "fail":
+            part.status, part.reason = "inconclusive", blind
+        return Judged(
+            part,
+            window,
+            _estimate(self._own.at(at - self.first)),
+            blind if part.status != "fail" else None,
+            self._message(estimate, window, at) if failing and not was_open else None,
+        )
+
+    def _proof(self, track: Track, at: int, failing: list[int]) -> int | None:
+        """The window that resolves the alert, if any does."""
+        period = int(self.grouped.periods[at])
+        for window in track.proofs(period, WINDOWS, failing):
+            if self._is_within(window, at) and not self._doubt(window, at):
+                return window
+        # With a small group no window can ever pass, and the alert must not stay for that.
+        long = max(w for w in WINDOWS if w <= PER_YEAR[self.grouped.spec.period])
+        if failing or period - track.failed < long or self._rows(long, at) < track.rows:
+            return None
+        counts = self._counts[WINDOWS.index(long), at][None]
+        least, _ = rule.excess(
+            self.check, rule.gap(self.check.metric, counts, EVEN_ODDS, far=False)
+        )
+        is_sound = not (self._blindness(long, at) or self._unevenness(long, at))
+        return long if least[0] <= 0 and is_sound else None
+
+    def _is_within(self, window: int, at: int) -> bool:
+        return bool(self._most[WINDOWS.index(window), at - self.first] <= 0)
+
+    def _rows(self, window: int, at: int) -> float:
+        return float(self._counts[WINDOWS.index(window), at].sum())
+
+    def _rates(self, window: int, at: int) -> Floats:
+        """(rates, groups) those that the gap compares."""
+        counts = self._counts[WINDOWS.index(window), at]
+        return np.array([divide(*RATES[r].terms(counts)) for r in rule.rates_of(self.check.metric)])
+
+    def _doubt(self, window: int, at: int) -> str | None:
+        """As in an audit, what keeps an interval within the limit from being a pass."""
+        is_present = self.grouped.windows[-1, at].any(axis=(1, 2))
+        lacking = np.flatnonzero(is_present & np.isnan(self._rates(window, at)).any(axis=0))
+        return (
+            self._blindness(window, at)
+            or self._unevenness(window, at)
+            or doubt_of_left_out([self.grouped.labels[group] for group in lacking])
+        )
+
+    def _unevenness(self, window: int, at: int) -> str | None:
+        table = self.grouped.windows[WINDOWS.index(window), at]
+        decisions = _DECISIONS_BEHIND.get(self.check.metric, (UNFAVORABLE, FAVORABLE))
+        return self.grouped.uneven_decisions(table) or (
+            self.grouped.uneven_outcomes(table, decisions) if self._of_errors else None
+        )
+
+    def _blindness(self, window: int, at: int) -> str | None:
+        """Why the check could not fail, however unfair the model."""
+        spec, table = self.grouped.spec, self.grouped.windows[WINDOWS.index(window), at]
+        tn, fp, fn, tp = self._counts[WINDOWS.index(window), at].sum(axis=0).tolist()
+        rates = self._rates(window, at)
+        column = spec.labels["decision"].column
+        if np.count_nonzero(table.any(axis=(1, 2))) < 2:
+            return f"Fewer than two groups of {' / '.join(self.grouped.columns)!r} have rows."
+        if not table[:, 1:].any():
+            return f"No row has a value for {column!r}."
+        if self._of_errors and not tn + fp + fn + tp:
+            return f"No row has a value for {spec.labels['outcome'].column!r} yet."
+        if (np.count_nonzero(~np.isnan(rates), axis=1) < 2).any():
+            return TOO_FEW_GROUPS
+        if not (table[:, FAVORABLE].any() and table[:, UNFAVORABLE].any()):
+            return f"Column {column!r} is favorable in every row, or in none."
+        if self._of_errors and not (tn + fp and fn + tp):
+            return (
+                f"Column {spec.labels['outcome'].column!r} is favorable in every row, or in none."
+            )
+        if self.check.metric not in _DECISIONS_BEHIND and not (tn + fn and fp + tp):
+            return f"Outcomes are known only for the {'rejected' if tn + fn else 'selected'}."
+        return None
+
+    def _message(self, estimate: Estimate, window: int, at: int) -> str:
+        spec, check, rates = self.grouped.spec, self.check, self._rates(window, at)
+        widest = int(np.argmax(np.nanmax(rates, axis=1) - np.nanmin(rates, axis=1)))
+        low, high = (
+            f"{rates[widest, group]:.1%} for {self.grouped.name(int(group))}"
+            for group in (np.nanargmin(rates[widest]), np.nanargmax(rates[widest]))
+        )
+        side = "below its minimum" if check.min is not None else "above its maximum"
+        return (
+            f"{check.metric} by {' / '.join(self.grouped.columns)} was {estimate.value:.3f} over "
+            f"{counted(window, spec.period)}, {side} of {check.limit:g} beyond chance. The "
+            f"{rule.rates_of(check.metric)[widest]} was {low} and {high}. "
+            f"{self._unevenness(window, at) or ''}"
+        ).rstrip()
+
+
+def _estimate(found: Interval) -> Estimate:
+    is_defined = not np.isnan(found.value)
+    return Estimate.of(*found, otherwise="The rows are too few." if is_defined else TOO_FEW_GROUPS)
