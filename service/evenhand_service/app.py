@@ -6,7 +6,7 @@ from functools import cache, partial
 from fastapi import FastAPI
 
 from evenhand.version import VERSION
-from evenhand_service.api import datasets, health, jobs, monitors, plans, webhooks
+from evenhand_service.api import datasets, health, jobs, monitor_reports, monitors, plans, webhooks
 from evenhand_service.api.middleware import Observed
 from evenhand_service.api.problems import add_problem_handlers
 from evenhand_service.api.reference import add_reference
@@ -31,7 +31,7 @@ def create_app() -> FastAPI:
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
     )
-    for routes in (plans, monitors, jobs, datasets, webhooks, health):
+    for routes in (plans, monitors, jobs, datasets, monitor_reports, webhooks, health):
         app.include_router(routes.router)
     add_reference(app)
     add_console(app)

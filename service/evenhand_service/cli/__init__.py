@@ -8,7 +8,17 @@ import typer
 
 from evenhand.errors import EvenhandError
 from evenhand.version import VERSION
-from evenhand_service.cli import datasets, demo, jobs, operate, plans, storage, webhooks, work
+from evenhand_service.cli import (
+    datasets,
+    demo,
+    jobs,
+    monitors,
+    operate,
+    plans,
+    storage,
+    webhooks,
+    work,
+)
 from evenhand_service.cli.text import harmless
 
 USAGE_ERROR = 2
@@ -28,6 +38,7 @@ app.add_typer(work.commands)
 app.add_typer(datasets.commands, name="datasets")
 app.add_typer(jobs.commands, name="jobs")
 app.add_typer(plans.commands, name="plans")
+app.add_typer(monitors.commands, name="monitors")
 app.add_typer(webhooks.commands, name="webhooks")
 app.add_typer(operate.commands)
 app.add_typer(operate.keys, name="keys")

@@ -16,7 +16,7 @@ def demo(
         Path, typer.Option("--output", "-o", metavar="FOLDER", help="Where the reports go.")
     ] = Path("evenhand-demo"),
 ) -> None:
-    """Repair, audit and study made-up hiring data, start to finish."""
+    """Repair, audit, study and monitor made-up hiring data, start to finish."""
     from evenhand_service.cli.temporary import temporary_service
 
     tidy_up_on_sigterm()

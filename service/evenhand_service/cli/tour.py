@@ -10,8 +10,9 @@ from evenhand.analyses import KINDS
 from evenhand.client import Client
 from evenhand.client.results import Job
 from evenhand.reports.written import write_finding
-from evenhand.samples import hiring
+from evenhand.samples import SCREENING_MONITOR, hiring, screening
 from evenhand_service.cli.findings import show_headline
+from evenhand_service.cli.monitors import JUDGING_SECONDS, finding_of
 from evenhand_service.cli.terminal import say, show_fields, show_table
 
 RESEARCH_ROWS = 5_000
@@ -29,6 +30,8 @@ def tour(client: Client, folder: Path) -> None:
     # The second slot works on these in the meantime.
     audit = client.submit(_example("audit"), archive_set)
     study = client.submit(_example("missingness_study"), research.head(STUDY_ROWS))
+    monitor = client.create_monitor(SCREENING_MONITOR)
+    client.send_rows(monitor, screening())
 
     _step(f"1. Learn from {RESEARCH_ROWS:,} applicants how to remove sex from three features")
     plan = client.wait(plan)
@@ -45,11 +48,16 @@ def tour(client: Client, folder: Path) -> None:
     _step("4. Study what missing values, and their treatment, do to fairness")
     _show_finding(client.wait(study))
 
+    _step("5. Monitor 90 days of a live model, which began to harm women 25 days ago")
+    show_headline(finding_of(client.monitor(monitor, wait=JUDGING_SECONDS)), paragraphs=2)
+
     _step("Open these reports in a browser")
     for name, job in {"repair": plan, "archive": repair, "audit": audit, "study": study}.items():
         path = folder / f"{name}.html"
         client.save_report(job, path)
         show_fields([("", path.absolute())])
+    client.save_monitor_report(monitor, path := folder / "monitor.html")
+    show_fields([("", path.absolute())])
     say()
     say("For your own data, start `evenhand serve` and open the link that it prints.")
 

@@ -3,13 +3,13 @@
 from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 
-from evenhand_service.console import datasets, jobs, new_job, plans, sign_in, webhooks
+from evenhand_service.console import datasets, jobs, monitors, new_job, plans, sign_in, webhooks
 from evenhand_service.console.sign_in import sign_in_path
 
 __all__ = ["add_console", "sign_in_path"]
 
 
 def add_console(app: FastAPI) -> None:
-    for routes in (sign_in, datasets, new_job, jobs, plans, webhooks):
+    for routes in (sign_in, datasets, new_job, jobs, plans, monitors, webhooks):
         app.include_router(routes.router, include_in_schema=False)
     app.mount("/static", StaticFiles(packages=[(__name__, "static")]), name="get_static")

@@ -69,7 +69,7 @@ def get_job_page(request: Request, service: TheService, caller: Visitor, id: str
 
 @router.get("/{id}/report")
 def get_report_page(service: TheService, caller: Visitor, id: str) -> Response:
-    return _report(actions.job_report(service, caller, id))
+    return report_page(actions.job_report(service, caller, id))
 
 
 @router.get("/{id}/tables")
@@ -88,7 +88,7 @@ async def get_preview_page(
     except EvenhandError as error:
         return page(request, "no_preview.html", reason=error)
     return await run_in_threadpool(
-        lambda: _report(render_report(job.model_copy(update={"result": json.loads(result)})))
+        lambda: report_page(render_report(job.model_copy(update={"result": json.loads(result)})))
     )
 
 
@@ -123,5 +123,5 @@ def delete_job_from_page(service: TheService, caller: Editor, id: str) -> Respon
     return go_to("/jobs")
 
 
-def _report(html: str) -> Response:
+def report_page(html: str) -> Response:
     return HTMLResponse(html, headers={"Content-Security-Policy": CONTENT_SECURITY_POLICY})

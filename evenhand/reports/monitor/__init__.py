@@ -1,0 +1,122 @@
+"""A monitor's report: where things stand, and each check over time."""
+
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+
+from evenhand.monitors.resources import Monitor, PeriodFigures, WindowCheck
+from evenhand.reports.checks import TOLD, figure, limit, measure
+from evenhand.reports.content import Content
+from evenhand.reports.monitor.charts import charts
+from evenhand.reports.monitor.tables import over, tables, when
+from evenhand.reports.numbers import percent
+from evenhand.reports.report import Tone
+from evenhand.reports.wording import capital, columns_of, favorable, level, quoted
+from evenhand.version import VERSION
+from evenhand.words import counted
+
+CHARTED_PERIODS = 400
+
+
+def monitor_content(monitor: Monitor, periods: Sequence[PeriodFigures]) -> Content:
+    spec, now = monitor.spec, datetime.now(UTC)
+    decision = favorable(spec.labels["decision"])
+    provenance = [
+        ("Monitor", monitor.id),
+        ("Written", f"{now:%Y-%m-%d %H:%M:%S} UTC"),
+        ("Last judged", monitor.judged_at and f"{monitor.judged_at:%Y-%m-%d %H:%M:%S} UTC"),
+        ("Confidence", level(spec.confidence)),
+        ("Evenhand version", VERSION),
+    ]
+    return Content(
+        title=f"Monitor {monitor.name}",
+        subject=(
+            f"Watches for whom {decision}, by {columns_of(spec.sensitive)}, "
+            f"each {spec.period} ({spec.time_zone})."
+        ),
+        rows=f"{counted(monitor.rows, 'row')} so far",
+        headline=monitor.headline,
+        tone=tone(monitor),
+        finding=list(dict.fromkeys(_finding(monitor))),
+        charts=[chart for chart in charts(monitor, periods) if chart.panels],
+        tables=[table for table in tables(monitor) if table.rows],
+        notes=[*monitor.findings.notes, _RULE.format(level(1 - spec.confidence))],
+        date=f"{now.day} {now:%B %Y}",
+        provenance=[(name, value) for name, value in provenance if value],
+    )
+
+
+_RULE = (
+    "An alert opens only on strong evidence: a model exactly on its limits has at most a {} chance "
+    "of one in a year. So a model can be past a limit for a while with no alert, the more so with "
+    "few rows. Only a check that passes shows that it is within its limit."
+)
+
+
+def tone(monitor: Monitor) -> Tone:
+    """The absence of an alert is not yet `clear`."""
+    if opened := {alert.type for alert in monitor.alerts if not alert.resolved}:
+        return "adverse" if "check" in opened else "concern"
+    statuses = {check.status for check in monitor.findings.checks}
+    if monitor.status != "ok" or not monitor.judged or statuses - {"pass"}:
+        return "inconclusive"
+    return "clear" if statuses else "neutral"
+
+
+def _finding(monitor: Monitor) -> Iterator[str]:
+    findings, period = monitor.findings, monitor.spec.period
+    if not monitor.judged:
+        yield "The latest rows or changes have not been judged yet, and are not in these figures."
+    checks = sorted(findings.checks, key=lambda check: (not check.alerting, check.status == "pass"))
+    for alert in monitor.alerts:
+        if not alert.resolved and alert.type != "check":
+            yield alert.message
+    if findings.latest:
+        for check in checks[:TOLD]:
+            yield _standing(
+                check, f"{over(check.window, period)} to {when(findings.latest, period)}"
+            )
+    if len(checks) > TOLD:
+        yield f"The table has {counted(len(checks) - TOLD, 'more check')}."
+    yield from findings.blind
+    yield from _completeness(monitor)
+    if resolved := [alert.resolved for alert in monitor.alerts if alert.resolved]:
+        latest = "the latest " * (len(resolved) > 1)
+        yield (
+            f"{counted(len(resolved), 'earlier alert has', 'earlier alerts have')} resolved, "
+            f"{latest}as of {when(max(resolved), period)}."
+        )
+
+
+def _standing(check: WindowCheck, span: str) -> str:
+    subject = f"the {measure(check.metric, check.columns)}"
+    if check.estimate.value is None:
+        found = f"{capital(subject)} cannot be computed"
+    else:
+        found = f"Over {span}, {subject} is {figure(check, check)}"
+    verdict = {
+        "fail": "That is past the limit beyond chance.",
+        "pass": "That is within the limit beyond chance.",
+        "inconclusive": check.reason or "The rows are too few to tell which side it is on.",
+    }[check.status]
+    stays = " Its alert stays open until there is evidence of recovery."
+    stays *= check.alerting and check.status != "fail"
+    return f"{found}, and must be {limit(check)}. {verdict}{stays}"
+
+
+def _completeness(monitor: Monitor) -> Iterator[str]:
+    shares = [
+        (group.completeness, quoted(group.group))
+        for group in monitor.findings.recent
+        if group.completeness is not None and len(group.columns) == 1 and None not in group.group
+    ]
+    if not shares or min(shares)[0] == 1:
+        return
+    (low, least), (high, most) = min(shares), max(shares)
+    known = percent(low).text
+    if percent(high).text == known:
+        yield f"Outcomes are known for {known} of each group's recent decisions."
+    else:
+        yield (
+            f"Outcomes are known for {known} of the recent decisions of {least}, and for "
+            f"{percent(high).text} of those of {most}. Error rates rest on those alone."
+        )
