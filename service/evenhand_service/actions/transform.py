@@ -35,6 +35,8 @@ class TransformQuery(ReadOptions):
     """`keep` passes rows through whose group or category the plan has not seen."""
     seed: Seed | None = None
     """By default a fresh one. A plan with an `id_column` always uses its own."""
+    monitor: str | None = None
+    """Also sends the transformed rows to this monitor. If it refuses them, the request fails."""
 
 
 @dataclass
@@ -101,7 +103,7 @@ class OpenPlan:
         self, service: Service, path: Path, content_type: str | None, query: TransformQuery
     ) -> tuple[str, Tally]:
         """Any other batch, in a reader. The answer takes the batch's place at `path`."""
-        options = ReadOptions.model_construct(**query.model_dump(exclude={"seed", "on_unknown"}))
+        options = ReadOptions.model_construct(**query.model_dump(include={*_READ_OPTIONS}))
         work = partial(apply_to_file, self.id, path, content_type, options)
         work = partial(work, seed=query.seed, on_unknown=query.on_unknown)
         run = partial(service.readers.run, size=path.stat().st_size)

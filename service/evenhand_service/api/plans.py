@@ -11,6 +11,7 @@ from evenhand.plans.apply import Tally
 from evenhand.resources import Page, PlanSummary
 from evenhand_service.actions import plans as actions
 from evenhand_service.actions.datasets import Download
+from evenhand_service.actions.monitor_rows import open_feed
 from evenhand_service.actions.transform import TransformQuery, open_plan
 from evenhand_service.api import schema
 from evenhand_service.api.bodies import DownloadResponse, attachment, read_batch_body, save_body
@@ -35,16 +36,27 @@ Reference = Annotated[str, Path(description="An id, `name@version`, or `name` fo
 async def transform_batch(
     request: Request, service: TheService, secret: Secret, plan: Reference
 ) -> Response:
-    """Apply a plan to a batch. The same rows come back in the same format; nothing is stored."""
+    """Apply a plan to a batch. The same rows come back in the same format.
+
+    Nothing is stored, unless a `monitor` is named.
+    """
     opened = await shared(open_plan, service, secret, plan)
     query = read_query(request, TransformQuery)
     content_type = request.headers.get("content-type")
+    feed = (
+        None if query.monitor is None else await shared(open_feed, service, secret, query.monitor)
+    )
     with ExitStack() as cleanup:
         body = await read_batch_body(request, service, cleanup, encoding=query.encoding)
+        inputs = await feed.inputs(body, content_type, query) if feed else None
         if isinstance(body, bytes):
             written, media_type, tally = await opened.transform(body, content_type, query)
+            if feed:
+                await feed.add_transformed(written, media_type, query, inputs)
             return Response(written, headers=_headers(opened.id, tally), media_type=media_type)
         media_type, tally = await opened.transform_file(service, body, content_type, query)
+        if feed:
+            await feed.add_transformed(body, media_type, query, inputs)
         response = DownloadResponse(Download(body, None, media_type, cleanup.pop_all()))
     response.headers.update(_headers(opened.id, tally))
     return response
