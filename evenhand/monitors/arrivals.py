@@ -170,7 +170,10 @@ def read_arrival(
         records["score"] = _scores(table, spec.score)
     wanted = [spec.time_column, *(each.column for each in spec.sensitive)]
     wanted += [each.column for each in (spec.prediction, spec.outcome, spec.score) if each]
-    wanted += [feature.column for feature in baseline.features] if baseline else []
+    for feature in baseline.features if baseline else []:
+        if feature.column not in wanted:
+            wanted.append(feature.column)
+            has(feature.column)
     if present.isdisjoint(map(name_key, wanted)):
         raise InvalidInput(
             f"Beside its ids the batch has none of the monitor's columns, {listing(wanted)}. "

@@ -162,7 +162,9 @@ class Judging:
         spec, periods = self.spec, grouped[0].periods
         recent = slice(int(np.searchsorted(periods, periods[-1] - LONGEST + 1)), None)
         blind = [f"{each.metric}: {each.reason}" for each in latest.checks if each.blind]
-        if latest.drift and all(each.distance is None for each in latest.drift):
+        if self.baseline and all(
+            e.distance is None for e in latest.drift[: len(self.baseline.features)]
+        ):
             blind.append("drift: The rows are too few, or have none of the columns to compare.")
         return Findings(
             latest=latest.period,

@@ -1,6 +1,6 @@
 """When a gap is beyond its limit beyond doubt, though it is looked at after every period.
 
-The risk of a false alert in a year is shared equally among the checks, their attributes and the
+The risk of a false alert in a year is shared among the checks, their attributes and the
 windows. A window of w periods is looked at N times a year, but neighbouring looks overlap. Its sum
 passes z at some look with a chance of about p (1 + (N - 1) θ), where p is that of one look and
 
@@ -25,6 +25,9 @@ from evenhand.monitors.spec import MonitorSpec
 
 WINDOWS = (1, 2, 4, 8, 16, 32, 64)
 LONGEST = WINDOWS[-1]
+SHARES = (0.04, 0.04, 0.06, 0.34, 0.24, 0.1, 0.08)
+"""Of the risk. A gross change shows in a short window at any level, so those get little. A tenth
+is left for looks at unfinished periods."""
 DRIFT_SHARE = 0.1
 UNFINISHED = 1 / 500
 """A period that has not ended is looked at after every batch, with this share of a look's risk."""
@@ -38,10 +41,10 @@ def window_risks(spec: MonitorSpec, check: Check) -> Floats:
     parts = sum(len(spec.covered_by(each)) for each in spec.checks)
     risk = (1 - spec.confidence) * (1 - DRIFT_SHARE * bool(spec.baseline or spec.plan)) / parts
     sides = 1 if (check.min or 1) <= _ONE_SIDED_RATIO else 2
-    risk, looks = risk / sides / len(WINDOWS), PER_YEAR[spec.period]
-    z = -_NORMAL.inv_cdf(risk / looks)
+    looks = PER_YEAR[spec.period]
+    z = -_NORMAL.inv_cdf(risk / sides / len(WINDOWS) / looks)
     firsts = np.array([min(z**2 / w * _overshoot(z * (2 / w) ** 0.5), 1) for w in WINDOWS])
-    return np.asarray(2 * risk / (1 + (looks - 1) * firsts))
+    return np.asarray(2 * risk / sides * np.array(SHARES) / (1 + (looks - 1) * firsts))
 
 
 def _overshoot(x: float) -> float:
@@ -67,7 +70,7 @@ def gap(metric: str, counts: Floats, risk: float, *, far: bool = True) -> Interv
 
     `far` out in the tail a score interval is too short, since a rare result's count is skewed:
     its quantile lies (z² - 1)(1 - 2p) / 6 rows higher (Cornish and Fisher). The interval then also
-    covers that of the counts less those rows.
+    covers that of the counts less those rows, and up to half a row more for their being whole.
     """
     if metric in COMBINED_GAPS:
         combine, *parts = COMBINED_GAPS[metric]
@@ -84,7 +87,7 @@ def gap(metric: str, counts: Floats, risk: float, *, far: bool = True) -> Interv
         if not far:
             return plain
         hits, total = (part.sum(axis=-1, keepdims=True) for part in (sample.hits, sample.total))
-        skew = (critical_value(1 - risk) ** 2 - 1) * (1 - 2 * divide(hits, total)) / 6
+        skew = (critical_value(1 - risk) ** 2 + 2) * (1 - 2 * divide(hits, total)) / 6
         shifted = interval(sample.shifted(-skew))
         low, high = np.minimum(plain.low, shifted.low), np.maximum(plain.high, shifted.high)
         return Interval(plain.value, low, high)

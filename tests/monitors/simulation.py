@@ -17,7 +17,7 @@ PERIODS_AT_ONCE = 100_000
 
 @dataclass(frozen=True)
 class World:
-    """Each group's share, and its chance of selection given an unfavorable and a favorable outcome."""
+    """Each group's share, and its chance of selection: one, or its `fpr` and `tpr`."""
 
     shares: list[float]
     rates: list[float | tuple[float, float]]
@@ -69,7 +69,7 @@ def failures(spec, counts, *, screened=True):
 
 
 def _could_fail(check, sums):
-    """Only to save time: some pair is 1.5 standard errors past the limit, where failing takes 2.5."""
+    """Only to save time: some pair is 1.5 standard errors past the limit. Failing takes more."""
     rate = RATES["selection_rate" if check.metric in SELECTION_GAPS else "tpr"]
     hits = sum(sums[..., cell] for cell in rate.hits)
     rows = hits + sum(sums[..., cell] for cell in rate.misses) + 1e-9
@@ -101,6 +101,6 @@ def median_delay(ratio, runs, seed=0):
     """Days from a fall of the ratio from 0.9 to the alert, at 200 rows a day."""
     random = np.random.default_rng(seed)
     before, after = (World([0.3, 0.7], [0.4 * each, 0.4]) for each in (0.9, ratio))
-    counts = np.r_[before.counts(random, 200, 100, runs), after.counts(random, 200, 120, runs)]
-    fails = failures(before.spec("day"), counts)[100:]
+    counts = np.r_[before.counts(random, 200, 64, runs), after.counts(random, 200, 60, runs)]
+    fails = failures(before.spec("day"), counts)[64:]
     return float(np.median(np.where(fails.any(axis=0), fails.argmax(axis=0) + 1, np.inf)))

@@ -41,11 +41,12 @@ def create_monitor(service: Service, caller: Caller, given: Any) -> Monitor:
     caller.require_write()
     spec = _parsed(MonitorSpec, given)
     baseline = _settle_baseline(service, caller.workspace, spec)
-    current = spec.calendar.number(time.time())
+    current = spec.calendar.number(now := time.time())
     _, goes_stale = silences(spec, [], created=current, current=current)
     row = MonitorRow(
         id=new_id("monitor"),
         workspace=caller.workspace,
+        created_at=now,
         name=spec.name,
         spec=spec.model_dump_json(),
         baseline=baseline.model_dump_json() if baseline else None,

@@ -19,6 +19,7 @@ from evenhand_service.api import schema
 from evenhand_service.api.bodies import json_response, read_batch_body, read_json, save_upload
 from evenhand_service.api.dependencies import (
     NO_QUERY,
+    DirectRoute,
     PagingQuery,
     Reader,
     Secret,
@@ -49,12 +50,6 @@ class SeriesQuery(Model):
     """Only so many of the latest periods that have rows."""
 
 
-@router.post(
-    "/{monitor}/rows",
-    status_code=202,
-    response_model=Receipt,
-    openapi_extra=schema.batch_body() | describe_query(RowsQuery),
-)
 async def add_rows(
     request: Request, service: TheService, secret: Secret, monitor: Reference
 ) -> Response:
@@ -82,6 +77,17 @@ async def add_rows(
             found = await run_in_threadpool(actions.get_monitor, service, caller, feed.id)
             receipt.judged, receipt.status, receipt.alerts = True, found.status, found.alerts
     return json_response(receipt, status=202)
+
+
+router.add_api_route(
+    "/{monitor}/rows",
+    add_rows,
+    methods=["POST"],
+    route_class_override=DirectRoute,
+    status_code=202,
+    response_model=Receipt,
+    openapi_extra=schema.batch_body() | describe_query(RowsQuery),
+)
 
 
 @router.post(
