@@ -97,7 +97,7 @@ def test_the_approximate_svm_is_named_and_decides_as_the_exact_one(data):
 
 def test_enough_landmarks_give_the_kernel(data):
     rows, rng = data.design, np.random.default_rng(0)
-    found = fit_nystroem(rows, data.weights[0], gamma=0.1, landmarks=400, rng=rng)
+    found = fit_nystroem(rows, data.weights(), gamma=0.1, landmarks=400, rng=rng)
     features = found.apply(rows).numbers[:, 1:]
     np.testing.assert_allclose(
         features @ features.T, rbf_kernel(rows.dense(), gamma=0.1), atol=1e-3

@@ -103,6 +103,7 @@ def test_the_parameters_are_the_specs_fields_with_their_defaults(estimator):
     fields = KINDS[estimator._KIND].spec.model_fields
     parameters = estimator.get_params()
     idle = {"kind", "dataset", "where", "confidence", "name", "title", "id_column"}
+    idle |= {"outcome", "imputations"}  # of `multiple`, which learns no plan
     assert fields.keys() - idle <= parameters.keys()
     for name in fields.keys() & parameters.keys() - {"sensitive"}:
         assert parameters[name] in (None, fields[name].default), name

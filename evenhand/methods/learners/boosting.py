@@ -10,7 +10,7 @@ from numba import njit
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from evenhand.methods.arrays import Flags, Floats
+from evenhand.methods.arrays import Codes, Flags, Floats
 from evenhand.methods.learners.cross_validation import CrossValidation
 from evenhand.methods.learners.design import Design
 from evenhand.methods.learners.models import LEAF, TreeModel
@@ -20,6 +20,10 @@ from evenhand.methods.learners.tuning import GridScores, Setting
 # Keeps the odds finite where a leaf holds rows that the model already gets right, or very wrong.
 MAX_STEP = 30.0
 MAX_ODDS = 1e100
+MAX_CELLS, ROWS_PER_CELL = 1_024, 24
+
+Crossed = tuple[NDArray[np.uint32], NDArray[np.uint32]]
+"""Each row's cells (n, k), and the pairs (m, 2) of a cell and one of its bins, in order."""
 
 
 def fit_boosting(
@@ -39,7 +43,8 @@ def fit_boosting(
     (Friedman, Greedy function approximation, 2001, algorithm 5). Stumps at one cut are merged.
     """
     bins = make_bins(design)
-    intercept, _, steps = _fit(bins, outcome, design.row_weights(weights), stumps, shrinkage)
+    weights, crossed = design.row_weights(weights), _crossed(bins, len(design))
+    intercept, _, steps = _fit(bins, crossed, outcome, weights, stumps, shrinkage)
     splits = np.flatnonzero(steps)
     columns, thresholds, flipped = bins.tests(splits)
     roots, leaves = 3 * np.arange(len(splits)), np.full(len(splits), LEAF)
@@ -56,23 +61,55 @@ def fit_boosting(
 
 def grid_boosting(data: CrossValidation, *, stumps: int, shrinkages: Sequence[float]) -> GridScores:
     """The probabilities of `fit_boosting` at each shrinkage."""
-    bins = data.bins
+    bins, crossed = data.bins, _crossed(data.bins, len(data.design))
 
-    def fit(point: int, weights: Floats) -> Floats:
-        intercept, effects, _ = _fit(bins, data.outcome, weights, stumps, shrinkages[point])
-        return np.asarray(expit(intercept + effects.take(bins.columns).sum(axis=0)))
+    def fit(point: int, weights: Floats, whole: bool) -> Floats:
+        intercept, effects, _ = _fit(
+            bins, crossed, data.outcome, weights, stumps, shrinkages[point]
+        )
+        scored = np.s_[len(weights) :] if whole else np.s_[: len(weights)]
+        return np.asarray(expit(intercept + effects.take(bins.columns[:, scored]).sum(axis=0)))
 
     settings: list[Setting] = [{"shrinkage": shrinkage} for shrinkage in shrinkages]
     return data.score_grid(settings, fit, bins.approximations)
 
 
+def _crossed(bins: Bins, rows: int) -> Crossed:
+    """Cross the columns whose bins occur in few combinations, so that one sum serves them all."""
+    most = min(MAX_CELLS, rows // ROWS_PER_CELL)
+    tables: list[tuple[Codes, Codes]] = []
+    for column in bins.columns[:, :rows]:
+        # A table is each row's cell, and the cells' bins. Only the last few are tried.
+        for place in range(max(len(tables) - 3, 0), len(tables) + 1):
+            if is_new := place == len(tables):
+                tables.append((np.zeros(rows, np.int32), np.empty((1, 0), np.int32)))
+            cells, members = tables[place]
+            if len(members) > most and not is_new:
+                continue
+            pairs = cells * np.int32(bins.size) + column
+            occurs = np.bincount(pairs) > 0
+            if is_new or np.count_nonzero(occurs) <= most:
+                earlier, own = np.divmod(np.flatnonzero(occurs), bins.size)
+                numbers = np.cumsum(occurs, dtype=np.int32) - 1
+                tables[place] = numbers[pairs], np.column_stack([members[earlier], own])
+                break
+    crossed, parts, first = np.empty((rows, len(tables)), np.uint32), [], 0
+    for place, (cells, members) in enumerate(tables):
+        crossed[:, place] = first + cells
+        owners = first + np.arange(len(members)).repeat(members.shape[1])
+        parts.append(np.column_stack([owners, members.ravel()]))
+        first += len(members)
+    return crossed, np.concatenate(parts).astype(np.uint32)
+
+
 def _fit(
-    bins: Bins, outcome: Flags, weights: Floats, stumps: int, shrinkage: float
+    bins: Bins, crossed: Crossed, outcome: Flags, weights: Floats, stumps: int, shrinkage: float
 ) -> tuple[float, Floats, Floats]:
     """The intercept, each bin's effect, and what the splits at each bin add on their left."""
     kept = np.flatnonzero(weights)
     return _boost(
-        bins.rows.take(kept, axis=0),
+        crossed[0].take(kept, axis=0),
+        crossed[1],
         bins.columns.take(kept, axis=1),
         bins.features,
         bins.size,
@@ -85,7 +122,8 @@ def _fit(
 
 @njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
 def _boost(
-    rows: NDArray[np.uint16],
+    rows: NDArray[np.uint32],
+    members: NDArray[np.uint32],
     columns: NDArray[np.uint16],
     features: NDArray[np.int64],
     size: int,
@@ -104,7 +142,7 @@ def _boost(
     odds = np.full(count, start)
     residuals, curvatures = np.empty(count), np.empty(count)
     bin_weights, bin_residuals = np.empty(size), np.empty(size)
-    _sum_by_bin(rows, weights, bin_weights)
+    _sum_by_bin(rows, members, weights, bin_weights)
 
     for _ in range(stumps):
         residual = curvature = 0.0
@@ -115,7 +153,7 @@ def _boost(
             curvatures[row] = weights[row] * fitted * against
             residual += residuals[row]
             curvature += curvatures[row]
-        _sum_by_bin(rows, residuals, bin_residuals)
+        _sum_by_bin(rows, members, residuals, bin_residuals)
         feature, last, left_residual = _best_stump(
             features, bin_weights, bin_residuals, total, residual
         )
@@ -140,12 +178,17 @@ def _boost(
 
 
 @njit(cache=True, nogil=True)
-def _sum_by_bin(rows: NDArray[np.uint16], values: Floats, sums: Floats) -> None:
-    sums[:] = 0
+def _sum_by_bin(
+    rows: NDArray[np.uint32], members: NDArray[np.uint32], values: Floats, sums: Floats
+) -> None:
+    cells = np.zeros(members[-1, 0] + 1)
     for row in range(len(rows)):
         value = values[row]
         for column in range(rows.shape[1]):
-            sums[rows[row, column]] += value
+            cells[rows[row, column]] += value
+    sums[:] = 0
+    for pair in range(len(members)):
+        sums[members[pair, 1]] += cells[members[pair, 0]]
 
 
 @njit(cache=True, nogil=True, error_model="numpy")

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from evenhand.methods.arrays import Flags, Floats
+from evenhand.methods.arrays import Codes, Flags, Floats
 from evenhand.methods.learners.design import Design
 from evenhand.methods.learners.encoding import fit_encoding
 from evenhand.methods.learners.trees import Bins, make_bins
@@ -22,12 +22,12 @@ class CrossValidation:
     design: Design
     outcome: Flags
     """(u,)"""
-    origin: NDArray[np.intp]
+    origin: Codes
     """(n,): the merged row that stands for each training row."""
-    folds: NDArray[np.intp]
+    folds: Codes
     """(n,)"""
     queries: Design
-    query_origin: NDArray[np.intp]
+    query_origin: Codes
     """(q,)"""
     row_weights: Floats | None = None
     """(n,): what each training row weighs, if not 1."""
@@ -39,27 +39,23 @@ class CrossValidation:
         categorical: Flags,
         outcome: Flags,
         *,
-        folds: NDArray[np.intp],
+        folds: Codes,
         queries: Floats,
     ) -> Self:
         """Encode and merge (n, d) training values and (q, d) queries, which affect no fit."""
         encoding = fit_encoding(values, categorical)
-        distinct, origin = _distinct_rows(np.column_stack([values, outcome]))
-        distinct_queries, query_origin = _distinct_rows(queries)
+        distinct, origin = _distinct_rows([*values.T, outcome])
+        distinct_queries, query_origin = _distinct_rows([*queries.T])
         design, to_score = (
-            encoding.apply(values[distinct]),
-            encoding.apply(queries[distinct_queries]),
+            encoding.apply(values, distinct),
+            encoding.apply(queries, distinct_queries),
         )
         return cls(design, outcome[distinct], origin, folds, to_score, query_origin)
 
-    @cached_property
-    def weights(self) -> Floats:
-        """(1 + folds, u): each merged row's weight in all rows, then with each fold left out."""
+    def weights(self, without: int = -1) -> Floats:
+        """(u,): each merged row's weight in all rows, or `without` those of one fold."""
         own = 1.0 if self.row_weights is None else self.row_weights
-        weights = np.empty((self.folds.max() + 2, len(self.design)))
-        for fold, sums in enumerate(weights, -1):
-            sums[:] = np.bincount(self.origin, own * (self.folds != fold), len(self.design))
-        return weights
+        return np.bincount(self.origin, own * (self.folds != without), len(self.design))
 
     @cached_property
     def bins(self) -> Bins:
@@ -69,29 +65,32 @@ class CrossValidation:
     def score_grid(
         self,
         settings: Sequence[Setting],
-        fit: Callable[[int, Floats], Floats],
+        fit: Callable[[int, Floats, bool], Floats],
         approximations: frozenset[str] = frozenset(),
     ) -> GridScores:
-        """Call `fit(grid point, weights)` for each row of `weights`, in order, at each grid point.
+        """Call `fit(grid point, weights, whole)` at each point, on all rows and less each fold.
 
-        It returns (u + v,) scores: those of the merged training rows, then of the merged queries.
+        The fit on the `whole` comes first, and scores the merged queries (v,). Each fold's then
+        scores the merged training rows (u,).
         """
         held_out = np.empty((len(settings), len(self.origin)))
         queries = np.empty((len(settings), len(self.query_origin)))
         for point in range(len(settings)):
-            queries[point] = fit(point, self.weights[0])[len(self.design) + self.query_origin]
-            for fold, weights in enumerate(self.weights[1:]):
+            queries[point] = fit(point, self.weights(), True)[self.query_origin]
+            for fold in range(int(self.folds.max()) + 1):
                 inside = self.folds == fold
-                held_out[point, inside] = fit(point, weights)[self.origin[inside]]
+                held_out[point, inside] = fit(point, self.weights(fold), False)[self.origin[inside]]
         return GridScores(settings, held_out, queries, approximations)
 
 
-def _distinct_rows(values: Floats) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+def _distinct_rows(columns: Sequence[NDArray[Any]]) -> tuple[Codes, Codes]:
     """One position for each distinct row, in sorted order, and each row's index among those."""
-    order = np.lexsort(values.T)
-    ordered = values[order]
-    first = np.ones(len(values), np.bool_)
-    first[1:] = (ordered[1:] != ordered[:-1]).any(axis=1)
-    origin = np.empty(len(values), np.intp)
-    origin[order] = np.cumsum(first) - 1
+    order = np.lexsort(columns)
+    first = np.zeros(len(order), np.bool_)
+    first[:1] = True
+    for column in columns:
+        ordered = column[order]
+        first[1:] |= ordered[1:] != ordered[:-1]
+    origin = np.empty(len(order), np.int32)
+    origin[order] = np.cumsum(first, dtype=np.int32) - 1
     return order[first], origin

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from evenhand.methods.arrays import Floats
+from evenhand.methods.arrays import Codes, Floats
 from evenhand.methods.binning import commonest
 
 if TYPE_CHECKING:
@@ -39,20 +39,24 @@ class Encoding:
         """The number of columns of a design, the intercept included."""
         return 1 + len(self.centre) + sum(map(len, self.levels))
 
-    def apply(self, values: Floats) -> "Design":
-        """Encode (n, d) values. A code that training never saw sets no indicator."""
+    def apply(self, values: Floats, rows: Codes | slice = np.s_[:]) -> "Design":
+        """Encode these rows of (n, d) values. A code that training never saw sets no indicator."""
         from evenhand.methods.learners.design import Design  # Numba is slow to import
 
-        numbers = np.ones((len(values), 1 + len(self.centre)))
-        numbers[:, 1:] = (values[:, ~self.categorical] - self.centre) / self.scale
-        slots = np.empty((len(values), len(self.levels)), np.int32)
+        count = len(values[rows, :0])
+        numbers = np.ones((count, 1 + len(self.centre)))
+        for place, column in enumerate(np.flatnonzero(~self.categorical)):
+            numbers[:, 1 + place] = values[rows, column]
+        numbers[:, 1:] -= self.centre
+        numbers[:, 1:] /= self.scale
+        slots = np.empty((count, len(self.levels)), np.int32)
         first, widest = numbers.shape[1], range(0)
         for place, column in enumerate(np.flatnonzero(self.categorical)):
             seen = self.levels[place]
             # The spare last entry takes every code that is negative or past the known ones.
             lookup = np.full(seen[-1] + 2, UNSEEN, np.int32)
             lookup[seen] = first + np.arange(len(seen))
-            slots[:, place] = lookup[values[:, column].clip(-1, seen[-1] + 1).astype(np.intp)]
+            slots[:, place] = lookup[values[rows, column].clip(-1, seen[-1] + 1).astype(np.intp)]
             widest = max(widest, range(first, first + len(seen)), key=len)
             first += len(seen)
         return Design(numbers, slots, first, widest)

@@ -1,11 +1,7 @@
 """A random forest, as scikit-learn's `RandomForestClassifier` on the one-hot design.
 
-Trees grow to purity on bootstrap samples, by Gini gain among sqrt(p) features drawn at each node.
-Under cross-validation none is kept: the queries go down each tree while it grows, without
-affecting it.
-
-A split on an indicator is lopsided, so a node hands its histogram to its larger child and only the
-rows of the smaller one are counted again.
+Under cross-validation no tree is kept: the queries go down each while it grows on its bootstrap
+sample, without affecting it.
 """
 
 import numpy as np
@@ -15,21 +11,22 @@ from numpy.typing import NDArray
 from evenhand.methods.arrays import Codes, Flags, Floats
 from evenhand.methods.learners.cross_validation import CrossValidation
 from evenhand.methods.learners.design import Design
+from evenhand.methods.learners.growing import (
+    FAVORABLE,
+    MAX_WAITING,
+    SHIFT,
+    Positions,
+    Tallies,
+    advance,
+    below,
+    grow_tree,
+)
 from evenhand.methods.learners.models import LEAF, TreeModel
 from evenhand.methods.learners.trees import Bins, make_bins
 from evenhand.methods.learners.tuning import GridScores
 
 OUT_OF_BAG = "A forest's threshold is tuned on its out-of-bag scores, in place of the folds."
-
-# A tally packs two counts of rows, all (high bits) and favorable (low), so one addition does both.
-SHIFT = 32
-FAVORABLE = (1 << SHIFT) - 1
-# The smaller child is grown first, so the nodes that wait at least halve in size.
-MAX_WAITING = 34
 URN_PLACES = 1 << 18
-
-Tallies = NDArray[np.int64]
-Positions = NDArray[np.uint32]
 
 
 def fit_forest(
@@ -49,8 +46,9 @@ def fit_forest(
     roots, parts = [0], []
     for _ in range(trees):
         draws = rng.multinomial(np.count_nonzero(weights), weights / weights.sum())
-        bag = np.flatnonzero(draws).astype(np.uint32)
-        grower.grow(draws * grower.one_copy, bag, bag[:0])
+        bag = np.flatnonzero(draws)
+        grower.order[: len(bag)] = bag
+        grower.grow(draws * grower.one_copy, len(bag), 0)
         columns, values, children = grower.last_tree()
         is_leaf = columns == LEAF
         values[is_leaf] /= trees
@@ -95,21 +93,34 @@ class _Grower:
     """What the trees of one forest share: the bins, the random state and the work arrays."""
 
     def __init__(self, bins: Bins, outcome: Flags, rng: np.random.Generator) -> None:
-        self.bins = bins
+        self.bins, count = bins, len(bins.rows)
         self.one_copy = (1 << SHIFT) + outcome.astype(np.int64)
         self.state = rng.integers(1 << 63, size=1, dtype=np.uint64)
         self.gains = np.zeros(len(bins.columns))
-        self._histograms = np.zeros((MAX_WAITING, bins.size), np.int64)
+        self.order, self.leaves = np.empty(4 * count, np.uint32), np.zeros(count)
+        # Counted from each column's first bin, codes mostly fit a byte, and so the cache.
+        column, first, span = bins.features.T
+        lowest, highest = np.zeros((2, len(bins.columns)), np.uint16)
+        lowest[column[::-1]], highest[column] = first[::-1], first + span
+        codes = np.minimum(bins.columns, highest[:, None]) - lowest[:, None]
+        self._codes = codes.astype(np.uint8) if codes.max(initial=0) < 256 else codes
+        self._features = np.column_stack([bins.features, first - lowest[column]])
         self._nodes = np.empty((2 * len(outcome), 2), np.int64)
+        self._work = (
+            np.zeros((MAX_WAITING, bins.size), np.int64),
+            self._nodes,
+            np.empty((MAX_WAITING, 6), np.int64),
+            np.empty((MAX_WAITING, len(first) + 2), np.int64),
+            np.empty((2, bins.size + 1), np.int64),
+            self.gains,
+            self.state,
+        )
         self._size = 0
 
-    def grow(self, tallies: Tallies, bag: Positions, queries: Positions) -> Floats:
-        """Grow a tree on the rows in the bag, and return the share in each query's leaf."""
-        bins, work = self.bins, (self._histograms, self._nodes, self.gains, self.state)
-        leaves, self._size = _grow_tree(
-            bins.rows, bins.columns, bins.features, tallies, bag, queries, *work
-        )
-        return leaves
+    def grow(self, tallies: Tallies, bagged: int, asked: int) -> None:
+        """Grow a tree on the first rows of `order`, and set the `leaves` of those that follow."""
+        data = self.bins.rows, self._codes, self._features, tallies
+        self._size = grow_tree(*data, self.order, bagged, asked, self.leaves, self._work)
 
     def last_tree(self) -> tuple[Codes, Floats, Codes]:
         """Its `columns`, `values` and `children`, as a `TreeModel` has them."""
@@ -135,177 +146,49 @@ def _score(
         ends = np.cumsum(data.row_weights)
         places = np.rint(ends / ends[-1] * max(URN_PLACES, 4 * len(origin))).astype(np.intp)
         urn = urn.repeat(np.diff(places, prepend=0))
+    tallies, absent = np.empty_like(grower.one_copy), np.ones(count)
     for _ in range(trees):
-        tallies, bag, queries, absent = _bootstrap(
-            origin, urn, grower.one_copy, count, grower.state
+        sizes = _bootstrap(
+            origin, urn, grower.one_copy, tallies, absent, grower.order, grower.state
         )
-        sums += grower.grow(tallies, bag, queries) * absent
+        grower.grow(tallies, *sizes)
+        sums += grower.leaves * absent
         votes += absent
     return sums, votes, grower.gains
 
 
 @njit(cache=True, nogil=True)
-def _advance(state: np.uint64) -> np.uint64:
-    """Knuth's 64-bit linear congruential generator. Only its high bits are used."""
-    return state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-
-
-@njit(cache=True, nogil=True)
-def _below(state: np.uint64, limit: int) -> np.uint32:
-    return np.uint32((state >> np.uint64(32)) * np.uint64(limit) >> np.uint64(32))
-
-
-@njit(cache=True, nogil=True)
 def _bootstrap(
-    origin: Positions, urn: Positions, one_copy: Tallies, count: int, state: NDArray[np.uint64]
-) -> tuple[Tallies, Positions, Positions, Floats]:
-    """Merged rows' tallies, those in the bag, those to score, and each one's copies out of bag."""
-    draws, current = np.zeros(len(origin), np.int32), state[0]
-    for _ in range(len(origin)):
-        current = _advance(current)
-        draws[urn[_below(current, len(urn))]] += 1
-    state[0] = current
-
-    tallies, absent = np.zeros(count, np.int64), np.zeros(count)
-    absent[len(one_copy) :] = 1
-    for row in range(len(origin)):
-        tallies[origin[row]] += draws[row] * one_copy[origin[row]]
-        absent[origin[row]] += draws[row] == 0
-    bag, queries = np.empty(count, np.uint32), np.empty(count, np.uint32)
-    bagged = asked = 0
-    for row in range(count):
-        bag[bagged] = queries[asked] = row
-        bagged += tallies[row] > 0
-        asked += absent[row] > 0
-    return tallies, bag[:bagged], queries[:asked], absent
-
-
-@njit(cache=True, nogil=True, error_model="numpy")
-def _grow_tree(
-    rows: NDArray[np.uint16],
-    columns: NDArray[np.uint16],
-    features: NDArray[np.int64],
+    origin: Positions,
+    urn: Positions,
+    one_copy: Tallies,
     tallies: Tallies,
-    bag: Positions,
-    queries: Positions,
-    histograms: Tallies,
-    nodes: NDArray[np.int64],
-    gains: Floats,
-    state: NDArray[np.uint64],
-) -> tuple[Floats, int]:
-    """The favorable share in each query's leaf, and the number of nodes.
-
-    `nodes` gets each one's split and left child, or `LEAF` and its tally. `histograms` is all zeros
-    before and after.
-    """
-    leaves = np.zeros(len(rows))
-    pool = np.arange(len(features))
-    to_draw = max(1, int(np.sqrt(len(features))))
-    current = state[0]
-
-    # A node is a stretch of the bag, a stretch of the queries, its tally and its number.
-    node = (0, len(bag), 0, len(queries), tallies.sum(), 0)
-    waiting = [node] * MAX_WAITING
-    level, size = 0, 1
-    for row in bag:
-        for column in range(rows.shape[1]):
-            histograms[0, rows[row, column]] += tallies[row]
-
-    while level >= 0:
-        start, end, queries_start, queries_end, tally, number = node
-        gain, feature, last, left_tally = -1.0, -1, 0, 0
-        drawn = len(pool) if _is_pure(tally) else 0
-        # As in scikit-learn, constant features count as drawn, until one that varies is found.
-        while drawn < len(pool) and (drawn < to_draw or feature < 0):
-            current = _advance(current)
-            pick = np.uint32(drawn + _below(current, len(pool) - drawn))
-            candidate = np.uint32(pool[pick])
-            pool[pick] = pool[drawn]
-            pool[drawn] = candidate
-            drawn += 1
-
-            first, span = features[candidate, 1], features[candidate, 2]
-            left, previous = 0, first
-            for index in range(first, first + span):
-                here = histograms[level, np.uint32(index)]
-                if here == 0:
-                    continue
-                # An indicator's one bin goes left. A number is cut midway between occupied bins.
-                below = here if span == 1 else left
-                if 0 < below < tally:
-                    found = _gini_gain(below, tally)
-                    if found > gain:
-                        gain, feature, left_tally = found, int(np.int64(candidate)), below
-                        last = (previous + index) // 2
-                left += here
-                previous = index
-                if left == tally:
-                    break
-
-        if feature < 0:
-            for place in range(start, end):
-                row = bag[np.uint32(place)]
-                for column in range(rows.shape[1]):
-                    histograms[level, rows[row, column]] = 0
-            nodes[number, 0], nodes[number, 1] = LEAF, tally
-            share = (tally & FAVORABLE) / (tally >> SHIFT)
-            for place in range(queries_start, queries_end):
-                leaves[queries[np.uint32(place)]] = share
-            level -= 1
-            node = waiting[level]
-            continue
-
-        split, first = features[feature, 0], features[feature, 1]
-        gains[split] += gain
-        middle = _partition(bag, start, end, columns, split, first, last)
-        queries_middle = _partition(
-            queries, queries_start, queries_end, columns, split, first, last
-        )
-        node = (start, middle, queries_start, queries_middle, left_tally, size)
-        larger = (middle, end, queries_middle, queries_end, tally - left_tally, size + 1)
-        nodes[number, 0], nodes[number, 1] = last, size
-        size += 2
-        if middle - start > end - middle:
-            node, larger = larger, node
-        for place in range(node[0], node[1]):
-            row = bag[np.uint32(place)]
-            moved = tallies[row]
-            for column in range(rows.shape[1]):
-                histograms[level, rows[row, column]] -= moved
-                histograms[level + 1, rows[row, column]] += moved
-        waiting[level] = larger
-        level += 1
-    state[0] = current
-    return leaves, size
-
-
-@njit(cache=True, nogil=True)
-def _is_pure(tally: int) -> bool:
-    return tally & FAVORABLE == 0 or tally & FAVORABLE == tally >> SHIFT
-
-
-@njit(cache=True, nogil=True, error_model="numpy")
-def _gini_gain(left: int, tally: int) -> float:
-    count, left_count = float(tally >> SHIFT), float(left >> SHIFT)
-    excess = (left & FAVORABLE) * count - (tally & FAVORABLE) * left_count
-    return excess * excess / (left_count * (count - left_count) * count)
-
-
-@njit(cache=True, nogil=True)
-def _partition(
+    absent: Floats,
     order: Positions,
-    start: int,
-    end: int,
-    columns: NDArray[np.uint16],
-    column: int,
-    first: int,
-    last: int,
-) -> int:
-    """Move the rows with a bin in first..last to the front of the stretch, without branching."""
-    middle, span = np.uint64(start), np.uint64(last - first)
-    for place in range(np.uint64(start), np.uint64(end)):
-        row = order[place]
-        order[place] = order[middle]
-        order[middle] = row
-        middle += np.uint64(np.uint64(columns[np.uint64(column), row] - first) <= span)
-    return int(np.int64(middle))
+    state: NDArray[np.uint64],
+) -> tuple[int, int]:
+    """Set the merged rows' `tallies` and their copies out of bag, which are `absent`.
+
+    `order` gets the rows in the bag and then those to score. Returns how many each are.
+    """
+    draws, current = np.zeros(len(origin), np.uint8), state[0]
+    tallies[:] = absent[: len(tallies)] = 0
+    for _ in range(len(origin)):
+        current = advance(current)
+        row = urn[below(current, len(urn))]
+        draws[row] = 1
+        tallies[origin[row]] += 1
+    state[0] = current
+    for row in range(len(origin)):
+        absent[origin[row]] += 1 - draws[row]
+    tallies *= one_copy
+
+    place = np.uint64(0)
+    for row in range(len(tallies)):
+        order[place] = row
+        place += np.uint64(tallies[row] > 0)
+    bagged = np.int64(place)
+    for row in range(len(absent)):
+        order[place] = row
+        place += np.uint64(absent[row] > 0)
+    return int(bagged), int(np.int64(place) - bagged)

@@ -16,6 +16,7 @@ from evenhand.methods.learners.tuning import GridScores
 RIDGE = 1e-3
 MAX_STEPS = 200
 MAX_ROWS = 100_000
+ROWS_AT_ONCE = 1 << 16
 
 
 def fit_logistic(
@@ -36,23 +37,28 @@ def fit_logistic(
     under collinear columns and separation. The last step is the one that promises to lower the
     loss by less than `tolerance` of it.
     """
-    target = np.asarray(outcome, np.float64)
     weights = design.row_weights(weights)
     penalty = np.full(design.width, ridge)
     penalty[0] = 0
 
     def evaluate(coefficients: Floats) -> tuple[float, Floats]:
-        logits = design.times(coefficients)
-        tail = np.exp(-np.abs(logits))
-        losses = np.log1p(tail) + np.maximum(logits, 0) - target * logits
-        loss = weights @ losses + penalty @ coefficients**2 / 2
-        return float(loss), np.where(logits > 0, 1, tail) / (1 + tail)
+        loss, fitted = penalty @ coefficients**2 / 2, np.empty(len(design))
+        for rows, block in design.blocks(ROWS_AT_ONCE):
+            logits = block.times(coefficients)
+            tail = np.exp(-np.abs(logits))
+            loss += weights[rows] @ (
+                np.log1p(tail) + np.maximum(logits, 0) - outcome[rows] * logits
+            )
+            fitted[rows] = np.where(logits > 0, 1, tail) / (1 + tail)
+        return float(loss), fitted
 
     coefficients = np.zeros(design.width) if start is None else start
     loss, fitted = evaluate(coefficients)
     for _ in range(MAX_STEPS):
-        gradient = design.transposed_times(weights * (fitted - target)) + penalty * coefficients
-        hessian = design.gram(weights * fitted * (1 - fitted))
+        gradient, hessian = penalty * coefficients, np.zeros((design.width, design.width))
+        for rows, block in design.blocks(ROWS_AT_ONCE):
+            gradient += block.transposed_times(weights[rows] * (fitted[rows] - outcome[rows]))
+            hessian += block.gram(weights[rows] * fitted[rows] * (1 - fitted[rows]))
         step = newton_step(hessian, penalty, gradient, diagonal_block=design.widest)
         promised = -(gradient @ step)
         if promised <= 2 * tolerance * (1 + loss):
@@ -82,12 +88,19 @@ def fit_log_odds(
 
 def grid_logistic(data: CrossValidation, *, ridge: float) -> GridScores:
     """The probabilities of `fit_logistic`. Each fold starts from the fit on all rows."""
-    whole = fit_logistic(data.design, data.outcome, data.weights[0], ridge=ridge).coefficients
+    first = fit_logistic(data.design, data.outcome, data.weights(), ridge=ridge)
 
-    def fit(_: int, weights: Floats) -> Floats:
+    def fit(_: int, weights: Floats, whole: bool) -> Floats:
+        if whole:
+            return first.predict(data.queries)
         model = fit_logistic(
-            data.design, data.outcome, weights, ridge=ridge, start=whole, tolerance=1e-6
+            data.design,
+            data.outcome,
+            weights,
+            ridge=ridge,
+            start=first.coefficients,
+            tolerance=1e-6,
         )
-        return np.concatenate([model.predict(data.design), model.predict(data.queries)])
+        return model.predict(data.design)
 
     return data.score_grid([{}], fit)

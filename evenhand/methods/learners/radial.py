@@ -1,11 +1,13 @@
 """The radial kernel exp(-gamma |x - z|^2): whole, or as features from a few landmarks."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 from scipy.linalg import solve_triangular
+from scipy.linalg.blas import strmm
 
 from evenhand.methods.arrays import Floats
 from evenhand.methods.learners.design import Design
@@ -15,16 +17,18 @@ from evenhand.methods.splits import random_split
 CANDIDATES_PER_LANDMARK = 16
 # A row this close to the landmarks' span adds nothing but rounding error in single precision.
 EXPLAINED = 1e-4
-CHUNK_ROWS = 4096
+CHUNK_ROWS = 512
+# Smaller values are 0 for all purposes, and in single precision would be slow to multiply.
+LEAST_EXPONENT = -50.0
 
 
-def radial_kernel(rows: Design, others: Design, gamma: float) -> Floats:
+def radial_kernel(
+    rows: Design, others: Design, gamma: float, dtype: type[np.floating[Any]] = np.float64
+) -> Any:
     """K (len(rows), len(others)), with K[i, j] = exp(-gamma |x_i - z_j|^2)."""
-    kernel: Floats = np.asarray(rows.numbers @ others.numbers.T, np.float64)
-    _add_shared_levels(rows.slots, np.ascontiguousarray(others.slots.T), kernel)
-    kernel *= 2 * gamma
-    kernel -= gamma * _squared_norms(rows)[:, None]
-    kernel -= gamma * _squared_norms(others)
+    kernel = np.empty((len(rows), len(others)), dtype)
+    columns = np.ascontiguousarray(others.numbers.T), np.ascontiguousarray(others.slots.T)
+    _set_exponents(rows.numbers, rows.slots, *columns, gamma, kernel)
     return np.exp(kernel, out=kernel)
 
 
@@ -32,10 +36,15 @@ def kernel_features(
     rows: Design, others: Design, gamma: float, mixing: NDArray[np.float32] | None = None
 ) -> Design:
     """The design of K, or of K times `mixing` in single precision. K is made a block at a time."""
-    features = np.ones((len(rows), 1 + len(others)), np.float64 if mixing is None else np.float32)
+    dtype = np.float64 if mixing is None else np.float32
+    features = np.empty((len(rows), 1 + len(others)), dtype)
+    features[:, 0] = 1
     for span, block in rows.blocks(CHUNK_ROWS):
-        kernel = radial_kernel(block, others, gamma)
-        features[span, 1:] = kernel if mixing is None else kernel.astype(np.float32) @ mixing
+        kernel = radial_kernel(block, others, gamma, dtype)
+        # The mixing is upper triangular, which spares half of the products.
+        features[span, 1:] = (
+            kernel if mixing is None else strmm(1, mixing.T, kernel.T, lower=1, overwrite_b=1).T
+        )
     return Design(features, np.empty((len(rows), 0), np.int32), features.shape[1])
 
 
@@ -82,16 +91,35 @@ def fit_nystroem(
     return Nystroem(candidates.take(np.array(pivots)), whitening, gamma)
 
 
-def _squared_norms(rows: Design) -> Floats:
-    indicators = np.count_nonzero(rows.slots != UNSEEN, axis=1)
-    return np.asarray(np.einsum("ij,ij->i", rows.numbers, rows.numbers) + indicators)
+@njit(cache=True, nogil=True, fastmath={"contract"})
+def _set_exponents(
+    numbers: Floats,
+    slots: NDArray[np.int32],
+    other_numbers: Floats,
+    other_slots: NDArray[np.int32],
+    gamma: float,
+    exponents: NDArray[np.floating[Any]],
+) -> None:
+    """-gamma |x - z|², with the others' columns as rows.
 
-
-@njit(cache=True, nogil=True)
-def _add_shared_levels(slots: NDArray[np.int32], others: NDArray[np.int32], sums: Floats) -> None:
-    for row in range(len(slots)):
-        for category in range(len(others)):
-            slot = slots[row, category]
-            if slot >= 0:
-                for other in range(others.shape[1]):
-                    sums[row, other] += others[category, other] == slot
+    Two levels that differ add 2 to the square, and an unseen one beside a known one adds 1.
+    """
+    squares, shared = np.empty(exponents.shape[1]), np.empty(exponents.shape[1], np.int32)
+    seen = (other_slots != UNSEEN).sum(axis=0).astype(np.int32)
+    for row in range(len(numbers)):
+        squares[:] = 0
+        for column in range(1, numbers.shape[1]):
+            value = numbers[row, column]
+            for other in range(len(squares)):
+                squares[other] += (value - other_numbers[column, other]) ** 2
+        shared[:] = 0
+        own = 0
+        for column in range(slots.shape[1]):
+            slot = slots[row, column]
+            if slot != UNSEEN:
+                own += 1
+                for other in range(len(shared)):
+                    shared[other] += other_slots[column, other] == slot
+        for other in range(len(squares)):
+            levels = np.int32(own + seen[other] - 2 * shared[other])
+            exponents[row, other] = max(-gamma * (squares[other] + levels), LEAST_EXPONENT)

@@ -1,6 +1,7 @@
 """Support vector machines with a linear or a radial kernel."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from itertools import product
 from typing import Literal
 
@@ -10,7 +11,7 @@ from sklearn.svm import SVC
 from evenhand.methods.arrays import Flags, Floats
 from evenhand.methods.learners.cross_validation import CrossValidation
 from evenhand.methods.learners.design import Design
-from evenhand.methods.learners.hinge import fit_hinge, narrow_hinge
+from evenhand.methods.learners.hinge import Hinge
 from evenhand.methods.learners.models import KernelModel, LinearModel
 from evenhand.methods.learners.radial import fit_nystroem, kernel_features, radial_kernel
 from evenhand.methods.learners.tuning import GridScores, Setting
@@ -20,8 +21,9 @@ ROUNDED_WIDTH = 0.25
 EXACT_WIDTHS = (ROUNDED_WIDTH, 0.05, 0.01, 0.002)
 
 Kernel = Literal["linear", "radial"]
-Solver = Callable[[Floats], Floats]
-"""From the rows' costs to the intercept and then the coefficients of a machine's features."""
+Solver = Callable[[Floats, bool], tuple[Floats, Floats]]
+"""From the rows' costs, and whether they are of the whole and not of a fold, to the intercept and
+then the coefficients of a machine's features, and to the rows' decision values."""
 
 
 def fit_svm(
@@ -45,15 +47,16 @@ def fit_svm(
     """
     weights = design.row_weights(weights)
     if kernel == "linear":
-        return LinearModel.of(_primal(design, outcome, exact=True)(cost * weights), "identity")
+        found, _ = _primal(design, outcome, exact=True)(cost * weights, True)
+        return LinearModel.of(found, "identity")
     gamma = gamma or _default_gamma(design)
     if len(design) <= exact_rows:
-        found = _dual(radial_kernel(design, design, gamma), outcome)(cost * weights)
+        found, _ = _dual(radial_kernel(design, design, gamma), outcome)(cost * weights, True)
         support = np.flatnonzero(found[1:])
         rows, duals = design.take(support), found[1:][support]
     else:
         features = fit_nystroem(design, weights, gamma=gamma, landmarks=landmarks, rng=rng)
-        found = _primal(features.apply(design), outcome, exact=False)(cost * weights)
+        found, _ = _primal(features.apply(design), outcome, exact=False)(cost * weights, True)
         rows, duals = features.landmarks, features.whitening @ found[1:]
     return KernelModel(
         width=design.width,
@@ -82,30 +85,29 @@ def grid_svm(
     """
     exact, grid = len(data.design) <= exact_rows, list(product(costs, class_weights))
 
-    def sweep(shared: Setting, solve: Solver, rows: Design, queries: Design) -> GridScores:
-        def fit(point: int, weights: Floats) -> Floats:
+    def sweep(shared: Setting, solve: Solver, queries: Design) -> GridScores:
+        def fit(point: int, weights: Floats, whole: bool) -> Floats:
             cost, class_weight = grid[point]
-            found = solve(cost * weights * np.where(data.outcome, 1, class_weight))
-            return np.concatenate([rows.times(found), queries.times(found)])
+            found, fitted = solve(cost * weights * np.where(data.outcome, 1, class_weight), whole)
+            return queries.times(found) if whole else fitted
 
         return data.score_grid([{**shared, "cost": c, "class_weight": w} for c, w in grid], fit)
 
-    def radial(gamma: float) -> tuple[Solver, Design, Design]:
+    def radial(gamma: float) -> tuple[Solver, Design]:
         if exact:
-            rows = kernel_features(data.design, data.design, gamma)
             queries = kernel_features(data.queries, data.design, gamma)
-            return _dual(np.asarray(rows.numbers[:, 1:], np.float64), data.outcome), rows, queries
+            return _dual(radial_kernel(data.design, data.design, gamma), data.outcome), queries
         features = fit_nystroem(
-            data.design, data.weights[0], gamma=gamma, landmarks=landmarks, rng=rng
+            data.design, data.weights(), gamma=gamma, landmarks=landmarks, rng=rng
         )
         rows = features.apply(data.design)
-        return _primal(rows, data.outcome, exact=False), rows, features.apply(data.queries)
+        return _primal(rows, data.outcome, exact=False), features.apply(data.queries)
 
     parts = []
     for kernel in kernels:
         if kernel == "linear":
             solve = _primal(data.design, data.outcome, exact=True)
-            parts.append(sweep({"kernel": kernel}, solve, data.design, data.queries))
+            parts.append(sweep({"kernel": kernel}, solve, data.queries))
             continue
         for gamma in gammas or [_default_gamma(data.design)]:
             parts.append(sweep({"kernel": kernel, "gamma": gamma}, *radial(gamma)))
@@ -127,16 +129,16 @@ def _default_gamma(design: Design) -> float:
 
 
 def _primal(rows: Design, outcome: Flags, *, exact: bool) -> Solver:
-    """A linear machine on these columns. Each fit starts from the one before."""
-    signs = np.where(outcome, 1.0, -1.0)
-    rounded = np.zeros(rows.width)
+    """A linear machine on these columns. Each fit starts from the last one on the whole."""
+    last = Hinge(rows, np.where(outcome, 1.0, -1.0))
 
-    def solve(costs: Floats) -> Floats:
-        nonlocal rounded
-        rounded = fit_hinge(rows, signs, costs, width=ROUNDED_WIDTH, start=rounded, tolerance=1e-6)
+    def solve(costs: Floats, whole: bool) -> tuple[Floats, Floats]:
+        machine = last if whole else copy(last)
+        machine.fit(costs, width=ROUNDED_WIDTH, tolerance=1e-6 * costs.sum())
+        found, slack = machine.coefficients, machine.slack
         if exact:
-            return narrow_hinge(rows, signs, costs, widths=EXACT_WIDTHS, start=rounded)
-        return rounded
+            found, slack = machine.narrowed(costs, EXACT_WIDTHS)
+        return found, machine.signs * (1 - slack)
 
     return solve
 
@@ -144,13 +146,13 @@ def _primal(rows: Design, outcome: Flags, *, exact: bool) -> Solver:
 def _dual(kernel: Floats, outcome: Flags) -> Solver:
     """libsvm, whose features are the columns of the kernel matrix."""
 
-    def solve(costs: Floats) -> Floats:
+    def solve(costs: Floats, _: bool) -> tuple[Floats, Floats]:
         kept = np.flatnonzero(costs)
         fitted = SVC(kernel="precomputed").fit(
             kernel[kept].take(kept, axis=1), outcome[kept], costs[kept]
         )
         found = np.zeros(1 + len(costs))
         found[0], found[1 + kept[fitted.support_]] = fitted.intercept_[0], fitted.dual_coef_[0]
-        return found
+        return found, found[0] + kernel @ found[1:]
 
     return solve

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from evenhand.methods.arrays import Floats
+from evenhand.methods.arrays import Codes, Floats
 from evenhand.methods.metrics.counts import FN, FP, group_metrics, tally
 
 Setting = dict[str, float | str]
@@ -58,6 +58,8 @@ class Tuned:
 
 def averaged(copies: Sequence[GridScores]) -> GridScores:
     """The mean scores of models that were fitted on several imputations of the same rows."""
+    if len(copies) == 1:
+        return copies[0]
     return GridScores(
         copies[0].settings,
         np.mean([scores.held_out for scores in copies], axis=0),
@@ -69,7 +71,7 @@ def averaged(copies: Sequence[GridScores]) -> GridScores:
 def tune(
     scores: GridScores,
     outcome: NDArray[np.bool_],
-    folds: NDArray[np.intp],
+    folds: Codes,
     *,
     thresholds: Sequence[float],
     objective: Objective,

@@ -21,7 +21,7 @@ from evenhand.methods.splits import random_split
 
 MAX_MODELS = 64
 _AMPLE_ROWS_PER_TERM = 10
-_CELLS_AT_ONCE = 4_000_000
+_CELLS_AT_ONCE, _ROWS_AT_ONCE = 4_000_000, 250_000
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,18 @@ class Regression:
         """A copy with `targets` (or all) filled. A category is the likeliest, or `rng` draws it."""
         filled = values.copy()
         wanted = np.arange(len(self.levels)) if targets is None else np.asarray(targets)
+        for start in range(0, len(values), _ROWS_AT_ONCE):
+            rows = np.s_[start : start + _ROWS_AT_ONCE]
+            self._fill(values[rows], filled[rows], wanted, rng)
+        return filled
+
+    def _fill(
+        self,
+        values: Floats,
+        filled: Floats,
+        wanted: NDArray[np.intp],
+        rng: np.random.Generator | None,
+    ) -> None:
         holes = np.isnan(values)
         wanting = np.flatnonzero(holes[:, wanted].any(axis=1))
         patterns = find_patterns(holes[wanting])
@@ -69,7 +81,6 @@ class Regression:
                 unfilled = np.flatnonzero(np.isnan(filled[rows, column]))
                 if unfilled.size and column in self.indicators.columns:
                     filled[rows[unfilled], column] = self._from_terms(terms, unfilled, column, rng)
-        return filled
 
     def _from_terms(
         self,
