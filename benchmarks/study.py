@@ -93,7 +93,7 @@ def _adult(plain: float) -> Iterator[Figure]:
             wall = seconds(lambda: running.api.run(spec), repeats=1, warmups=0)
         cpu = sum(sum(child.cpu_times()[:2]) for child in children) - before
     yield Figure("One Adult repetition through HTTP, on two slots", wall, "s", at_most=110)
-    yield Figure("Its CPU time", cpu, "s", at_most=200, note="The thesis: 28,782 s")
+    yield Figure("Its CPU time", cpu, "s", at_most=35, note="The goal: 25 s. The thesis: 28,782 s")
     yield Figure("Its peak memory a slot", peak.gigabytes, "GB", at_most=1.5)
     note = f"scikit-learn: {plain:,.0f} CPU s, from the time of each kind of fit and their number"
     yield Figure("Its speed-up over the plain pipeline", plain / cpu, "x", at_least=40, note=note)

@@ -66,8 +66,8 @@ class Repetition:
         return self._split[1]
 
     @property
-    def folds(self) -> NDArray[np.intp]:
-        return np.arange(len(self.train)) % self.task.spec.folds
+    def folds(self) -> NDArray[np.int8]:
+        return np.resize(np.arange(self.task.spec.folds, dtype=np.int8), len(self.train))
 
     @cached_property
     def patterns(self) -> list[Pattern]:

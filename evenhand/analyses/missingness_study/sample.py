@@ -1,6 +1,7 @@
 """The rows of a table that a study works on, as arrays: complete, unless holes are `observed`."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,13 +12,16 @@ from evenhand.analyses.missingness_study.spec import MissingnessStudySpec, requi
 from evenhand.analyses.rows import UsableRows, usable_rows
 from evenhand.errors import InvalidInput, listing
 from evenhand.methods.arrays import Floats
+from evenhand.plans.features import Feature
 from evenhand.tables import Groups, describe_group
+
+# From here on, reading the values again costs little beside the memory that they would hold.
+MANY_ROWS = 500_000
 
 
 @dataclass(frozen=True)
 class Sample:
-    values: Floats
-    """(n, d + a): the features, then the sensitive attributes. Categories are codes, holes NaN."""
+    columns: list[Feature]
     categories: list[list[str] | None]
     """(d + a,): the names of each column's codes, or None for numbers."""
     categorical: NDArray[np.bool_]
@@ -27,6 +31,21 @@ class Sample:
     others: NDArray[np.bool_]
     """(n,): the rows outside the reference group."""
     usable: UsableRows
+
+    @cached_property
+    def values(self) -> Floats:
+        """(n, d + a): the features, then the sensitive attributes. Categories are codes."""
+        table, values = self.usable.table, np.empty((len(self.outcome), len(self.categories)))
+        for place, feature in enumerate(self.columns):
+            values[:, place] = feature.read(table)
+        for place, attribute in enumerate(self.groups.attributes, len(self.columns)):
+            values[:, place] = attribute.levels(table)[0]
+        return values
+
+    def make_room(self) -> None:
+        """Let go of a large table's `values`, until they are next asked for."""
+        if len(self.outcome) > MANY_ROWS:
+            self.__dict__.pop("values", None)
 
     @property
     def levels(self) -> list[int]:
@@ -73,7 +92,7 @@ def read_sample(task: Task[MissingnessStudySpec]) -> Sample:
     require_narrow({feature.column: feature.levels or 1 for feature in features})
     attributes = [attribute.levels(table) for attribute in groups.attributes]
     return Sample(
-        np.column_stack([*(f.read(table) for f in features), *(codes for codes, _ in attributes)]),
+        features,
         [*(feature.categories for feature in features), *(names for _, names in attributes)],
         np.array([feature.levels > 0 for feature in features]),
         outcome,

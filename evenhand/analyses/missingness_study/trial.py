@@ -82,6 +82,7 @@ def _treat(repetition: Repetition, treatment: Treatment | None, holes: Flags) ->
         return [Completed(np.arange(len(repetition.train)), sample.values[repetition.train], None)]
     train, test = sample.values[repetition.train], sample.values[repetition.test]
     train[holes[repetition.train]] = test[holes[repetition.test]] = np.nan
+    sample.make_room()
     rng = repetition.random(Stream.TREATMENT)
     copies = treat(
         treatment, train, test, sample.levels, rng=rng, k=spec.k, imputations=spec.imputations
@@ -120,12 +121,15 @@ def _errors(
     if copies[0].test is None or repetition.task.spec.observed:
         return None, None
     sample, groups = repetition.sample, repetition.sample.groups
-    filled, errors = np.empty_like(sample.values), []
+    columns = np.flatnonzero(holes.any(axis=0))
+    truth, levels = sample.values[:, columns], [sample.levels[column] for column in columns]
+    filled, errors = np.empty_like(truth), []
     for copy in copies:
-        filled[repetition.train], filled[repetition.test] = copy.train, copy.test
+        for rows, values in ((repetition.train, copy.train), (repetition.test, copy.test)):
+            filled[rows] = np.asarray(values)[:, columns]
         errors.append(
             imputation_error(
-                sample.values, filled, holes, sample.levels, groups.codes, len(groups.labels)
+                truth, filled, holes[:, columns], levels, groups.codes, len(groups.labels)
             )
         )
     by_group, fills = np.mean(errors, axis=0), np.bincount(groups.codes, holes.sum(axis=1))
@@ -171,12 +175,14 @@ def _training(
 ) -> Training:
     """The queries are the complete test rows, then the imputed ones if there are any."""
     sample, complete = repetition.sample, test_sets["complete"]
+    whole = sample.values[complete]
+    sample.make_room()
     rows, queried = repetition.train[copies[0].rows], np.concatenate(list(test_sets.values()))
-    query_holes = holes[queried]
+    query_holes, folds = holes[queried], repetition.folds[copies[0].rows]
     query_holes[: len(complete)] = False
 
     def features(copy: Completed) -> tuple[Floats, Floats]:
-        queries = [sample.values[complete], *([] if copy.test is None else [copy.test])]
+        queries = [whole, *([] if copy.test is None else [copy.test])]
         return (
             copy.with_flags(sample.features(copy.train), holes[rows]),
             copy.with_flags(np.concatenate([*map(sample.features, queries)]), query_holes),
@@ -187,7 +193,7 @@ def _training(
         levels=sample.levels[: len(sample.categorical)] + [2] * len(copies[0].flagged),
         outcome=sample.outcome[rows],
         # Deletion can empty a fold.
-        folds=np.unique(repetition.folds[copies[0].rows], return_inverse=True)[1],
+        folds=(np.cumsum(np.bincount(folds) > 0, dtype=np.int8) - 1)[folds],
         groups=sample.groups.codes[rows],
         query_groups=sample.groups.codes[queried],
         group_count=len(sample.groups.labels),
