@@ -125,9 +125,11 @@ def _cost_of_fairness(spec: MissingnessStudySpec, result: MissingnessStudyResult
         return
     if spec.observed:
         yield "Nobody knows what the holes hide, so what fairness adds to their error is not known."
-    elif costs := [each for each in result.fairness_costs if each.added.value]:
+    elif costs := [each for each in result.fairness_costs if (each.added.value or 0) > 0]:
         worst = max(costs, key=lambda each: each.added.value or 0)
         after = worst.msie.value or 0
         before = after - (worst.added.value or 0)
         change = moved(decimal(before).text, decimal(after).text, rose=after > before)
-        yield (f"Fair fills cost most with {treatment_name(worst)}: the imputation error {change}.")
+        yield f"Fair fills cost most with {treatment_name(worst)}: the imputation error {change}."
+    elif result.fairness_costs:
+        yield "No step of fairness raises the imputation error."
