@@ -57,9 +57,21 @@ def test_best_drops_only_what_is_clearly_beaten_in_both(outputs):
         (np.full((4, 2), [0.53, 0.47]), "too_costly"),
         (rates_with(B=-0.18) - SKILL / 2, "too_costly"),
         (rates_with(B=-0.3) + SKILL, "too_costly"),
+        (0.6 * UNFAIR, "too_costly"),
+        (0.4 + 0.6 * UNFAIR, "too_costly"),
         (rates_with(B=-0.195), "no_clear_gain"),
     ],
-    ids=["nobody", "everyone", "a coin", "nearly a coin", "dear", "wider", "trifling"],
+    ids=[
+        "nobody",
+        "everyone",
+        "a coin",
+        "nearly a coin",
+        "dear",
+        "wider",
+        "fewer",
+        "more",
+        "trifling",
+    ],
 )
 def test_what_only_looks_better_is_not_recommended(outputs, rates, obstacle):
     reading, made = scripted(outputs, regression_gives(lambda: rates), noise=0.0005, **FILLS)

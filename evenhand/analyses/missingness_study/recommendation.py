@@ -23,6 +23,7 @@ from evenhand.analyses.missingness_study.result import (
     Treatment,
 )
 from evenhand.methods.arrays import Flags, Floats
+from evenhand.methods.metrics.counts import divide
 
 # Smaller changes are no reason to choose, however sure: a point of a gap, and this share of the
 # objective.
@@ -67,6 +68,9 @@ def recommend(figures: Figures) -> Recommendation | Obstacle:
     accuracy, skill = (figures.overall[m][:, places].mean(axis=(0, 2)) for m in ("accuracy", "mcc"))
     affordable = accuracy[plain] - accuracy <= narrowed.mean(axis=(0, 2))
     affordable &= skill >= LEAST_SKILL_KEPT * skill[plain]
+    selected = figures.overall["selection_rate"][:, places]
+    blunted = gap[:, plain] * _left_by_levelling(selected[:, plain], selected)
+    affordable &= _by_at_least((blunted - gap).mean(axis=2), LEAST_GAP, spec.confidence, widen)
     # Nobody knows which kind of holes they have, so harm under any one of them rules an option out.
     widens = _by_at_least(-narrowed, LEAST_GAP, spec.confidence).any(axis=1)
     lowers = _by_at_least(-raised, least_merit[:, None], spec.confidence).any(axis=1)
@@ -125,11 +129,18 @@ def _useful(figures: Figures, widen: float) -> dict[Option, list[int]]:
     }
 
 
+def _left_by_levelling(before: Floats, after: Floats) -> Floats:
+    """The share of any gap that is left when decisions are overturned at random, all one way,
+    until the selection rate has made this move. Narrowing a gap so far is no achievement."""
+    return np.asarray(np.fmin(divide(after, before), divide(1 - after, 1 - before)))
+
+
 def _by_at_least(
     changes: Floats, least: Floats | float, confidence: float, widen: float = 1
 ) -> Flags:
     """Whether each mean change is clearly positive, and large enough to matter."""
-    return clearly_positive(changes, confidence, widen=widen) & (changes.mean(axis=0) >= least)
+    large: Flags = changes.mean(axis=0) >= least
+    return large & clearly_positive(changes, confidence, widen=widen)
 
 
 def _effort(option: Option) -> tuple[float, bool, bool, int]:
