@@ -20,13 +20,16 @@ def people():
 
 
 def scripted(outputs, rates, *, repetitions=20, noise=0.004, seed=0, **options):
-    """A study whose runs have the (groups, 2) true and false positive rates `rates(scenario)`."""
+    """A study whose runs have the (groups, 2) true and false positive rates `rates(scenario)`.
+
+    `rates` may be a dict, with such a function for each model.
+    """
     sensitive = [{"column": "group", "reference": "A"}]
     task = task_of(outputs, people(), sensitive=sensitive, repetitions=repetitions, **options)
     rng, trials = np.random.default_rng(seed), []
 
-    def run(scenario):
-        if (aims := rates(scenario)) is None:
+    def run(scenario, model):
+        if (aims := (rates[model] if isinstance(rates, dict) else rates)(scenario)) is None:
             return Run(reason="No training row is complete.")
         hit, false = np.rint(5_000 * (aims + rng.normal(0, noise, (4, 2))).clip(0, 1)).T
         counts = np.column_stack([5_000 - false, false, 5_000 - hit, hit]).astype(int).tolist()
@@ -34,7 +37,7 @@ def scripted(outputs, rates, *, repetitions=20, noise=0.004, seed=0, **options):
 
     for repetition in range(repetitions):
         for place, scenario in enumerate(scenarios(task.spec)):
-            runs = [run(scenario) for _ in task.spec.models]
+            runs = [run(scenario, model) for model in task.spec.models]
             trials.append(Trial(repetition=repetition, scenario=place, runs=runs))
     result = KIND.combine(task, [Part(trials=trials)])
     return Reading(task.spec, result), report(task.spec, result)

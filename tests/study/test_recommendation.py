@@ -106,6 +106,15 @@ def test_of_treatments_that_do_as_well_the_plainest_is_recommended(outputs):
     assert advice.as_good == ["knn"]
 
 
+def test_mending_a_model_that_another_outdoes_unaided_is_not_recommended(outputs):
+    rates = {
+        "forest": regression_gives(lambda: UNFAIR + SKILL / 2),
+        "svm": lambda _: UNFAIR + SKILL,
+    }
+    assert scripted(outputs, rates, models=["forest"], **FILLS)[0].result.recommendation
+    assert not scripted(outputs, rates, models=[*rates], **FILLS)[0].result.recommendation
+
+
 def test_the_objective_and_not_accuracy_judges(outputs):
     lenient = UNFAIR + np.array([0.2, 0.1])
     gives = regression_gives(lambda: lenient)

@@ -52,56 +52,103 @@ def recommend(figures: Figures) -> Recommendation | Obstacle:
     conditions = _useful(figures, widen)
     if not conditions:
         return "no_useful_model"
-    options = sorted(conditions)
-    places = np.array([conditions[option] for option in options])
-    plain = np.array([[o.model for o in options].index(option.model) for option in options])
-    if not (tried := int((plain != np.arange(len(options))).sum())):
+    contest = _Contest(figures, conditions, widen)
+    if not contest.tried:
         return "nothing_to_compare"
-
-    # Each is (repetitions, options, kinds of holes).
-    gap, merit = figures.gap[:, places], figures.merit[:, places]
-    narrowed, raised = gap[:, plain] - gap, merit - merit[:, plain]
-    least_merit = LEAST_MERIT * np.abs(merit.mean(axis=(0, 2))[plain])
-    strict = 1 - (1 - spec.confidence) / (2 * tried)
-    fairer = _by_at_least(narrowed.mean(axis=2), LEAST_GAP, strict, widen)
-    better = _by_at_least(raised.mean(axis=2), least_merit, strict, widen)
-    accuracy, skill = (figures.overall[m][:, places].mean(axis=(0, 2)) for m in ("accuracy", "mcc"))
-    affordable = accuracy[plain] - accuracy <= narrowed.mean(axis=(0, 2))
-    affordable &= skill >= LEAST_SKILL_KEPT * skill[plain]
-    selected = figures.overall["selection_rate"][:, places]
-    blunted = gap[:, plain] * _left_by_levelling(selected[:, plain], selected)
-    affordable &= _by_at_least((blunted - gap).mean(axis=2), LEAST_GAP, spec.confidence, widen)
-    # Nobody knows which kind of holes they have, so harm under any one of them rules an option out.
-    widens = _by_at_least(-narrowed, LEAST_GAP, spec.confidence).any(axis=1)
-    lowers = _by_at_least(-raised, least_merit[:, None], spec.confidence).any(axis=1)
-    gap, merit = gap.mean(axis=2), merit.mean(axis=2)
-    worthwhile = ((fairer & affordable) | (better & ~lowers)) & ~widens
-    listed = np.isin(places, best(figures)).any(axis=1)
-    helpful = worthwhile & listed & unbeaten(merit, gap, spec.confidence)
+    fairer, better = contest.gains()
+    worth_its_price = fairer & contest.affordable()
+    widens, lowers = contest.harms()
+    worthwhile = (worth_its_price | (better & ~lowers)) & ~widens
+    helpful = worthwhile & contest.unrivalled()
     if not helpful.any():
         return "too_costly" if ((fairer | better) & ~worthwhile).any() else "no_clear_gain"
-
-    def trails(figure: Floats, leader: int, least: Floats | float) -> Flags:
-        return _by_at_least(figure[:, [leader]] - figure, least, spec.confidence, widen)
-
-    criteria: list[tuple[Floats, Floats | float]] = [(-gap, LEAST_GAP), (merit, least_merit)]
-    for figure, least in criteria:
-        helpful &= ~trails(
-            figure, int(np.where(helpful, figure.mean(axis=0), -np.inf).argmax()), least
-        )
-    front = np.flatnonzero(helpful).tolist()
-    chosen = min(front, key=lambda at: (*_effort(options[at]), gap[:, at].mean()))
-    combination = figures.combination(places[chosen])
-    own, treatments = options[chosen], get_args(Treatment)
-    worse = np.any([trails(figure, chosen, least) for figure, least in criteria], axis=0)
-    alike = [o for o in compress(options, ~worse) if o._replace(treatment=own.treatment) == own]
+    chosen = contest.choose(helpful)
+    combination = figures.combination(contest.places[chosen])
     return Recommendation(
         combination=combination,
-        instead_of=figures.combination(places[plain[chosen]]),
-        gain="gap" if fairer[chosen] and affordable[chosen] else "objective",
-        as_good=[treatments[option.treatment] for option in alike if option != own],
+        instead_of=figures.combination(contest.places[contest.plain[chosen]]),
+        gain="gap" if worth_its_price[chosen] else "objective",
+        as_good=contest.as_good(chosen),
         imputer=spec.imputer(combination.treatment, combination.fairness),
     )
+
+
+class _Contest:
+    """k options, each set against the plainest of its model. Flags are (k,)."""
+
+    def __init__(self, figures: Figures, conditions: dict[Option, list[int]], widen: float) -> None:
+        self._figures, self._widen = figures, widen
+        self._confidence = figures.measures.spec.confidence
+        self.options = sorted(conditions)
+        self.places = np.array([conditions[option] for option in self.options])
+        models = [option.model for option in self.options]
+        self.plain = np.array([models.index(model) for model in models])
+        self.tried = len(models) - len(set(models))
+        # Each is (repetitions, k, kinds of holes), and higher is better.
+        self._parity, self._merit = -figures.gap[:, self.places], figures.merit[:, self.places]
+        least_merit = LEAST_MERIT * np.abs(self._merit.mean(axis=(0, 2))[self.plain])
+        self._criteria = (self._parity, np.full(len(models), LEAST_GAP)), (self._merit, least_merit)
+
+    def gains(self) -> list[Flags]:
+        """In the gap and in the objective."""
+        strict = 1 - (1 - self._confidence) / (2 * self.tried)
+        return [
+            _by_at_least((own - own[:, self.plain]).mean(axis=2), least, strict, self._widen)
+            for own, least in self._criteria
+        ]
+
+    def harms(self) -> list[Flags]:
+        """The same, under any one kind of holes: nobody knows which kind they have."""
+        return [
+            np.any(_by_at_least(own[:, self.plain] - own, least[:, None], self._confidence), axis=1)
+            for own, least in self._criteria
+        ]
+
+    def affordable(self) -> Flags:
+        """Whether a narrower gap is worth what it costs, and more than levelling would give."""
+        overall, plain, gap = self._figures.overall, self.plain, -self._parity
+        accuracy, skill = (
+            overall[m][:, self.places].mean(axis=(0, 2)) for m in ("accuracy", "mcc")
+        )
+        cheap = accuracy[plain] - accuracy <= (gap[:, plain] - gap).mean(axis=(0, 2))
+        selected = overall["selection_rate"][:, self.places]
+        beyond = gap[:, plain] * _left_by_levelling(selected[:, plain], selected) - gap
+        earned = _by_at_least(beyond.mean(axis=2), LEAST_GAP, self._confidence, self._widen)
+        return np.asarray(cheap & earned & (skill >= LEAST_SKILL_KEPT * skill[plain]))
+
+    def unrivalled(self) -> Flags:
+        """Among the best, and not outdone by another model that needs no remedy at all."""
+        kept = unbeaten(self._merit.mean(axis=2), -self._parity.mean(axis=2), self._confidence)
+        kept &= np.isin(self.places, best(self._figures)).any(axis=1)
+        for rival in np.unique(self.plain).tolist():
+            kept &= ~np.any(self._behind(rival), axis=0) | np.any(self._behind(rival, -1), axis=0)
+        return kept
+
+    def choose(self, among: Flags) -> int:
+        """The narrowest gaps, of those the best objectives, and of those the least involved."""
+        for place, (own, _) in enumerate(self._criteria):
+            leader = int(np.where(among, own.mean(axis=(0, 2)), -np.inf).argmax())
+            among = among & ~self._behind(leader)[place]
+        gaps = -self._parity.mean(axis=(0, 2))
+        front = [*map(int, np.flatnonzero(among))]
+        return min(front, key=lambda at: (*_effort(self.options[at]), gaps[at]))
+
+    def as_good(self, chosen: int) -> list[Treatment]:
+        own = self.options[chosen]
+        return [
+            get_args(Treatment)[option.treatment]
+            for option in compress(self.options, ~np.any(self._behind(chosen), axis=0))
+            if option != own and option._replace(treatment=own.treatment) == own
+        ]
+
+    def _behind(self, leader: int, sign: int = 1) -> list[Flags]:
+        """Those clearly worse than it, or with -1 better, in the gap and in the objective."""
+        return [
+            _by_at_least(
+                sign * (own[:, [leader]] - own).mean(axis=2), least, self._confidence, self._widen
+            )
+            for own, least in self._criteria
+        ]
 
 
 def _useful(figures: Figures, widen: float) -> dict[Option, list[int]]:
