@@ -67,8 +67,8 @@ def _holed_trial(repetition: Repetition, scenario: Scenario, holes: Holes) -> Tr
         spec, groups = repetition.task.spec, repetition.sample.groups
         rows = repetition.train if spec.test_mechanism else slice(None)
         hit, sizes = (
-            np.bincount(groups.codes[rows], weights, len(groups.labels))
-            for weights in (holes.mask.any(axis=1)[rows], None)
+            1.0 * np.bincount(groups.codes[rows], weights, len(groups.labels))
+            for weights in (holes.mask[rows].any(axis=1), None)
         )
         trial.missing_rates = [finite(rate) for rate in divide(hit, sizes)]
         trial.random_after_all = holes.random_after_all
@@ -150,7 +150,7 @@ def _runs(repetition: Repetition, copies: list[Completed], holes: Flags) -> list
     """Only here do the test rows' outcomes come in: to count the decisions that were made."""
     sample, test = repetition.sample, repetition.test
     test_sets: dict[Evaluation, Positions] = {
-        "complete": test[~holes.any(axis=1)[test]] if repetition.task.spec.observed else test,
+        "complete": test[~holes[test].any(axis=1)] if repetition.task.spec.observed else test,
         "imputed": test[:0] if copies[0].test is None else test,
     }
     training = _training(repetition, copies, holes, test_sets)
