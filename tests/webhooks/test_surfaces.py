@@ -47,6 +47,7 @@ def content(client, monitor):
     return monitor_content(monitor, client.series(monitor).periods)
 
 
+@pytest.mark.slow
 def test_an_alert_is_sent_without_its_groups_and_so_is_its_end(embedded, client, watch, receiver):
     webhook = client.create_webhook(receiver.url, events=["alert.opened", "alert.resolved"])
     column = "sex <!channel>"
@@ -70,7 +71,8 @@ def test_an_alert_is_sent_without_its_groups_and_so_is_its_end(embedded, client,
 def test_the_report_and_the_metrics_of_a_model_that_went_wrong(embedded, client, watch, tmp_path):
     monitor = watch(screening())
     report = content(client, monitor)
-    assert report.tone == "adverse" and "past the limit beyond chance" in report.finding[0]
+    assert report.tone == "adverse" and "for 'female'" in report.finding[0]
+    assert any("past the limit beyond chance" in paragraph for paragraph in report.finding)
     assert any("Outcomes are known for" in paragraph for paragraph in report.finding)
     ratio, gap, *others = report.charts
     assert [chart.panels[0].y.guide.value for chart in (ratio, gap)] == [0.8, 0.1]

@@ -7,7 +7,7 @@ from evenhand.monitors.resources import Monitor, PeriodFigures, WindowCheck
 from evenhand.reports.checks import TOLD, figure, limit, measure
 from evenhand.reports.content import Content
 from evenhand.reports.monitor.charts import charts
-from evenhand.reports.monitor.tables import over, tables, when
+from evenhand.reports.monitor.tables import tables, when
 from evenhand.reports.numbers import percent
 from evenhand.reports.report import Tone
 from evenhand.reports.wording import capital, columns_of, favorable, level, quoted
@@ -30,7 +30,7 @@ def monitor_content(monitor: Monitor, periods: Sequence[PeriodFigures]) -> Conte
     return Content(
         title=f"Monitor {monitor.name}",
         subject=(
-            f"Watches for whom {decision}, by {columns_of(spec.sensitive)}, "
+            f"Compares groups by {columns_of(spec.sensitive)} on whether {decision}, "
             f"each {spec.period} ({spec.time_zone})."
         ),
         rows=f"{counted(monitor.rows, 'row')} so far",
@@ -66,24 +66,24 @@ def _finding(monitor: Monitor) -> Iterator[str]:
     findings, period = monitor.findings, monitor.spec.period
     if not monitor.judged:
         yield "The latest rows or changes have not been judged yet, and are not in these figures."
+    opened = [alert for alert in monitor.alerts if not alert.resolved]
+    for alert in sorted(opened, key=lambda alert: alert.type != "check")[:TOLD]:
+        yield f"As of {when(alert.period, period)}: {alert.message}"
     checks = sorted(findings.checks, key=lambda check: (not check.alerting, check.status == "pass"))
-    for alert in monitor.alerts:
-        if not alert.resolved and alert.type != "check":
-            yield alert.message
     if findings.latest:
+        latest = when(findings.latest, period)
         for check in checks[:TOLD]:
-            yield _standing(
-                check, f"{over(check.window, period)} to {when(findings.latest, period)}"
-            )
+            span = f"the {counted(check.window, period)} to {latest}"
+            yield _standing(check, span if check.window > 1 else f"{latest} alone")
     if len(checks) > TOLD:
         yield f"The table has {counted(len(checks) - TOLD, 'more check')}."
     yield from findings.blind
     yield from _completeness(monitor)
     if resolved := [alert.resolved for alert in monitor.alerts if alert.resolved]:
-        latest = "the latest " * (len(resolved) > 1)
+        last = "the latest " * (len(resolved) > 1)
         yield (
             f"{counted(len(resolved), 'earlier alert has', 'earlier alerts have')} resolved, "
-            f"{latest}as of {when(max(resolved), period)}."
+            f"{last}as of {when(max(resolved), period)}."
         )
 
 
@@ -95,12 +95,12 @@ def _standing(check: WindowCheck, span: str) -> str:
         found = f"Over {span}, {subject} is {figure(check, check)}"
     verdict = {
         "fail": "That is past the limit beyond chance.",
-        "pass": "That is within the limit beyond chance.",
-        "inconclusive": check.reason or "The rows are too few to tell which side it is on.",
+        "pass": "Taken as a whole, that span is within the limit beyond chance.",
+        "inconclusive": check.reason or "That does not settle which side of the limit it is on.",
     }[check.status]
-    stays = " Its alert stays open until there is evidence of recovery."
-    stays *= check.alerting and check.status != "fail"
-    return f"{found}, and must be {limit(check)}. {verdict}{stays}"
+    if check.alerting and check.status != "fail":
+        verdict = "That does not yet show a recovery, so its alert stays open."
+    return f"{found}, and must be {limit(check)}. {verdict}"
 
 
 def _completeness(monitor: Monitor) -> Iterator[str]:

@@ -65,7 +65,7 @@ def charts(monitor: Monitor, periods: Sequence[PeriodFigures]) -> Iterator[Chart
     if not periods:
         return
     spec, time = monitor.spec, _Timeline.of(monitor, periods)
-    # After a change of the checks, and until they are judged again, the figures are of the old.
+    # Until changed checks have been judged, the figures are of the old ones and not the spec's.
     for place, check in enumerate(periods[-1].checks[:DRAWN]):
         yield _check(time, place, check, spec.period)
     yield _drift(time, monitor.findings.drift)
@@ -99,8 +99,8 @@ def _check(time: _Timeline, place: int, check: Check, period: str) -> Chart:
     return Chart(
         f"{capital(measure(check.metric, [check.attribute] if check.attribute else []))}: "
         f"{limit(check)}",
-        f"After each {period}, the figure of the recent {period}s that say most, with its "
-        f"interval, for the worst attribute. One {period} alone varies by chance.",
+        f"After each {period}, the worst attribute's figure and interval over the last 1 to 64 "
+        f"{period}s. One {period} alone varies by chance.",
         [Plot("", time.axis, y, _with_values(series))],
     )
 

@@ -13,16 +13,13 @@ from evenhand.tables import describe_group
 from evenhand.words import counted
 
 MOST_ROWS = 100
+_TOO_FEW = "There are too few rows with this column."
 
 
 def when(start: datetime, period: Period) -> str:
     day = f"{start.day} {start:%b %Y}"
     names = {"hour": f"{start:%H:%M} on {day}", "week": f"the week of {day}", "day": day}
     return names.get(period, f"{start:%B %Y}")
-
-
-def over(window: int, period: Period) -> str:
-    return f"the {period if window == 1 else counted(window, period)}"
 
 
 def tables(monitor: Monitor) -> Iterator[Table]:
@@ -36,16 +33,20 @@ def tables(monitor: Monitor) -> Iterator[Table]:
     drift: list[dict[str, Cell]] = [
         {
             "Column": column.column,
-            "Distance": points(column.distance, "There are too few rows with this column."),
+            "Distance": points(column.distance, _TOO_FEW if column.distance is None else None),
             "Beyond chance": points(column.at_least) if column.at_least is not None else None,
-            "Over": over(column.window, period),
+            "Over": counted(column.window, period),
             "Alert": yes_or_no(column.alerting),
         }
         for column in sorted(findings.drift, key=lambda c: (not c.alerting, -(c.at_least or 0)))
     ]
     yield _table(f"Drift as of {latest}", drift, DISTANCE)
     groups = [_group(group, monitor) for group in findings.recent]
-    yield _table("Groups", groups, f"Over at most 64 {period}s, up to {latest}.")
+    yield _table(
+        "Groups",
+        groups,
+        f"Over at most 64 {period}s, up to {latest}. So long a span can hide a recent change.",
+    )
     if monitor.spec.has_errors:
         yield _table("How complete the outcomes are", [*map(_outcomes, findings.recent)], BIAS)
 
@@ -80,7 +81,7 @@ def _check(check: WindowCheck, period: Period) -> dict[str, Cell]:
         "Check": capital(measure(check.metric, check.columns)),
         "Limit": limit(check),
         "Found": figure(check, check),
-        "Over": over(check.window, period),
+        "Over": counted(check.window, period),
         "Status": Status(check.status),
         "Alert": yes_or_no(check.alerting),
     }
