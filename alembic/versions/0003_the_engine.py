@@ -17,6 +17,7 @@ def upgrade() -> None:
         op.add_column(
             "jobs", sa.Column(flag, sa.Boolean(), nullable=False, server_default=sa.false())
         )
+    op.drop_index("ix_jobs_status", "jobs")
     active = sa.text("status IN ('queued', 'running')")
     op.create_index(
         "ix_jobs_turn",

@@ -1,15 +1,29 @@
 """Keep as many units out as there are slots, shared evenly between workspaces and then their jobs.
 
-Any process may dispatch at any time, and never waits for a lock. Two that act in the same instant
-may send a few units too many, which then wait in the broker for a slot.
+Any process may dispatch at any time. Two that act in the same instant skip each other's rows, and
+may send a few units too many, which then wait in the broker for a slot. Only the elected process
+tries again when it sent too few: if all did, a busy database would get ever busier.
 """
 
+import math
+import time
 from collections import Counter, defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import Any
 
-from sqlalchemy import BigInteger, ColumnElement, bindparam, case, exists, func, select, update
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    bindparam,
+    case,
+    func,
+    literal_column,
+    select,
+    tuple_,
+    update,
+)
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.functions import FunctionElement
 
@@ -27,12 +41,13 @@ from evenhand.store.tables.jobs import (
 )
 from evenhand.version import VERSION
 
-__all__ = ["Broker", "dispatch"]
+__all__ = ["Broker", "dispatch", "fill_slots"]
 
 # Long enough for a message that has left the broker's list to be claimed.
 RESEND_SECONDS = 2
-# One round starts at most this many jobs, which bounds the work that racing rounds repeat.
+# One round serves at most this many workspaces, and starts this many jobs of each.
 JOBS_PER_ROUND = 8
+FILLING_SECONDS = 1
 
 
 class _Among(FunctionElement[Any]):
@@ -56,15 +71,18 @@ def _in_lane(table: type[JobRow | LaneRow]) -> ColumnElement[bool]:
     )
 
 
-_PENDING = select(UnitRow.number).filter_by(state="pending").order_by(UnitRow.number)
-_HAS_PENDING = (
-    _PENDING.where(UnitRow.job_id == JobRow.id).limit(1).correlate(JobRow).scalar_subquery()
-).is_not(None)
-_WAITING = (
-    select(JobRow.id)
-    .where(JOB_IS_ACTIVE, _HAS_PENDING)
-    .order_by(JobRow.served_at, JobRow.created_at)
+# Said twice, the state is no constant, and only its own index gives this order. Otherwise the
+# planner may take the primary key, and walk past every finished unit of the job.
+_PENDING = (
+    select(UnitRow.number)
+    .where(UnitRow.state.in_([literal_column("'pending'")] * 2))
+    .order_by(UnitRow.state, UnitRow.number)
 )
+_NEXT_UNIT = (
+    _PENDING.where(UnitRow.job_id == JobRow.id).limit(1).correlate(JobRow).scalar_subquery()
+)
+_UNFINISHED = select(JobRow.id).where(JOB_IS_ACTIVE).order_by(JobRow.served_at, JobRow.created_at)
+_IS_IDLE = JobRow.id.not_in(select(UnitRow.job_id).where(UNIT_IS_OUT).correlate(None))
 _UNITS_OUT = select(func.count()).where(UNIT_IS_OUT).correlate(None).scalar_subquery()
 
 _SLOTS = (
@@ -74,29 +92,35 @@ _SLOTS = (
 )
 _out = select(UnitRow.job_id, func.count().label("units")).where(UNIT_IS_OUT).group_by("job_id")
 _OUT = _out.subquery()
-_JOBS_OUT = (
-    select(JobRow.id, JobRow.workspace, JobRow.version, JobRow.needs_sdpa, _OUT.c.units)
-    .add_columns(JOB_IS_ACTIVE & _HAS_PENDING)
+_has_more = (JobRow.units_total > 1) & JOB_IS_ACTIVE & _NEXT_UNIT.is_not(None)
+_each = (
+    select(JobRow.workspace, JobRow.version, JobRow.needs_sdpa)
+    .add_columns(case((_has_more, JobRow.id)).label("job"), JobRow.served_at, _OUT.c.units)
     .join_from(_OUT, JobRow, JobRow.id == _OUT.c.job_id)
-    .order_by(JobRow.served_at)
+    .subquery()
 )
-_first_waiting = _WAITING.filter_by(
+# A row for each job that has more to send, and one for the rest of each lane.
+_group = _each.c.workspace, _each.c.version, _each.c.needs_sdpa, _each.c.job
+_JOBS_OUT = select(*_group, func.sum(_each.c.units), func.min(_each.c.served_at)).group_by(*_group)
+_of_lane = _UNFINISHED.filter_by(
     workspace=LaneRow.workspace, version=LaneRow.version, needs_sdpa=LaneRow.needs_sdpa
 )
+_first_of_lane = _of_lane.limit(1).correlate(LaneRow)
 _LANES = (
     select(LaneRow.served_at, LaneRow.workspace, LaneRow.needs_sdpa)
+    .add_columns(_first_of_lane.where(_IS_IDLE).scalar_subquery())
     .filter_by(version=bindparam("release"), needs_sdpa=bindparam("sdpa"))
-    .where(_first_waiting.limit(1).correlate(LaneRow).scalar_subquery().is_not(None))
+    .where(_first_of_lane.scalar_subquery().is_not(None))
     .order_by(LaneRow.served_at)
     # Enough to reach past every workspace that has a unit out.
     .limit(select(_UNITS_OUT + JOBS_PER_ROUND).scalar_subquery())
 )
-_IDLE_JOBS = _WAITING.where(
-    _in_lane(JobRow), ~exists().where(UnitRow.job_id == JobRow.id, UNIT_IS_OUT)
-).limit(bindparam("most", type_=BigInteger))
-
-_room = select((bindparam("ceiling", type_=BigInteger) - _UNITS_OUT).label("units")).subquery()
 _most = bindparam("most", type_=BigInteger)
+_idle_in_lane = _UNFINISHED.where(_in_lane(JobRow), _IS_IDLE)
+_IDLE_JOBS = _idle_in_lane.limit(_most)
+
+_ROOM = bindparam("ceiling", type_=BigInteger) - _UNITS_OUT
+_room = select(_ROOM.label("units")).subquery()
 _allowed = case((_room.c.units < 0, 0), (_room.c.units < _most, _room.c.units), else_=_most)
 _next_units = (
     _PENDING.filter_by(job_id=bindparam("job"))
@@ -104,29 +128,36 @@ _next_units = (
     .with_for_update(skip_locked=True)
     .correlate(None)
 )
-_QUEUE_UNITS = (
+_QUEUE = (
     update(UnitRow)
-    .filter_by(job_id=bindparam("job"))
-    .where(_Among(UnitRow.number, _next_units.scalar_subquery()))
     .values(state="queued", due_at=Now() + RESEND_SECONDS)
-    .returning(UnitRow.number)
+    .returning(UnitRow.job_id, UnitRow.number)
 )
-
-
-def _stamp(table: type[JobRow | LaneRow], which: ColumnElement[bool]) -> Any:
-    """The time only breaks ties, so a row that is locked goes without."""
-    unlocked = select(table.id).where(which).with_for_update(skip_locked=True).correlate(None)
-    return update(table).where(_Among(table.id, unlocked.scalar_subquery())).values(served_at=Now())
-
-
-_STAMP_JOB = _stamp(JobRow, JobRow.id == bindparam("job"))
-_STAMP_LANE = _stamp(LaneRow, _in_lane(LaneRow))
+_QUEUE_UNITS = _QUEUE.filter_by(job_id=bindparam("job")).where(
+    _Among(UnitRow.number, _next_units.scalar_subquery())
+)
+# The database picks the job, so that those who ask at once each get another.
+_next_job = _idle_in_lane.add_columns(_NEXT_UNIT).limit(1).with_for_update(skip_locked=True)
+_START_JOB = _QUEUE.where(
+    tuple_(UnitRow.job_id, UnitRow.number) == _next_job.correlate(None).scalar_subquery(),
+    func.coalesce(UnitRow.state, "") == "pending",
+    _ROOM > 0,
+)
+# The time only breaks ties, so a lane that is locked goes without.
+_unlocked = select(LaneRow.id).where(_in_lane(LaneRow)).with_for_update(skip_locked=True)
+_STAMP_LANE = (
+    update(LaneRow)
+    .where(_Among(LaneRow.id, _unlocked.correlate(None).scalar_subquery()))
+    .values(served_at=Now())
+)
 
 
 @dataclass(eq=False)
 class _Lane:
     workspace: str
     queue: Queue
+    idle_jobs: list[str]
+    """The first in turn of those with no unit out."""
     share: int = 0
     """The free slots that it gets in this round."""
     jobs: dict[str, int] = field(default_factory=dict)
@@ -138,26 +169,27 @@ class _Lane:
         return {"space": self.workspace, "release": version, "sdpa": sdpa}
 
 
-@dataclass(frozen=True)
-class _Room:
-    out: int
-    """Units of all releases."""
-    free: int
-
-
-def dispatch(database: Database, broker: Broker, version: str = VERSION) -> None:
-    """Whatever an outage stops here, the timer reports and makes good."""
+def dispatch(
+    database: Database, broker: Broker, *, most: float = math.inf, version: str = VERSION
+) -> int:
+    """One round: how many units it sent. What an outage stops, the timer reports and makes good."""
     with suppress(Unavailable, OutOfSpace):
-        barren_rounds = 0
-        while barren_rounds < 2:
-            lanes, room = _share_free_slots(database, version)
-            if not lanes or (sent := _send(database, broker, lanes, room)) == room.free:
-                return
-            barren_rounds = 0 if sent else barren_rounds + 1
+        lanes, ceiling = _share_free_slots(database, version, most)
+        return _send(database, broker, lanes, ceiling) if lanes else 0
+    return 0
 
 
-def _share_free_slots(database: Database, version: str) -> tuple[list[_Lane], _Room]:
-    """Each goes to the workspace with the fewest units out, or else to that served longest ago."""
+def fill_slots(database: Database, broker: Broker, version: str = VERSION) -> None:
+    deadline = time.monotonic() + FILLING_SECONDS
+    while dispatch(database, broker, version=version) and time.monotonic() < deadline:
+        pass
+
+
+def _share_free_slots(database: Database, version: str, most: float) -> tuple[list[_Lane], int]:
+    """Each goes to the workspace with the fewest units out, or else to that served longest ago.
+
+    Also gives the number of units, of all releases, that are out when the slots are full.
+    """
     release = {"release": version}
     offered, jobs_out, usual, with_sdpa = database.at_once(
         [(_SLOTS, release), (_JOBS_OUT, {})]
@@ -166,41 +198,37 @@ def _share_free_slots(database: Database, version: str) -> tuple[list[_Lane], _R
     slots = {has_sdpa: int(count) for has_sdpa, count in offered}
     free, free_for_sdpa = sum(slots.values()), slots.get(True, 0)
     lanes = {
-        (workspace, sdpa): _Lane(workspace, Queue(version, sdpa))
-        for _, workspace, sdpa in sorted(map(tuple, usual + with_sdpa))
+        (workspace, sdpa): _Lane(workspace, Queue(version, sdpa), [idle] if idle else [])
+        for _, workspace, sdpa, idle in sorted(usual + with_sdpa, key=itemgetter(0))
     }
     out: Counter[str] = Counter()
-    for job_id, workspace, job_version, sdpa, units, has_more in jobs_out:
-        out[workspace] += units
-        if job_version == version:
+    for workspace, its_version, sdpa, job_id, count, _ in sorted(jobs_out, key=itemgetter(-1)):
+        out[workspace] += (units := int(count))
+        if its_version == version:
             free -= units
             free_for_sdpa -= units * sdpa
-            if has_more and (lane := lanes.get((workspace, sdpa))):
+            if job_id and (lane := lanes.get((workspace, sdpa))):
                 lane.jobs[job_id] = units
-    room = _Room(out.total(), free)
+    ceiling = out.total() + free
 
+    waiting = [lane for lane in lanes.values() if lane.idle_jobs or lane.jobs]
     served: list[_Lane] = []
-    for _ in range(free):
-        candidates = lanes.values() if len(served) < JOBS_PER_ROUND else served
-        runnable = [one for one in candidates if free_for_sdpa > 0 or not one.queue.needs_sdpa]
-        if not runnable:
+    for _ in range(int(min(free, most))):
+        runnable = [one for one in waiting if free_for_sdpa > 0 or not one.queue.needs_sdpa]
+        if not runnable or len(served) == JOBS_PER_ROUND:
             break
         lane = min(runnable, key=lambda one: out[one.workspace])
         if not lane.share:
             served.append(lane)
-        elif len(served) == JOBS_PER_ROUND:
-            break  # Others may be owed a turn first.
         lane.share += 1
         out[lane.workspace] += 1
         free_for_sdpa -= lane.queue.needs_sdpa
-    return served, room
+    return served, ceiling
 
 
-def _share_among_jobs(lane: _Lane, idle_jobs: list[str]) -> Counter[str]:
+def _share_among_jobs(lane: _Lane) -> Counter[str]:
     """Each slot goes to the job with the fewest units out."""
-    if len(idle_jobs) == JOBS_PER_ROUND:
-        return Counter(idle_jobs)  # More may be waiting, and are owed a turn first.
-    out = dict.fromkeys(idle_jobs, 0) | lane.jobs
+    out = dict.fromkeys(lane.idle_jobs, 0) | lane.jobs
     shares: Counter[str] = Counter()
     for _ in range(lane.share if out else 0):
         job_id = min(out, key=out.__getitem__)
@@ -209,32 +237,29 @@ def _share_among_jobs(lane: _Lane, idle_jobs: list[str]) -> Counter[str]:
     return shares
 
 
-def _send(database: Database, broker: Broker, lanes: list[_Lane], room: _Room) -> int:
+def _send(database: Database, broker: Broker, lanes: list[_Lane], ceiling: int) -> int:
     """How many units were sent."""
-    idle = database.at_once(
-        [(_IDLE_JOBS, lane.key | {"most": min(lane.share, JOBS_PER_ROUND)}) for lane in lanes]
-    )
-    shares = [
-        (lane, job_id, units)
-        for lane, rows in zip(lanes, idle, strict=True)
-        for job_id, units in _share_among_jobs(lane, [job_id for (job_id,) in rows]).items()
-    ]
-    if not shares:
-        return 0
-    ceiling = room.out + room.free
-    steps: list[Step] = [
-        *(
-            (_QUEUE_UNITS, {"job": job, "most": most, "ceiling": ceiling})
-            for _, job, most in shares
-        ),
-        *((_STAMP_JOB, {"job": job}) for _, job, _ in shares),
-        *((_STAMP_LANE, lane.key) for lane in lanes),
-    ]
+    if wide := [lane for lane in lanes if lane.share > 1 and lane.idle_jobs]:
+        asked = [(_IDLE_JOBS, one.key | {"most": min(one.share, JOBS_PER_ROUND)}) for one in wide]
+        for lane, rows in zip(wide, database.at_once(asked), strict=True):
+            lane.idle_jobs = [job_id for (job_id,) in rows]
+    starts: list[tuple[Queue, Step]] = []
+    more_units: list[tuple[Queue, Step]] = []
+    for lane in lanes:
+        values = lane.key | {"ceiling": ceiling}
+        if len(lane.idle_jobs) >= min(lane.share, JOBS_PER_ROUND):
+            starts += [(lane.queue, (_START_JOB, values))] * len(lane.idle_jobs)
+        else:
+            more_units += [
+                (lane.queue, (_QUEUE_UNITS, values | {"job": job_id, "most": units}))
+                for job_id, units in _share_among_jobs(lane).items()
+            ]
+    # A start locks its job and then its unit, so it comes before any unit is locked without one.
+    sends = starts + more_units
+    steps = [step for _, step in sends] + [(_STAMP_LANE, lane.key) for lane in lanes]
     messages = defaultdict(list)
-    for (lane, job_id, _), rows in zip(
-        shares, database.at_once(steps, durable=False), strict=False
-    ):
-        messages[lane.queue] += sorted((job_id, number) for (number,) in rows)
-    for queue, units in messages.items():
-        broker.publish(units, queue)
+    for (queue, _), rows in zip(sends, database.at_once(steps, durable=False), strict=False):
+        messages[queue] += sorted((job_id, number) for job_id, number in rows)
+    for queue, units_sent in messages.items():
+        broker.publish(units_sent, queue)
     return sum(map(len, messages.values()))

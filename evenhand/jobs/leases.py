@@ -30,7 +30,7 @@ from evenhand.logs import log
 from evenhand.resources import Status
 from evenhand.store.database import Database, Now
 from evenhand.store.outbox import emit_job_ended
-from evenhand.store.tables.jobs import JOB_IS_ACTIVE, UNIT_IS_OUT, JobRow, UnitRow, WorkerRow
+from evenhand.store.tables.jobs import JOB_STATUS, UNIT_IS_OUT, JobRow, UnitRow, WorkerRow
 
 ATTEMPTS = 3
 # A lease is renewed once it has no more than this share left.
@@ -50,7 +50,7 @@ class Claim:
 
 _THE_JOB = JobRow.id == bindparam("job")
 _THE_UNIT = (UnitRow.job_id == bindparam("job")) & (UnitRow.number == bindparam("unit"))
-_JOB_RUNS = exists().where(_THE_JOB, JobRow.status == "running").correlate(None)
+_JOB_RUNS = exists().where(_THE_JOB, JOB_STATUS == "running").correlate(None)
 _CLAIMABLE = (
     _THE_UNIT & (UnitRow.state == "queued") & exists().where(WorkerRow.id == bindparam("worker"))
 )
@@ -61,7 +61,7 @@ _PENDING = {"state": "pending", "worker_id": None}
 
 _CLAIM = (
     update(JobRow)
-    .where(_THE_JOB, JobRow.status == "queued", exists().where(_CLAIMABLE))
+    .where(_THE_JOB, JOB_STATUS == "queued", exists().where(_CLAIMABLE))
     .values(status="running", resumed_at=Now(), started_at=func.coalesce(JobRow.started_at, Now())),
     update(UnitRow)
     .where(_CLAIMABLE, _JOB_RUNS)
@@ -84,7 +84,7 @@ _FINISH_UNIT = (
     select(JobRow.id).where(_THE_JOB).with_for_update(),
     update(JobRow)
     .where(JobRow.id == _LOCK_HELD_UNIT.scalar_subquery())
-    .values(units_done=JobRow.units_done + 1),
+    .values(units_done=JobRow.units_done + 1, served_at=Now()),
     update(UnitRow)
     .where(_HELD)
     .values(state="finished", part=bindparam("output"), seconds=bindparam("took")),
@@ -191,10 +191,6 @@ def release_job(session: Session, job: JobRow) -> None:
     """Put back the units of a job that is locked. Their slots see it and stop."""
     out = update(UnitRow).where(UNIT_IS_OUT, UnitRow.job_id == job.id)
     session.connection().execute(out.values(_PENDING))
-
-
-STRAY = ~exists().where(JobRow.id == UnitRow.job_id, JOB_IS_ACTIVE)
-"""A unit that went out in the instant that its job ended. It can store nothing."""
 
 
 def end_job(

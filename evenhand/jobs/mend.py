@@ -6,13 +6,14 @@ from sqlalchemy import delete, exists, select
 
 from evenhand.errors import Conflict
 from evenhand.jobs import leases
-from evenhand.jobs.dispatch import dispatch
-from evenhand.jobs.leases import STRAY, Claim
+from evenhand.jobs.dispatch import fill_slots
+from evenhand.jobs.leases import Claim
 from evenhand.jobs.queues import Broker, Queue, open_lane
 from evenhand.logs import log
 from evenhand.store.database import Database, Now
 from evenhand.store.tables.jobs import (
     JOB_IS_ACTIVE,
+    JOB_STATUS,
     UNIT_IS_OUT,
     JobRow,
     LaneRow,
@@ -33,6 +34,10 @@ _JOB_IN_LANE = (
 _LANE_IS_IDLE = (LaneRow.served_at < Now() - IDLE_LANE_SECONDS) & ~exists().where(
     JOB_IS_ACTIVE, _JOB_IN_LANE
 )
+# A unit that went out in the instant that its job ended. It can store nothing.
+_STRAY = ~exists().where(
+    JobRow.id == UnitRow.job_id, (JOB_STATUS == "queued") | (JOB_STATUS == "running")
+)
 _OVERDUE = (UnitRow.state == "queued") & (UnitRow.due_at < Now())
 _QUEUE = JobRow.version, JobRow.needs_sdpa
 _wanted = select(JobRow.workspace, *_QUEUE).where(JOB_IS_ACTIVE).distinct().subquery()
@@ -43,7 +48,7 @@ _SURVEY = (
     select(UnitRow.job_id, UnitRow.number, UnitRow.attempt).where(
         UnitRow.state == "running", UnitRow.due_at < Now()
     ),
-    select(UnitRow.job_id).where(UNIT_IS_OUT, STRAY).limit(1),
+    select(UnitRow.job_id).where(UNIT_IS_OUT, _STRAY).limit(1),
     select(*_QUEUE).join(UnitRow).where(_OVERDUE).distinct(),
     select(LaneRow.id).where(_LANE_IS_IDLE).limit(1),
     select(_wanted, exists(_its_lane)),
@@ -87,7 +92,7 @@ class Mender:
         laneless = [(workspace, Queue(*queue)) for workspace, *queue, has in wanted if not has]
         if strays or idle_lanes or laneless:
             with self._database.write() as session:
-                leases.release(session, STRAY)
+                leases.release(session, _STRAY)
                 idle = select(LaneRow.id).where(_LANE_IS_IDLE).with_for_update(skip_locked=True)
                 session.connection().execute(delete(LaneRow).where(LaneRow.id.in_(idle)))
                 for workspace, queue in laneless:
@@ -97,7 +102,7 @@ class Mender:
                 self._recall_lost_messages(Queue(*queue))
         finally:
             for version in versions:
-                dispatch(self._database, self._broker, version)
+                fill_slots(self._database, self._broker, version)
 
     def _drop_silent_workers(self) -> None:
         silent = select(WorkerRow.id).where(

@@ -1,6 +1,7 @@
 """A job waits in the queue of what it needs, and a worker listens to those that it can serve."""
 
 from collections.abc import Sequence
+from functools import cache
 from importlib.util import find_spec
 from typing import NamedTuple, Protocol
 
@@ -34,6 +35,7 @@ class Broker(Protocol):
         """Raises Unavailable, soon, if the broker cannot be reached."""
 
 
+@cache
 def has_sdpa() -> bool:
     return find_spec("sdpap") is not None
 

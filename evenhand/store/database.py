@@ -81,7 +81,7 @@ class Database:
             yield session
 
     @contextmanager
-    def write(self, *, exclusive: bool = True) -> Iterator[Session]:
+    def write(self) -> Iterator[Session]:
         """One transaction, committed on the way out. It must not compute or wait for a network."""
         with (
             self._making_room(),
@@ -98,8 +98,8 @@ class Database:
         lengthens its locks. Unless it is `durable`, a crash of Postgres may undo it.
         """
         if not self.is_sqlite:
-            with explained(), self._reader.connect() as connection:
-                return postgres.run_script(connection, steps, durable=durable)
+            with explained():
+                return postgres.run_script(self._reader, steps, durable=durable)
         only_reads = all(isinstance(statement, Select) for statement, _ in steps)
         with self.read() if only_reads else self.write() as session:
             run = session.connection().execute
@@ -129,12 +129,8 @@ class Database:
         """This process may have all that it needs while a worker can get none."""
         if not self.is_sqlite:
             spare = self._reader.pool.recreate()
-            try:
-                spare.connect().close()
-            except psycopg.OperationalError as error:
-                raise explain(exc.OperationalError(None, None, error)) or error from error
-            finally:
-                spare.dispose()
+            with explained():
+                spare.connect().invalidate()
 
     def empty_log(self) -> None:
         """SQLite's log keeps the pages of deleted rows until it is emptied."""
@@ -221,12 +217,9 @@ def explain(error: BaseException) -> EvenhandError | None:
 
 def _will_pass(error: BaseException) -> bool:
     """Drivers also call it operational when a table is missing, and waiting cannot mend that."""
-    if not isinstance(error, exc.DBAPIError):
-        return isinstance(error, exc.TimeoutError)
-    if isinstance(error.orig, sqlite3.Error):
-        return getattr(error.orig, "sqlite_errorname", "").startswith(_SQLITE_PASSING)
-    state = getattr(error.orig, "sqlstate", None)
-    return error.connection_invalidated or (
-        isinstance(error, exc.OperationalError)
-        and (state is None or state.startswith(_POSTGRES_PASSING))
-    )
+    cause = getattr(error, "orig", error)
+    if isinstance(cause, sqlite3.Error):
+        return getattr(cause, "sqlite_errorname", "").startswith(_SQLITE_PASSING)
+    if isinstance(cause, psycopg.OperationalError):
+        return cause.sqlstate is None or cause.sqlstate.startswith(_POSTGRES_PASSING)
+    return isinstance(error, exc.TimeoutError) or getattr(error, "connection_invalidated", False)

@@ -10,6 +10,7 @@ from evenhand.errors import Conflict, listing
 from evenhand.resources import ACTIVE, Job, JobSummary, Page, Problem, Progress, Status
 from evenhand.store.lookup import find, page
 from evenhand.store.tables import JobRow, UnitRow
+from evenhand.store.tables.jobs import JOB_IS_ACTIVE
 
 
 def _progress(row: JobRow) -> Progress:
@@ -69,7 +70,7 @@ def finished_parts(session: Session, job_id: str) -> list[str]:
 
 def require_unused(session: Session, uses: ColumnElement[bool], what: str) -> None:
     """Lock the dataset or plan first, so that no job can take it up meanwhile."""
-    active = select(JobRow.id).where(uses, JobRow.status.in_(ACTIVE), JobRow.subject.is_(None))
+    active = select(JobRow.id).where(uses, JOB_IS_ACTIVE, JobRow.subject.is_(None))
     if users := session.scalars(active).all():
         raise Conflict(
             f"{what} is in use by the job {listing(users, most=3)}. Wait for it, or cancel it."

@@ -5,6 +5,7 @@ import selectors
 import threading
 import time
 from collections.abc import Callable, Generator, Mapping, Sequence
+from contextlib import closing
 from functools import cache, partial
 from typing import Any, cast
 
@@ -24,21 +25,18 @@ SILENCE_SECONDS = 3
 VERDICT_SECONDS = 2
 STATEMENT_SECONDS = 120
 
-_LOCK_TIMEOUT = "SET LOCAL lock_timeout = '15s'"
+_LOCK_TIMEOUT = "15s"
 # A paused process must not keep its locks.
 _BEGIN = (
-    "BEGIN ISOLATION LEVEL READ COMMITTED; "
-    f"SET LOCAL idle_in_transaction_session_timeout = '10s'; {_LOCK_TIMEOUT}"
+    "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '10s'; "
+    f"SET LOCAL lock_timeout = '{_LOCK_TIMEOUT}'"
 )
-_SCRIPT_SETTINGS = (
-    "SET TRANSACTION ISOLATION LEVEL READ COMMITTED",
-    _LOCK_TIMEOUT,
-    "SET LOCAL jit = off",
-    # A queue's statistics are always out of date, so the planner is held to the indexes.
-    *(
-        f"SET LOCAL enable_{way} = off"
-        for way in ("seqscan", "bitmapscan", "hashjoin", "mergejoin")
-    ),
+# A queue's statistics are always out of date, so the planner is held to the indexes.
+_SCRIPT_SETTINGS = {"lock_timeout": _LOCK_TIMEOUT, "jit": "off"} | {
+    f"enable_{way}": "off" for way in ("seqscan", "bitmapscan", "sort", "hashjoin", "mergejoin")
+}
+_BEGIN_SCRIPT = "SET TRANSACTION ISOLATION LEVEL READ COMMITTED;" + "".join(
+    f"SET LOCAL {name} = '{value}';" for name, value in _SCRIPT_SETTINGS.items()
 )
 # A refused connection has no SQLSTATE. The last is PgBouncer's wording.
 _FULL = ("too many clients", "too many connections", "connection slots", "no more connections")
@@ -152,13 +150,6 @@ def postgres_engine(url: str, *, connections: int, statement_seconds: float) -> 
             cursor.execute(statement, parameters, binary=True)
         return binary
 
-    @event.listens_for(engine, "do_execute_no_params")
-    def read_every_result(cursor: Any, statement: str, context: Any) -> bool:
-        if (results := context.execution_options.get("results")) is not None:
-            cursor.execute(statement)
-            results += [one.fetchall() if one.pgresult.ntuples else [] for one in cursor.results()]
-        return results is not None
-
     return engine
 
 
@@ -166,18 +157,22 @@ def begin(connection: Connection) -> None:
     connection.exec_driver_sql(_BEGIN)
 
 
-def run_script(connection: Connection, steps: Sequence[Step], *, durable: bool) -> list[list[Any]]:
+def run_script(engine: Engine, steps: Sequence[Step], *, durable: bool) -> list[list[Any]]:
     """Postgres runs the statements of one message as one transaction."""
-    driver = cast(psycopg.Connection[Any], connection.connection.driver_connection)
-    script = [*_SCRIPT_SETTINGS, *([] if durable else ["SET LOCAL synchronous_commit = off"])]
-    with psycopg.ClientCursor(driver) as cursor:
+    with closing(engine.raw_connection()) as pooled:
+        connection = cast(psycopg.Connection[Any], pooled.driver_connection)
+        cursor = psycopg.ClientCursor(connection)
+        script = _BEGIN_SCRIPT + ("" if durable else "SET LOCAL synchronous_commit = off;")
         for statement, values in steps:
             compiled = _compiled(statement)
-            script.append(cursor.mogrify(compiled.string, compiled.construct_params(values)))
-    results: list[list[Any]] = []
-    options = {"no_parameters": True, "results": results}
-    connection.exec_driver_sql(";".join(script), execution_options=options).close()
-    return results[-len(steps) :]
+            script += cursor.mogrify(compiled.string, compiled.construct_params(values)) + ";"
+        try:
+            cursor.execute(script.encode())
+        finally:
+            if connection.closed:
+                pooled.invalidate()
+        results = (cursor.set_result(place) for place in range(-len(steps), 0))
+        return [one.fetchall() if one.pgresult and one.pgresult.ntuples else [] for one in results]
 
 
 @cache

@@ -7,7 +7,7 @@ from sqlalchemy import func, select, text, update
 
 from evenhand.errors import Conflict
 from evenhand.jobs import control, leases
-from evenhand.jobs.dispatch import dispatch
+from evenhand.jobs.dispatch import fill_slots
 from evenhand.jobs.execute import execute
 from evenhand.jobs.mend import GRACE_TICKS
 from evenhand.jobs.submit import submit
@@ -37,7 +37,7 @@ class Engine:
         return submit(self.database, "w", spec, **options)
 
     def messages(self):
-        dispatch(self.database, self.broker)
+        fill_slots(self.database, self.broker)
         return [self.broker.messages.get() for _ in range(self.broker.messages.qsize())]
 
     def claim(self, unit):

@@ -29,6 +29,7 @@ from evenhand.store.database import Database, explained
 from evenhand.store.disk import Disk
 
 HEARTBEAT_SECONDS = 0.5
+ANSWER_SECONDS = 0.3
 # The kernel kills a process that has too much memory, and Rust aborts one that can get no more.
 OUT_OF_MEMORY = (-signal.SIGKILL, -signal.SIGABRT)
 
@@ -123,7 +124,8 @@ class Slot:
                 if self._stopping.is_set():
                     leases.hand_back(self._database, claim)
                 else:
-                    dispatch(self._database, self._broker)
+                    # One for this slot, and one in case another slot lost a race.
+                    dispatch(self._database, self._broker, most=2)
         except Unavailable as error:
             log.warning("unit left to the timer", job=job_id, unit=number, reason=str(error))
         except Exception as error:
@@ -169,7 +171,7 @@ class Slot:
                 )
             if not self._renew(claim):
                 # The child itself ends the claim, a moment before it answers.
-                return self._child.wait(HEARTBEAT_SECONDS)
+                return self._child.wait(ANSWER_SECONDS)
         return True
 
     def _renew(self, claim: Claim) -> bool:

@@ -2,7 +2,15 @@
 
 from typing import Literal
 
-from sqlalchemy import ColumnElement, ForeignKey, Index, UniqueConstraint, false, literal_column
+from sqlalchemy import (
+    ColumnElement,
+    ForeignKey,
+    Index,
+    UniqueConstraint,
+    false,
+    func,
+    literal_column,
+)
 from sqlalchemy.orm import Mapped, mapped_column
 
 from evenhand.resources import ACTIVE, Status
@@ -22,7 +30,7 @@ class JobRow(Owned):
     noun = "job"
 
     kind: Mapped[str]
-    status: Mapped[Status] = mapped_column(index=True)
+    status: Mapped[Status]
     version: Mapped[str]
     needs_sdpa: Mapped[bool] = mapped_column(server_default=false())
     dataset_id: Mapped[str]
@@ -110,6 +118,8 @@ class ElectionRow(Base):
 # Written out, since a partial index serves only a query that repeats its condition.
 JOB_IS_ACTIVE = JobRow.status.in_([literal_column(f"'{status}'") for status in sorted(ACTIVE)])
 UNIT_IS_OUT = UnitRow.state.in_([literal_column("'queued'"), literal_column("'running'")])
+# For a job that is found by its id. Shown the column, the planner might walk the index below.
+JOB_STATUS = func.coalesce(JobRow.status, "")
 
 Index(
     "ix_jobs_turn",
