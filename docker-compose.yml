@@ -27,6 +27,8 @@ x-evenhand: &evenhand
   build: .
   init: true
   restart: unless-stopped
+  # A clean stop may first have to give up on a frozen database.
+  stop_grace_period: 30s
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   depends_on:
@@ -36,6 +38,8 @@ x-evenhand: &evenhand
 services:
   postgres:
     image: postgres:17
+    # Room for about 200 slots: see docs/cluster.md.
+    command: [postgres, -c, max_connections=300]
     restart: unless-stopped
     environment:
       POSTGRES_USER: evenhand
@@ -83,7 +87,7 @@ services:
     command: [worker]
     environment: *environment
     healthcheck:
-      # A worker touches this file each second that it reaches the database.
+      # A worker touches this file every few seconds that it reaches the database.
       test: [CMD-SHELL, find /data/alive -mmin -1 | grep -q .]
       interval: 10s
       start_period: 30s

@@ -1,0 +1,159 @@
+"""The real dispatch, claim, finish and timer code with units that only sleep, 1 ms from Postgres.
+
+Workers have two slots. They share this one machine with Postgres, Redis, the server and the proxy
+that adds the delay.
+"""
+
+import statistics
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks.harness import Figure
+from tests.engine.fleet import Fleet, fleet
+from tests.support import specs
+from tests.support.servers import wait_until
+
+WORKERS = 100
+ROUNDS = 10
+COSTED_UNITS = 500
+SUBMITS = 150
+
+
+def measure() -> Iterator[Figure]:
+    with tempfile.TemporaryDirectory() as folder, fleet(Path(folder)) as running:
+        for part in (_rates, _costs, _idle_workers, _second_workspace):
+            yield from part(running)
+
+
+def _rates(running: Fleet) -> Iterator[Figure]:
+    units = 2 * WORKERS * ROUNDS
+    with running.workers(WORKERS, seconds=2):
+        running.add_job("a", parts=units)
+        yield _rate(running, f"{WORKERS} workers, 2 s units of one job", units, WORKERS, 2, 90)
+        running.clear()
+        time.sleep(1)
+        template = running.add_job("a", parts=0)
+        running.copy_job(template, units - 1, workspaces=20)
+        name = f"{WORKERS} workers, 2 s jobs of 20 workspaces"
+        yield _rate(running, name, units, WORKERS, 2, None)
+    running.clear()
+    with running.workers(28, seconds=0.2):
+        running.add_job("a", parts=units)
+        yield _rate(running, "28 workers, 0.2 s units of one job", units, 28, 0.2, None)
+    running.clear()
+
+
+def _rate(
+    running: Fleet, name: str, units: int, workers: int, seconds: float, at_least: float | None
+) -> Figure:
+    before = running.cpu_seconds()
+    rate, ideal = units / running.seconds_to_finish(units), 2 * workers / seconds
+    worker, postgres, _ = (
+        1_000 * (b - a) / units for a, b in zip(before, running.cpu_seconds(), strict=True)
+    )
+    note = (
+        f"{rate:.0f} units a second of {ideal:.0f}; CPU a unit, with its heartbeats: "
+        f"worker {worker:.1f}, Postgres {postgres:.1f} ms"
+    )
+    return Figure(f"{name}: share of the ideal rate", 100 * rate / ideal, "%", None, at_least, note)
+
+
+class Cost(NamedTuple):
+    """Milliseconds a unit."""
+
+    slot: float
+    worker: float
+    postgres: float
+    redis: float
+
+    @property
+    def cpu(self) -> float:
+        return self.worker + self.postgres + self.redis
+
+    def __str__(self) -> str:
+        return (
+            f"{self.slot:.1f} ms of a slot; CPU: worker {self.worker:.2f}, "
+            f"Postgres {self.postgres:.2f}, Redis {self.redis:.2f} ms"
+        )
+
+
+def _costs(running: Fleet) -> Iterator[Figure]:
+    running.add_job("a", parts=10 * COSTED_UNITS)
+    alone = _cost(running)
+    yield Figure("CPU for a unit, with one job", alone.cpu, "ms", note=str(alone))
+    for workspaces in (1, 1_000):
+        running.clear()
+        running.copy_job(running.add_job("a", parts=0), 100_000, status="succeeded")
+        running.copy_job(running.add_job("a", parts=10), 998, workspaces=workspaces)
+        crowded = _cost(running)
+        yield Figure(
+            f"A unit's cost with 100,000 finished jobs and 1,000 queued in {workspaces:,} "
+            f"workspace{'s' * (workspaces > 1)}, against one job",
+            max(crowded.cpu / alone.cpu, crowded.slot / alone.slot),
+            "x",
+            at_most=1.5,
+            note=f"The worse of time and CPU. {crowded}",
+        )
+    running.clear()
+
+
+def _cost(running: Fleet) -> Cost:
+    def reading() -> list[float]:
+        return [running.units_done(), 2 * time.monotonic(), *running.cpu_seconds()]
+
+    with running.workers(1, seconds=0):
+        time.sleep(2)
+        first, *before = reading()
+        while True:  # Seldom, so that looking costs Postgres little.
+            time.sleep(COSTED_UNITS / 100)
+            last, *after = reading()
+            if last - first >= COSTED_UNITS:
+                break
+    return Cost(*(1_000 * (b - a) / (last - first) for a, b in zip(before, after, strict=True)))
+
+
+def _idle_workers(running: Fleet) -> Iterator[Figure]:
+    before, many, after = (_submit_seconds(running, workers) for workers in (1, WORKERS, 1))
+    one = (before + after) / 2
+    yield Figure(
+        f"Time that {WORKERS} idle workers add to a submit",
+        100 * (many / one - 1),
+        "%",
+        at_most=10,
+        note=f"{1_000 * many:.1f} ms, against {1_000 * one:.1f} ms with one worker",
+    )
+
+
+def _submit_seconds(running: Fleet, workers: int) -> float:
+    api, times = running.api("a"), []
+    spec = specs.example("audit", running.datasets["a"])
+    with running.workers(workers, seconds=0):
+        for _ in range(SUBMITS):
+            started = time.perf_counter()
+            job = api.submit(spec)["id"]
+            times.append(time.perf_counter() - started)
+            wait_until(
+                lambda job=job: running.one("SELECT finished_at FROM jobs WHERE id = %s", job)
+            )
+    running.clear()
+    return statistics.median(times[SUBMITS // 5 :])
+
+
+def _second_workspace(running: Fleet) -> Iterator[Figure]:
+    seconds, api, waits = 0.5, running.api("b"), []
+    running.copy_job(running.add_job("a", parts=10), 999)
+    with running.workers(2, seconds=seconds):
+        wait_until(running.units_done)
+        for _ in range(5):
+            job = api.submit(specs.example("audit", running.datasets["b"]), wait=30)["id"]
+            waits.append(running.one("SELECT started_at - created_at FROM jobs WHERE id = %s", job))
+    yield Figure(
+        "A second workspace's wait behind 1,000 queued jobs",
+        max(waits) / seconds,
+        "units",
+        at_most=2,
+        note=f"The longest of {len(waits)}, with {seconds} s units on 2 workers",
+    )
