@@ -3,7 +3,11 @@
 Adult's 45,222 complete rows are repaired by sex, given whether `education-num` is above 9. The
 plan is fitted to the research rows, and all figures are of the other rows. Recoverability is the
 AUC of scikit-learn's `HistGradientBoostingClassifier`, which Evenhand does not use, trained on two
-thirds of each stratum and scored on the rest. The peers are fitted within each stratum.
+thirds of each stratum and scored on the rest. The peers are fitted within each stratum. A row is
+implausible if it holds a pair of category values that no research row has.
+
+With `outcome`, there are 25,000 research rows, `capital-gain` as an eighth feature, and no `given`.
+The same classifier learns the income from the repaired research rows, and decides the others.
 
 COMPAS and German are split in half. A feature's sampling noise is the standard deviation of its
 `distance` over the splits, before and after together.
@@ -11,6 +15,7 @@ COMPAS and German are split in half. A feature's sampling noise is the standard 
 
 import tempfile
 from collections.abc import Iterator
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +32,7 @@ from evenhand.analyses.kind import run_locally
 from evenhand.analyses.outputs import Outputs
 from evenhand.analyses.repair import KIND
 from evenhand.plans.apply import Transform
+from evenhand.plans.plan import Plan
 from evenhand.tables import Table
 
 SPLITS = 5
@@ -41,9 +47,10 @@ def read_adult() -> pl.DataFrame:
 
 def measure() -> Iterator[Figure]:
     adult = read_adult().with_columns(college=pl.col("education-num") > 9)
-    yield from _case("Age and hours", adult, TWO, 10_000, 0.545, [0.2, 0.4])
+    yield from _case("Age and hours", adult, TWO, 10_000, 0.53, [0.2, 0.35])
     yield from _case("Age and hours, 1,000 research rows", adult, TWO, 1_000, 0.60, [0.3, 0.45])
-    yield from _case("Seven mixed features", adult, SEVEN, 10_000, 0.60, [0.3] * 4 + [0.45] * 3)
+    yield from _case("Seven mixed features", adult, SEVEN, 10_000, 0.555, [0.3] * 4 + [0.45] * 3)
+    yield from _with_outcome(adult)
     with peers() as others:
         for name, peer in others.items():
             aucs = [_recoverability(_by_peer(peer, *pair), TWO) for pair in _splits(adult, 10_000)]
@@ -57,34 +64,95 @@ def _splits(rows: pl.DataFrame, research: int) -> Iterator[tuple[pl.DataFrame, p
         yield shuffled[:research], shuffled[research:]
 
 
-def _repaired(research: pl.DataFrame, archive: pl.DataFrame, spec: dict[str, Any]) -> pl.DataFrame:
+def fit_plan(research: pl.DataFrame, spec: dict[str, Any]) -> Plan:
     with tempfile.TemporaryDirectory() as folder:
         outputs = Outputs(Path(folder))
-        plan = outputs.plans[run_locally(KIND, spec, Table(research), outputs).plan]
-    batch = Table(archive)
-    return Transform(plan, batch, seed=1, on_unknown="keep").whole()
+        return outputs.plans[run_locally(KIND, spec, Table(research), outputs).plan]
+
+
+def repaired(plan: Plan, rows: pl.DataFrame, *, seed: int = 1) -> pl.DataFrame:
+    return Transform(plan, Table(rows), seed=seed, on_unknown="keep").whole()
 
 
 def _case(
     name: str, adult: pl.DataFrame, features: list[str], rows: int, auc: float, limits: list[float]
 ) -> Iterator[Figure]:
-    aucs, damages = [], []
+    aucs, damages, implausible = [], [], []
     for research, archive in _splits(adult, rows):
-        after = _repaired(research, archive, ADULT | {"features": features})
+        after = repaired(fit_plan(research, ADULT | {"features": features}), archive)
+        implausible.append([_implausible(each, research, features) for each in (archive, after)])
         aucs.append(_recoverability(after, features))
-        damages.append([_damage(archive[column], after[column]) for column in features])
+        damages.append([damage_to(archive[column], after[column]) for column in features])
     note = f"unrepaired {_recoverability(archive, features):.3f}"
     yield Figure(f"{name}: recoverability", float(np.mean(aucs)), "AUC", at_most=auc, note=note)
     for column, damage, limit in zip(features, np.mean(damages, axis=0), limits, strict=True):
         unit = "changed" if adult[column].dtype == pl.String else "sd"
         yield Figure(f"{name}: damage to {column}", float(damage), unit, at_most=limit)
+    if features == SEVEN:
+        was, now = np.mean(implausible, axis=0)
+        note = f"unrepaired {was:.3f}%"
+        yield Figure(f"{name}: implausible rows", float(now), "%", at_most=0.1, note=note)
+
+
+def _with_outcome(adult: pl.DataFrame) -> Iterator[Figure]:
+    features, figures = [*SEVEN, "capital-gain"], []
+    outcome = {"column": "income", "favorable": ">50K"}
+    for research, archive in _splits(adult, 25_000):
+        plan = fit_plan(research, {"sensitive": ["sex"], "features": features, "outcome": outcome})
+        training, after = repaired(plan, research, seed=2), repaired(plan, archive)
+        decided, again = _decisions(features, training, after, repaired(plan, archive, seed=3))
+        (unrepaired,) = _decisions(features, research, archive)
+        figures.append(
+            [
+                *_quality(decided, archive),
+                *_quality(unrepaired, archive),
+                100 * np.mean(decided != again),
+                _recoverability(after.with_columns(college=True), features),
+                _implausible(after, research, features),
+            ]
+        )
+    accuracy, impact, was, ratio, redrawn, auc, implausible = np.mean(figures, axis=0).tolist()
+    name = "Eight features with `outcome`"
+    yield Figure(f"{name}: accuracy", accuracy, "", at_least=0.825, note=f"unrepaired {was:.3f}")
+    yield Figure(f"{name}: impact ratio", impact, "", at_least=0.95, note=f"unrepaired {ratio:.3f}")
+    yield Figure(f"{name}: decisions that change with the seed", redrawn, "%", at_most=7)
+    yield Figure(f"{name}: recoverability", auc, "AUC", at_most=0.555)
+    yield Figure(f"{name}: implausible rows", implausible, "%", at_most=0.1)
+
+
+def _decisions(
+    features: list[str], training: pl.DataFrame, *batches: pl.DataFrame
+) -> list[np.ndarray]:
+    x, categorical = encoded(pl.concat([training, *batches]), features)
+    model = HistGradientBoostingClassifier(categorical_features=categorical, random_state=0)
+    model.fit(x[: len(training)], (training["income"] == ">50K").to_numpy())
+    return np.split(model.predict(x[len(training) :]), len(batches))
+
+
+def _quality(decided: np.ndarray, rows: pl.DataFrame) -> tuple[float, float]:
+    """The accuracy, and the lower selection rate over the higher."""
+    is_male = (rows["sex"] == "Male").to_numpy()
+    low, high = sorted([decided[is_male].mean(), decided[~is_male].mean()])
+    return np.mean(decided == (rows["income"] == ">50K").to_numpy()), low / high
+
+
+def _implausible(rows: pl.DataFrame, research: pl.DataFrame, features: list[str]) -> float:
+    """In per cent."""
+    plausible = rows
+    for pair in combinations([c for c in features if rows[c].dtype == pl.String], 2):
+        plausible = plausible.join(research, on=pair, how="semi")
+    return 100 * (1 - len(plausible) / len(rows))
+
+
+def encoded(rows: pl.DataFrame, features: list[str]) -> tuple[np.ndarray, list[bool]]:
+    x = rows.select(features).with_columns(pl.col(pl.String).rank("dense")).to_numpy()
+    return x, [rows[column].dtype == pl.String for column in features]
 
 
 def _recoverability(rows: pl.DataFrame, features: list[str]) -> float:
     total = 0.0
-    categorical = [rows[column].dtype == pl.String for column in features]
     for stratum in rows.partition_by("college"):
-        x = stratum.select(features).with_columns(pl.col(pl.String).rank("dense")).to_numpy()
+        x, categorical = encoded(stratum, features)
         y, cut = (stratum["sex"] == "Male").to_numpy(), len(stratum) * 2 // 3
         model = HistGradientBoostingClassifier(categorical_features=categorical, random_state=0)
         scores = model.fit(x[:cut], y[:cut]).decision_function(x[cut:])
@@ -92,7 +160,7 @@ def _recoverability(rows: pl.DataFrame, features: list[str]) -> float:
     return total
 
 
-def _damage(before: pl.Series, after: pl.Series) -> float:
+def damage_to(before: pl.Series, after: pl.Series) -> float:
     old, new = before.to_numpy(), after.to_numpy()
     if before.dtype == pl.String:
         return float(np.mean(old != new))
@@ -129,7 +197,7 @@ def _other_data() -> Iterator[Figure]:
         distances = [
             [
                 [_distance(frame, column, group, stratum) for column in features]
-                for frame in (archive, _repaired(research, archive, spec))
+                for frame in (archive, repaired(fit_plan(research, spec), archive))
             ]
             for research, archive in _splits(rows, len(rows) // 2)
         ]

@@ -3,12 +3,14 @@
 The million rows are drawn from Adult with replacement. Evenhand's transform goes from frame to
 frame, with groups as text. The peers get a pandas frame and sex as a category, and have no strata
 to keep apart. The HTTP call sends and receives the four columns as Parquet. The job has all of
-Adult's columns.
+Adult's columns. The 200 features are the made-up sample's three and 197 of noise, in 20,000 rows;
+then the noise differs between the groups too, so that every feature needs a map.
 """
 
 import time
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 import polars as pl
 
@@ -17,6 +19,7 @@ from benchmarks.repair import ADULT, TWO, read_adult
 from benchmarks.repair_peers import peers
 from evenhand.plans.apply import Transform
 from evenhand.plans.document import read_document
+from evenhand.samples import hiring
 from evenhand.tables import Table
 from tests.support.deployment import as_parquet
 
@@ -48,7 +51,7 @@ def measure() -> Iterator[Figure]:
             "Transform a million rows, against the faster peer",
             best / ours,
             "x",
-            at_least=5,
+            at_least=12,
             note=note,
         )
 
@@ -70,6 +73,21 @@ def measure() -> Iterator[Figure]:
         name = f"A transform job of 10 million rows and {whole.width} columns"
         yield Figure(f"{name}: time", time.perf_counter() - started, "s", at_most=20)
         yield Figure(f"{name}: memory", peak.gigabytes, "GB", at_most=1)
+
+        for name, gap, limit in (("", 0, 8), (", all of which differ", 0.2, None)):
+            yield Figure(f"Fit 200 features{name}", _wide_seconds(api, gap), "s", at_most=limit)
+
+
+def _wide_seconds(api, gap: float) -> float:
+    rows = hiring(20_000, seed=5)
+    shift = gap * (rows["sex"] == "male").fill_null(False).to_numpy()[:, None]
+    noise = pl.DataFrame((np.random.default_rng(2).normal(size=(len(rows), 197)) + shift).round(3))
+    features = ["experience", "hours", "test_score", *noise.columns]
+    spec = {"kind": "repair", "sensitive": ["sex"], "given": ["degree"], "id_column": "id"}
+    # The first wide repair on a machine compiles its trees.
+    api.run(spec | {"dataset": api.upload(rows.hstack(noise)[:500]), "features": features[:30]})
+    spec |= {"dataset": api.upload(rows.hstack(noise)), "features": features}
+    return seconds(lambda: api.run(spec), repeats=1, warmups=0)
 
 
 def _peer_seconds(research: pl.DataFrame, batch: pl.DataFrame) -> dict[str, float]:

@@ -80,3 +80,21 @@ def test_auto_gives_a_long_tail_a_finer_grid_than_an_even_spread(fit):
     _, result = fit(research, method="grid", features=["x", "tail"])
     supports = {chosen.column: chosen.supports for chosen in result.settings}
     assert supports["tail"] > supports["x"]
+
+
+@pytest.mark.parametrize("spec", [AS_PUBLISHED | {"supports": 50}, {"method": "grid"}])
+def test_spikes_keep_their_value_and_their_share(fit, spec):
+    rng = np.random.default_rng(0)
+
+    def draw(rows, zeros, usual, scale):
+        kind = rng.choice(3, rows, p=[zeros, usual, 1 - zeros - usual])
+        return np.choose(kind, [0, 37.5, rng.gamma(3, scale, rows)])
+
+    research, batch = (
+        in_groups(a=draw(rows, 0.5, 0.2, 10), b=draw(rows, 0.3, 0.3, 15)) for rows in (2_000, 5_000)
+    )
+    repaired = apply(fit(research, **spec)[0], batch)
+    for group in repaired.partition_by("group"):
+        shares = [(group["x"] == spike).mean() for spike in (0, 37.5)]
+        assert shares == pytest.approx([0.4, 0.25], abs=0.03)
+    assert repaired["x"].mean() == pytest.approx(batch["x"].mean(), rel=0.05)

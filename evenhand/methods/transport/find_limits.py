@@ -14,8 +14,8 @@ MIN_EXPECTED = 12
 MAX_UNSEEN = 0.02
 MIN_CROSSING = 0.01
 MAX_LINES = 4
-# Rows crowd a true limit: the nearest 2% lie within this share of the median distance from it.
-MAX_EDGE = 0.25
+# Rows crowd a true limit: the nearest 2%, or 15, lie within this share of the median distance.
+MAX_EDGE, MIN_NEAR = 0.25, 15
 SCREENED_ROWS = 10_000
 
 
@@ -49,12 +49,12 @@ def _pairs(
         return
     counts = np.bincount((x * shape[1] + y).astype(np.intp), minlength=shape[0] * shape[1])
     table, impossible = counts.reshape(shape), counts == 0
+    expected = np.outer(table.sum(axis=1), table.sum(axis=0)).ravel() / len(x)
     if np.count_nonzero(counts == 1) > MAX_UNSEEN * len(x):
-        expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / len(x)
-        impossible &= expected.ravel() >= MIN_EXPECTED / 2
+        impossible &= expected >= MIN_EXPECTED / 2
     if impossible.any():
-        bits = np.packbits(impossible)
-        yield PairLimit(step=step, parent=parent, levels=shape[1], impossible=bits)
+        bits, weight = np.packbits(impossible), max(expected[impossible].sum(), 1e-3) / len(x)
+        yield PairLimit(step=step, parent=parent, weight=weight, levels=shape[1], impossible=bits)
 
 
 def _ranges(
@@ -77,7 +77,9 @@ def _ranges(
     low = np.where(is_shown(below) | (both & (below > 0)), low, -LARGEST)
     high = np.where(is_shown(above) | (both & (above > 0)), high, LARGEST)
     if (low > -LARGEST).any() or (high < LARGEST).any():
-        yield RangeLimit(step=step, parent=parent, low=low, high=high)
+        outside = below * (low > -LARGEST) + above * (high < LARGEST)
+        weight = min(rows @ outside / len(x), 1)
+        yield RangeLimit(step=step, parent=parent, weight=weight, low=low, high=high)
 
 
 def _lines(columns: Sequence[Floats]) -> Iterator[LineLimit]:
@@ -130,5 +132,5 @@ def _edge(x: Floats, y: Floats) -> tuple[float, float] | None:
     crossing = 1 - np.searchsorted(np.sort(y), intercept + slope * x, "right").mean() / len(x)
     if crossing < max(MIN_CROSSING, MIN_EXPECTED / len(x)):
         return None
-    near, median = distances[max(len(x) // 50, 10)], distances[len(x) // 2]
+    near, median = distances[min(max(len(x) // 50, MIN_NEAR), len(x) - 1)], distances[len(x) // 2]
     return (intercept, slope) if near <= MAX_EDGE * median + 4 * slack else None

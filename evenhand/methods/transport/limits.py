@@ -21,6 +21,8 @@ WEIGHTS_AT_ONCE = 2**20
 class _Limit(ArrayModel):
     step: int
     parent: int
+    weight: Annotated[float, Field(gt=0, le=1)] = 1
+    """The share of rows that would break it, were the features unrelated. For a category only."""
 
 
 class PairLimit(_Limit):
@@ -119,7 +121,7 @@ def redraw_impossible(
 ) -> Floats:
     """Categories that break a limit, drawn again from `chances[choice]` among those that do not.
 
-    Where every level breaks some limit, the draw is among those that break them least.
+    Where every level breaks some limit, the draw is among those that break the least weight.
     """
     own, levels = before[limits[0].step], np.arange(chances.shape[1], dtype=np.float64)
 
@@ -130,7 +132,8 @@ def redraw_impossible(
             had = limit.excess(before[limit.parent][rows], own[rows])[:, None]
             excess = np.where((values == own[rows, None]) & (excess <= had), 0, excess)
             # In the row's own terms, so that a number's unit has no say.
-            total += (excess > 0) + excess / (excess.max(axis=1, keepdims=True) + 1e-300) / 64
+            relative = excess / (excess.max(axis=1, keepdims=True) + 1e-300)
+            total += limit.weight * ((excess > 0) + relative / 64)
         return total
 
     broken = np.flatnonzero(breach(slice(None), moved[:, None]))

@@ -29,6 +29,7 @@ class Ranking(ArrayModel):
     def _check(self) -> Self:
         require_array("fills", self.fills, len(self.score.columns), -LARGEST, LARGEST)
         require_array("curves", self.curves, len(self.curves), 0, self.ranks.count - 1)
+        require_array("cuts", self.cuts, len(self.cuts), 0, 1)
         require(self.score.model.link == "logit", "the score must be a chance")
         return self
 

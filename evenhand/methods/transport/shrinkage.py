@@ -26,7 +26,7 @@ def map_shares(
     log-likelihood, to let the feature's relation to the earlier ones differ by group. A stratum
     that `borrows` the others' rows also borrows their evidence.
     """
-    overall, by_stratum = _p_values(counts, ordered=ordered)
+    overall, by_stratum = p_values(counts, ordered=ordered)
     related = np.sqrt(2 * np.maximum(gains, 0))
     among_all = np.sqrt(2 * max(gains.max() - np.log(max(np.count_nonzero(gains), 1)), 0))
     level = min((FALSE_ALARMS + FALSE_PER_FOUND * found) / tests, MAX_LEVEL)
@@ -36,7 +36,7 @@ def map_shares(
     return shares
 
 
-def _p_values(counts: Floats, *, ordered: bool) -> tuple[float, Floats]:
+def p_values(counts: Floats, *, ordered: bool) -> tuple[float, Floats]:
     """Of no difference between groups: in any stratum, and (strata,) in each."""
     sizes, bins = counts.sum(axis=2, keepdims=True), counts.sum(axis=1, keepdims=True)
     rows = np.maximum(sizes.sum(axis=1, keepdims=True), 1)
