@@ -35,6 +35,14 @@ def test_only_the_features_and_strata_that_differ_are_repaired(fit):
     assert ks(repaired.filter(stratum=1), "y") < 0.06
 
 
+def test_groups_that_are_like_the_rest_do_not_get_maps_of_their_own(fit):
+    rng = np.random.default_rng(0)
+    alike = {f"g{n}": rng.normal(size=200) for n in range(19)}
+    rows = in_groups(odd=rng.normal(1.5, 1, 200), **alike)
+    moved = (apply(fit(rows)[0], rows)["x"] != rows["x"]).to_numpy()
+    assert moved[:200].all() and moved[200:].mean() < 0.15
+
+
 def test_among_many_features_chance_relations_are_not_repaired(fit):
     values = np.random.default_rng(0).normal(size=(1_500, 40))
     values[::2, 7] += 1

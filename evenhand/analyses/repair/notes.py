@@ -71,8 +71,8 @@ def shrinkage_notes(settings: list[FeatureSettings]) -> list[str]:
         )
     if partly := [each.column for each in settings if 0 < each.share < 0.95]:
         notes.append(
-            f"The plan repairs {listing(partly)} only in part, or in some strata, since the "
-            "evidence of a difference is weak. More rows would allow more."
+            f"The plan repairs {listing(partly)} in only some of the rows, since in some groups or "
+            "strata the evidence of a difference is weak. More rows may allow more."
         )
     return notes
 

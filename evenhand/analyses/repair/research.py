@@ -96,7 +96,7 @@ class Research:
                 column=columns[step.feature].name,
                 smoothing=step.smoothing,
                 supports=step.supports,
-                share=step.shares[strata].mean(),
+                share=step.shares[strata, rows.groups].mean(),
             )
             for step in steps
         ]

@@ -124,7 +124,7 @@ class Chain:
             values, moved, self.cells, step.ends, step.low, step.high, strength, step.ticks, rounds
         )
         if step.shares is not None and step.shares.min() < 1:
-            is_repaired = uniforms(self.keys, "share") < step.shares[self.strata]
+            is_repaired = uniforms(self.keys, "share") < step.shares[self.cells]
             moved = np.where(is_repaired, moved, step.rounded(values))
         if step.codes is None:
             return moved

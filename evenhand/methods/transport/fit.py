@@ -40,7 +40,7 @@ class FittedStep:
     step: Step
     smoothing: float
     supports: int | None
-    shares: Floats  # (strata,) the share of the rows that it repairs
+    shares: Floats  # (strata, groups) the share of the rows that it repairs
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -177,8 +177,8 @@ class _StepFit:
         else:
             smoothing = choose_smoothing(samples, targets, self.rng, leakage_weight=weight)
             smoothing = max(smoothing, least_smoothing(samples))
-        step.noise = (noise_levels(smoothing, samples.sizes) * (shares[:, None] > 0)).ravel()
-        step.shares = shares
+        step.noise = (noise_levels(smoothing, samples.sizes) * (shares > 0)).ravel()
+        step.shares = shares.ravel()
         if not shares.any():
             step.copula = step.warp = None
         return FittedStep(number, step, smoothing, supports, shares)
@@ -199,7 +199,7 @@ class _StepFit:
             levels=levels,
             unlearned=np.flatnonzero(samples.of_cell < 0).astype(np.int32),
             trees=leaves.trees,
-            stays=1 - shares[leaves.strata, None, None] * (1 - stays),
+            stays=1 - shares[leaves.strata, :, None] * (1 - stays),
             arrivals=arrivals,
         )
         return FittedStep(number, step, smoothing, None, shares)
@@ -218,14 +218,9 @@ class _StepFit:
         if self.settings.like:
             return self.settings.like[number].shares
         if self.settings.smoothing != "auto":
-            return np.ones(len(gains))
+            return np.ones(self.joint.shape)
         shares = map_shares(
-            samples.binned,
-            gains,
-            samples.borrows,
-            ordered=not feature.levels,
-            tests=self.features,
-            found=self.found,
+            samples, gains, ordered=not feature.levels, tests=self.features, found=self.found
         )
         self.found += shares.max()
         return shares

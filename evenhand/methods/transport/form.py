@@ -91,7 +91,7 @@ class NumberStep(ArrayModel):
     copula: Copula | None = None
     warp: Warp | None = None
     shares: FloatArray | None = None
-    """(strata,) the share of the rows that it repairs. Null for all of them."""
+    """(cells,) the share of the rows that it repairs. Null for all of them."""
     codes: FloatArray | None = None
     """The only values that it takes, if each stands for a level of a category."""
 
@@ -137,7 +137,7 @@ class NumberStep(ArrayModel):
         require_array("targets.y", self.targets.y, len(self.targets.y), self.low, self.high)
         require_array("noise", self.noise, cells, 0, 1)
         if self.shares is not None:
-            require_array("shares", self.shares, strata, 0, 1)
+            require_array("shares", self.shares, cells, 0, 1)
         if self.codes is not None:
             require_array("codes", self.codes, max(len(self.codes), 2), self.low, self.high)
         if self.copula:
