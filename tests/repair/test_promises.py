@@ -44,7 +44,7 @@ def test_a_value_beyond_the_range_moves_like_its_cells_end_with_no_noise(fit):
     rng = np.random.default_rng(0)
     research = in_groups(a=rng.normal(2, 1, 200), b=rng.normal(0, 1, 300))
     ends = research.filter(group="a")["x"].sort()[[0, -1]].to_numpy()
-    shifts = apply(fit(research)[0], in_groups(a=ends))["x"].to_numpy() - ends
+    shifts = apply(fit(research, smoothing=0)[0], in_groups(a=ends))["x"].to_numpy() - ends
     noisy, _ = fit(research, smoothing=2)
     for seed in (1, 2):
         beyond = apply(noisy, in_groups(a=[-50.0, 50.0]), seed=seed)["x"]
@@ -97,7 +97,7 @@ def test_rows_sent_singly_with_no_id_are_repaired_as_well_as_a_batch(embedded):
 
 @pytest.mark.parametrize("column", ["group", "stratum", "kind"])
 def test_what_the_plan_has_not_seen_fails_or_is_kept_and_counted(fit, column):
-    plan, _ = fit(mixed(600, seed=0), **MIXED)
+    plan, _ = fit(mixed(600, seed=0), **MIXED, smoothing=1)
     batch = mixed(50, seed=0).cast({column: pl.String})
     batch[[3, 8], column] = "new"
     with pytest.raises(InvalidInput, match=rf"'new' \(2 rows\) in '{column}'"):

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from evenhand.methods.arrays import LARGEST, Floats
+from evenhand.methods.arrays import LARGEST, Flags, Floats
 from evenhand.methods.transport.limits import Limit, LineLimit, PairLimit, RangeLimit
 
 MAX_PAIRS = 4_000_000
@@ -69,7 +69,7 @@ def _ranges(
     above = 1 - np.searchsorted(ordered, high, "right") / len(ordered)
     rows, least = np.bincount(codes, minlength=levels), MIN_EXPECTED + np.log(levels)
 
-    def is_shown(outside: Floats) -> Floats:
+    def is_shown(outside: Floats) -> Flags:
         return np.asarray(-rows * np.log(np.maximum(1 - outside, 1e-12)) >= least)
 
     # A narrow range, such as one code, is shown even by a few rows.

@@ -14,7 +14,7 @@ from evenhand.methods.transport.form import CategoryStep, NumberStep, Step, Tran
 from evenhand.methods.transport.joint import JointFit
 from evenhand.methods.transport.limits import Limit
 from evenhand.methods.transport.quantile import quantile_curves
-from evenhand.methods.transport.shrinkage import map_shares
+from evenhand.methods.transport.shrinkage import differs, map_shares
 from evenhand.methods.transport.smoothing import (
     choose_smoothing,
     least_smoothing,
@@ -78,7 +78,9 @@ def fit_transport(
     ordered = [features[number] for number in order]
     limits = find_limits([f.values for f in ordered], [f.levels for f in ordered])
     joint = JointFit(groups, strata, shape, steps=len(features), seed=seed)
-    fit = _StepFit(settings, joint, cells, np.random.default_rng(seed), len(features))
+    is_shrunk = settings.smoothing == "auto" and not settings.like
+    found = _count_differing(features, cells, shape) if is_shrunk else 0
+    fit = _StepFit(settings, joint, cells, np.random.default_rng(seed), len(features), found)
     fitted: list[FittedStep] = []
     for position, (number, feature) in enumerate(zip(order, ordered, strict=True)):
         fitted.append(
@@ -100,6 +102,19 @@ def fit_transport(
         keeps_limits=settings.joint,
     )
     return transport, fitted
+
+
+def _count_differing(features: Sequence[Column], cells: Codes, shape: tuple[int, int]) -> int:
+    """In some 5,000 rows. The count matters only where rows are few."""
+    stride, count = len(cells) // 5_000 + 1, 0
+    for feature in features:
+        values = feature.values[::stride]
+        if not np.isnan(values).all():
+            samples = cell_samples(
+                values, cells[::stride], shape, defines_strata=True, levels=feature.levels
+            )
+            count += differs(samples, ordered=not feature.levels, tests=len(features))
+    return count
 
 
 def _order(features: Sequence[Column], cells: Codes, shape: tuple[int, int]) -> list[int]:
@@ -126,14 +141,14 @@ def _order(features: Sequence[Column], cells: Codes, shape: tuple[int, int]) -> 
     return sorted(range(len(features)), key=place)
 
 
-@dataclass
+@dataclass(frozen=True)
 class _StepFit:
     settings: Settings
     joint: JointFit
     cells: Codes
     rng: np.random.Generator
     features: int
-    found: float = 0  # how many of the earlier features differ between the groups
+    found: int  # how many of the features plainly differ between the groups
 
     def number(self, number: int, feature: Column) -> FittedStep:
         like = self.settings.like[number] if self.settings.like else None
@@ -219,11 +234,9 @@ class _StepFit:
             return self.settings.like[number].shares
         if self.settings.smoothing != "auto":
             return np.ones(self.joint.shape)
-        shares = map_shares(
+        return map_shares(
             samples, gains, ordered=not feature.levels, tests=self.features, found=self.found
         )
-        self.found += shares.max()
-        return shares
 
 
 def _codes(limits: list[Limit], position: int, step: NumberStep) -> Floats | None:

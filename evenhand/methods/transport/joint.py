@@ -133,7 +133,7 @@ class JointFit:
         usual, rows = _shares(was), now.sum(axis=2, keepdims=True)
         kept = leaves.targets * np.minimum((MAX_GROWTH * usual * rows + 0.5) / (now + 0.5), 1)
         freed = 1 - kept.sum(axis=2, keepdims=True)
-        return kept + np.maximum(freed, 0) * _shares(np.maximum(usual - kept, 1e-12))
+        return np.asarray(kept + np.maximum(freed, 0) * _shares(np.maximum(usual - kept, 1e-12)))
 
     def _copula(self, ranks: Floats) -> tuple[Copula | None, Floats]:
         # Numbers come first, so all the earlier steps are numbers.

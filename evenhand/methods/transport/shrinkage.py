@@ -15,14 +15,14 @@ NUMBER_TESTS = (0.6, 0.15, 0.25)
 
 
 def map_shares(
-    samples: CellSamples, gains: Floats, *, ordered: bool, tests: int, found: float
+    samples: CellSamples, gains: Floats, *, ordered: bool, tests: int, found: int
 ) -> Floats:
     """(strata, groups) r(z - z0) r(z[cell] - z1), with r(t) = t cut off at 0 and 1.
 
     z is the normal score of the evidence that the groups differ within strata, and z[cell] that of
     one cell against the rest of its stratum. Among `tests` fair features, z passes z0 in 2% of
-    fits. Each feature already `found` to differ lowers z0, since its gain outweighs the error of a
-    needless map. z1 is 0.75 + sqrt(log(groups / 2)).
+    fits. Each other feature that is `found` to differ lowers z0, since its gain outweighs the
+    error of a needless map. z1 is 0.75 + sqrt(log(groups / 2)).
 
     `gains` (strata,) is what it gains, in held-out log-likelihood, to let the feature's relation to
     the earlier ones differ by group. A stratum that borrows rows borrows their evidence too.
@@ -33,8 +33,9 @@ def map_shares(
     by_cell = np.where(has_one_target, by_cell.min(axis=1, keepdims=True), by_cell)
     related = np.sqrt(2 * np.maximum(gains, 0))[:, None]
     among_all = np.sqrt(2 * max(gains.max() - np.log(max(np.count_nonzero(gains > 0), 1)), 0))
-    level = min((FALSE_ALARMS + FALSE_PER_FOUND * found) / tests, MAX_LEVEL)
-    evidence = max(-ndtri(overall), among_all) + ndtri(level)
+    others = max(found - (overall < FALSE_ALARMS / tests), 0)
+    level = min((FALSE_ALARMS + FALSE_PER_FOUND * others) / tests, MAX_LEVEL)
+    evidence = max(-float(ndtri(overall)), float(among_all)) + ndtri(level)
     if not ordered:
         # No noise can make up for shares that rest on a handful of rows, as it does for ranks.
         second_largest = np.sort(samples.counts.sum(axis=0))[-2:].min()
@@ -45,6 +46,11 @@ def map_shares(
     )
     shares: Floats = np.clip(evidence / RAMP, 0, 1) * np.clip(own / RAMP, 0, 1)
     return shares
+
+
+def differs(samples: CellSamples, *, ordered: bool, tests: int) -> bool:
+    """Whether the groups differ in the feature alone, beyond chance among so many `tests`."""
+    return p_values(samples.binned, ordered=ordered)[0] < FALSE_ALARMS / tests
 
 
 def p_values(counts: Floats, *, ordered: bool) -> tuple[float, Floats]:
@@ -94,4 +100,4 @@ def _chi_squared(deviations: Floats, scales: Floats, variances: Floats, rest: Fl
     cells = np.where(is_pair, p(squares.sum(axis=1), means.sum(axis=1))[:, None], cells)
     if cells.size > 2:
         ways.append(cells.min() * cells.size)
-    return np.r_[np.min(ways) * len(ways), cells.ravel()]
+    return np.append(np.min(ways) * len(ways), cells)
