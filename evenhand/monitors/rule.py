@@ -25,7 +25,7 @@ from evenhand.monitors.spec import MonitorSpec
 
 WINDOWS = (1, 2, 4, 8, 16, 32, 64)
 LONGEST = WINDOWS[-1]
-SHARES = (0.04, 0.04, 0.06, 0.34, 0.24, 0.1, 0.08)
+SHARES = (0.04, 0.04, 0.06, 0.3, 0.22, 0.13, 0.11)
 """Of the risk. A gross change shows in a short window at any level, so those get little. A tenth
 is left for looks at unfinished periods."""
 DRIFT_SHARE = 0.1

@@ -1,5 +1,7 @@
 """The instants in a batch's column of times."""
 
+import re
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
@@ -55,10 +57,10 @@ def _read(cells: pl.Series, table: Table) -> tuple[NDArray[np.datetime64], Flags
         times, unread = read_dates(cells, table.notation, Style())
         return times, np.full(len(cells), bool(getattr(cells.dtype, "time_zone", None))), unread
     text = as_text(cells)
-    has_offset = text.str.contains(_OFFSET).fill_null(False).to_numpy()
     if len(text) <= FEW_CELLS:
         times, unread = read_dates(text, table.notation, Style())
-        return times, has_offset, unread
+        return times, np.array([bool(re.search(_OFFSET, t or "")) for t in text.to_list()]), unread
+    has_offset = text.str.contains(_OFFSET).fill_null(False).to_numpy()
     times = _read_iso(text)
     rest = np.flatnonzero(np.isnat(times))
     others, order = text.gather(rest), table.notation.date_order
