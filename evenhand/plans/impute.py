@@ -24,6 +24,10 @@ from evenhand.tables.fields import require_distinct
 REGRESSION_TOLERANCE = 1e-7
 
 
+def flag_name(column: str) -> str:
+    return f"{column}_missing"
+
+
 class Observed(Model):
     """What a column of numbers held in the training rows. Its fills keep to that."""
 
@@ -111,7 +115,7 @@ class ImputePlan(Plan):
     @property
     def flags(self) -> dict[str, str]:
         """The name of each flagged column's flag."""
-        return {column: f"{column}_missing" for column in self.flagged}
+        return {column: flag_name(column) for column in self.flagged}
 
     @property
     def inputs(self) -> list[str]:

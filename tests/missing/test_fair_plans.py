@@ -115,5 +115,7 @@ def test_the_estimator_takes_fairness_and_names_its_flags():
     assert flagged.columns[-2:] == ["rating_missing", "grade_missing"]
     assert (flagged["grade_missing"] == LATER["grade"].is_null()).all()
     assert flagged[:, :-2].equals(fitted(method="mode").plan.transform(LATER))
+    with pytest.raises(InvalidInput, match="Rename it"):
+        imputer.fit(TRAINING.with_columns(grade_missing=0))
     with pytest.raises(InvalidInput, match="no plan"):
         Imputer(method="multiple").fit(TRAINING)

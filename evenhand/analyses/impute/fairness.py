@@ -1,7 +1,7 @@
 """Learns how each group's fills move, and measures what each step of `fairness` costs."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -62,32 +62,17 @@ class FairColumn:
         return fit_fill_transport(values[rows], groups[rows], len(self.labels), self.levels)
 
     def costs(self, steps: list[float], rng: np.random.Generator) -> Iterator[ColumnCost]:
-        """Distances are of one half of the fills under the map of the other, as in a batch."""
-        values, groups, truths = self.fills
-        halves = [np.s_[::2], np.s_[1::2]][: len(values)]
-        whole, crossed = self.transport(), [self.transport(half) for half in halves[::-1]]
-        keys, shuffled = row_keys(np.arange(len(values)), 0), rng.permutation(groups)
-        known = ~np.isnan(truths)
+        _, groups, truths = self.fills
+        shuffled = replace(self, fills=self.fills._replace(groups=rng.permutation(groups)))
+        distances = zip(self._distances(steps), shuffled._distances(steps), strict=True)
+        whole, known = self.transport(), ~np.isnan(truths)
         counts = np.bincount(groups[known], minlength=len(self.labels))
-
-        def moved(transport: Transport, rows: slice, step: float) -> Floats:
-            fills = move_fills(
-                transport, values[rows], groups[rows], keys[rows], name=self.name, fairness=step
-            )
-            return self.observed.confine(fills) if self.observed else fills
-
-        for step in steps:
-            misses = (moved(whole, np.s_[:], step) - truths)[known]
-            sums = np.bincount(
-                groups[known], misses != 0 if self.levels else misses**2, len(counts)
-            )
+        for step, (distance, floor) in zip(steps, distances, strict=True):
+            misses = (self._moved(whole, np.s_[:], step) - truths)[known]
+            losses = misses != 0 if self.levels else misses**2
+            sums = np.bincount(groups[known], losses, len(counts))
             means = divide(np.append(sums, sums.sum()), np.append(counts, counts.sum()))
             *errors, error = means if self.levels else np.sqrt(means)
-            tried = [(moved(t, half, step), half) for t, half in zip(crossed, halves, strict=True)]
-            distance, floor = (
-                np.mean([fill_distance(fills, codes[half], self.levels) for fills, half in tried])
-                for codes in (groups, shuffled)
-            )
             yield ColumnCost(
                 column=self.name,
                 error=finite(error),
@@ -98,6 +83,21 @@ class FairColumn:
                     for label, own in zip(self.labels, errors, strict=True)
                 ],
             )
+
+    def _distances(self, steps: list[float]) -> Floats:
+        """Of each half of the fills under the map of the other half, as a later batch would be."""
+        halves, found = [np.s_[::2], np.s_[1::2]][: len(self.fills.values)], []
+        for half, other in zip(halves, halves[::-1], strict=True):
+            transport, groups = self.transport(other), self.fills.groups[half]
+            moved = (self._moved(transport, half, step) for step in steps)
+            found.append([fill_distance(fills, groups, self.levels) for fills in moved])
+        return np.asarray(np.mean(found, axis=0))
+
+    def _moved(self, transport: Transport, rows: slice, step: float) -> Floats:
+        values, groups = self.fills.values[rows], self.fills.groups[rows]
+        keys = row_keys(np.arange(len(values)), 0)
+        fills = move_fills(transport, values, groups, keys, name=self.name, fairness=step)
+        return self.observed.confine(fills) if self.observed else fills
 
 
 def fair_columns(

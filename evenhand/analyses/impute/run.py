@@ -20,9 +20,10 @@ from evenhand.methods.missing.constants import mode
 from evenhand.methods.missing.regression import fit_regression
 from evenhand.methods.splits import random_split
 from evenhand.plans.features import Feature
-from evenhand.plans.impute import ImputePlan, Observed
+from evenhand.plans.impute import ImputePlan, Observed, flag_name
 from evenhand.plans.impute_models import Donors, Regressions
 from evenhand.tables import MISSING, Rows, read_groups
+from evenhand.tables.profile import name_key
 
 MAX_ROWS = 50_000
 MAX_CELLS = 4_000_000
@@ -84,15 +85,25 @@ def _fit_constants(task: Task[ImputeSpec]) -> Fit:
         columns.append(column)
     notes = ["Every group gets the same value: the sensitive attribute is not used."]
     notes += ["So `fairness` has nothing to move."] * bool(spec.fairness)
-    flagged = [each.column for each in columns if each.missing or spec.columns]
     fields = {
         "features": features,
         "whole": whole,
         "notes": notes if spec.sensitive else [],
-        "flagged": flagged if spec.method == "indicator" else [],
+        "flagged": _flagged(task, columns) if spec.method == "indicator" else [],
         "imputer": {"method": spec.method, "values": constants},
     }
     return fields, task.table.rows, columns, []
+
+
+def _flagged(task: Task[ImputeSpec], columns: list[FilledColumn]) -> list[str]:
+    """The columns with holes, or all that the spec names."""
+    flagged = [each.column for each in columns if each.missing or task.spec.columns]
+    present = set(map(name_key, task.table.names))
+    if taken := [flag for flag in map(flag_name, flagged) if name_key(flag) in present]:
+        raise InvalidInput(
+            f"`indicator` would add {listing(taken)}, which the data has. Rename it."
+        )
+    return flagged
 
 
 def _typical(known: Floats, method: Method) -> tuple[float, Literal["mode", "median", "mean"]]:

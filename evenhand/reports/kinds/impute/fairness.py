@@ -98,4 +98,5 @@ class Steps:
 
 
 def _error(column: FilledColumn, error: float | None) -> Number:
-    return (percent if column.categorical else amount)(error, "No observed value was like a fill.")
+    reason = "No observed value was like a fill." if error is None else None
+    return (percent if column.categorical else amount)(error, reason)
