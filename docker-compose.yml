@@ -8,6 +8,14 @@ x-environment: &environment
   EVENHAND_SLOTS:
   EVENHAND_LEASE_SECONDS:
   EVENHAND_WEBHOOK_HOSTS:
+  EVENHAND_STORAGE_URL:
+  AWS_ENDPOINT_URL:
+  AWS_ALLOW_HTTP:
+  AWS_REGION:
+  AWS_ACCESS_KEY_ID:
+  AWS_SECRET_ACCESS_KEY:
+  EVENHAND_MAX_CACHE_BYTES:
+  EVENHAND_MAX_STALL_SECONDS:
   EVENHAND_MAX_UPLOAD_BYTES:
   EVENHAND_MAX_UNPACKED_BYTES:
   EVENHAND_MAX_TRANSFORM_BYTES:
@@ -34,6 +42,7 @@ x-evenhand: &evenhand
   depends_on:
     migrate: {condition: service_completed_successfully}
     redis: {condition: service_healthy}
+    s3: {condition: service_healthy, required: false}
 
 services:
   postgres:
@@ -59,6 +68,28 @@ services:
       REDISCLI_AUTH: ${REDIS_PASSWORD:?set REDIS_PASSWORD}
     healthcheck:
       test: [CMD-SHELL, redis-cli ping | grep -q PONG]
+      interval: 2s
+      retries: 30
+
+  # See docs/storage.md. Without keys it would let anyone in, so it does not start. Only its S3
+  # port asks for them, so the others stay inside its container.
+  s3:
+    profiles: [s3]
+    image: chrislusf/seaweedfs:4.18
+    restart: unless-stopped
+    entrypoint: [sh, -c]
+    command:
+      - >-
+        : "$${AWS_ACCESS_KEY_ID:?}" "$${AWS_SECRET_ACCESS_KEY:?}" &&
+        exec weed server -dir=/objects -ip=127.0.0.1 -ip.bind=127.0.0.1
+        -master.telemetry=false -master.peers=none -master.volumeSizeLimitMB=1024 -volume.max=0
+        -s3 -s3.ip.bind=0.0.0.0 -s3.port.iceberg=0
+    environment:
+      AWS_ACCESS_KEY_ID:
+      AWS_SECRET_ACCESS_KEY:
+    volumes: ["objects:/objects"]
+    healthcheck:
+      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8333/healthz"]
       interval: 2s
       retries: 30
 
@@ -93,4 +124,5 @@ services:
       start_period: 30s
 
 volumes:
+  objects:
   postgres:

@@ -1,7 +1,8 @@
 """The service itself, through HTTP on loopback, with two slots.
 
 Small jobs run on 500 made-up rows, and the times are medians once the slots are warm. The load
-comes from 32 connections in one other process, which shares the two cores.
+comes from 32 connections in one other process, which shares the two cores. It sends 1,000 different
+rows, some with blanks and some beyond the range of the plan's data.
 """
 
 import asyncio
@@ -65,17 +66,32 @@ def _cancel(running: Deployment) -> Figure:
     return Figure(f"Cancel to the end of the computing, {running.mode}", taken, "s", at_most=2)
 
 
+def _one_row_rates(running: Deployment, duration: float = 8) -> Iterator[Figure]:
+    """Only JSON rows share a pass."""
+    rows, server = hiring(1_000, seed=1).iter_slices(1), psutil.Process(running.server.popen.pid)
+    in_json, in_csv = zip(*((row.write_json(), row.write_csv()) for row in rows), strict=True)
+    for name, bodies, target in (("JSON", in_json, 1_200), ("CSV", in_csv, None)):
+        requests = [_request("POST", TRANSFORM, body) for body in bodies]
+        asyncio.run(_load(running, requests, duration / 8))
+        before = sum(server.cpu_times()[:2])
+        answered = asyncio.run(_load(running, requests, duration))[200]
+        yield Figure(
+            f"One-row transforms in {name}, 32 clients, {running.mode}",
+            answered / duration,
+            "/s",
+            at_least=target,
+            note=f"{1e3 * (sum(server.cpu_times()[:2]) - before) / answered:.2f} ms of CPU each",
+        )
+
+
 def _loaded(running: Deployment) -> Iterator[Figure]:
     api, mode = running.api, running.mode
     dataset = api.upload(hiring(5_000))
-    one_row = _request("POST", TRANSFORM, ROW)
-    asyncio.run(_load(running, [one_row], 5))
-    statuses = asyncio.run(_load(running, [one_row], 10))
-    yield Figure(f"One-row transforms, 32 clients, {mode}", statuses[200] / 10, "/s", at_least=300)
+    yield from _one_row_rates(running)
 
     study = api.submit(specs.study(dataset, 1_000) | {"models": ["forest", "boosting", "svm"]})
     reads = ["/v1/jobs?limit=10", f"/v1/jobs/{study['id']}", f"/v1/datasets/{dataset}"]
-    mixed = [one_row] * 7 + [_request("GET", path) for path in reads]
+    mixed = [_request("POST", TRANSFORM, ROW)] * 7 + [_request("GET", path) for path in reads]
     server = psutil.Process(running.server.popen.pid)
     statuses = asyncio.run(_load(running, mixed, 15))
     settled = server.memory_info().rss
@@ -102,7 +118,8 @@ def _loaded(running: Deployment) -> Iterator[Figure]:
 def _request(method: str, path: str, body: str = "") -> bytes:
     return (
         f"{method} {path} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {KEY}\r\n"
-        f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n{body}"
+        f"Content-Type: {'application/json' if body.startswith('[') else 'text/csv'}\r\n"
+        f"Content-Length: {len(body)}\r\n\r\n{body}"
     ).encode()
 
 
@@ -121,5 +138,5 @@ async def _load(running: Deployment, requests: list[bytes], duration: float) -> 
             statuses[int(head.split()[1])] += 1
         writer.close()
 
-    await asyncio.gather(*map(client, range(32)))
+    await asyncio.gather(*map(client, range(0, 32 * 31, 31)))
     return statuses

@@ -9,7 +9,7 @@ import pytest
 
 from evenhand_service.app import create_app
 from tests.support.deployment import clean_environment
-from tests.support.docs import ROOT
+from tests.support.docs import ROOT, examples
 from tests.support.servers import find_program
 
 SECRETS = dict.fromkeys(("POSTGRES_PASSWORD", "REDIS_PASSWORD", "EVENHAND_API_KEY"), "s" * 24)
@@ -61,6 +61,17 @@ def test_compose_publishes_only_the_api_and_checks_every_service():
     ]
     commands = {name: services[name]["command"][0] for name in ("migrate", "api", "worker")}
     assert commands == {"migrate": "migrate", "api": "serve", "worker": "worker"}
+
+
+def test_the_s3_profile_of_the_manual_adds_a_server_that_publishes_nothing():
+    (lines,) = examples("docs/storage.md", "text")
+    given = dict(line.split("=") for line in lines.splitlines())
+    services = json.loads(compose_config(SECRETS | given).stdout)["services"]
+    assert "ports" not in services["s3"] and "healthcheck" in services["s3"]
+    del given["COMPOSE_PROFILES"]
+    for name in ("api", "worker"):
+        assert given.items() <= services[name]["environment"].items()
+        assert "s3" in services[name]["depends_on"]
 
 
 @pytest.mark.parametrize("unset", SECRETS)

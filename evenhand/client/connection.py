@@ -7,6 +7,7 @@ import ipaddress
 import json
 import os
 import re
+import ssl
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -73,7 +74,7 @@ class Connection:
             # A proxy named in the environment would carry a local key off this machine.
             trust_env=not self._is_local,
             # Plain HTTP needs no certificates, and they are slow to load.
-            verify=address.scheme == "https",
+            verify=address.scheme == "https" and _trusted_certificates(),
         )
 
     def send(
@@ -218,6 +219,14 @@ class Connection:
                 f"first start saves one in {path}."
             )
         return path.read_text().strip()
+
+
+def _trusted_certificates() -> ssl.SSLContext:
+    """Those of SSL_CERT_FILE or SSL_CERT_DIR, which httpx passes over along with the proxy."""
+    try:
+        return httpx.create_ssl_context()
+    except OSError as error:
+        raise InvalidInput(f"The certificates of SSL_CERT_FILE cannot be read: {error}") from None
 
 
 def _address(url: str) -> httpx.URL:

@@ -1,5 +1,3 @@
-import os
-
 import numpy as np
 import polars as pl
 import pytest
@@ -16,12 +14,7 @@ from tests.support.servers import Postgres
 
 @pytest.fixture(scope="package")
 def s3(tmp_path_factory):
-    """While it runs, this process and its children have its address and keys, and no others."""
-    with S3(tmp_path_factory.mktemp("s3")) as server, pytest.MonkeyPatch.context() as patch:
-        for name in [name for name in os.environ if name.startswith("AWS_")]:
-            patch.delenv(name)
-        for name, value in server.variables.items():
-            patch.setenv(name, value)
+    with S3(tmp_path_factory.mktemp("s3")) as server:
         yield server
 
 
