@@ -52,17 +52,17 @@ def hash_text(text: str) -> np.uint64:
 
 
 @njit(cache=True, nogil=True)
-def _keys(rows: NDArray[np.uint64], start: np.uint64) -> NDArray[np.uint64]:
-    keys = np.empty(len(rows), dtype=np.uint64)
+def _to_keys(keys: NDArray[np.uint64], start: np.uint64) -> NDArray[np.uint64]:
     salt = _mix(start)
-    for row in range(len(rows)):
-        keys[row] = _mix(salt ^ rows[row])
+    for row in range(len(keys)):
+        keys[row] = _mix(salt ^ keys[row])
     return keys
 
 
 def row_keys(rows: NDArray[np.integer], seed: int) -> NDArray[np.uint64]:
     """(n,) keys from row numbers or from hashed ids."""
-    return _keys(rows.astype(np.uint64, copy=False), np.uint64((seed + _GOLDEN) % 2**64))
+    # In a copy of NumPy's, whose large arrays are several times as quick to get as Numba's.
+    return _to_keys(rows.astype(np.uint64), np.uint64((seed + _GOLDEN) % 2**64))
 
 
 @njit(cache=True, nogil=True)
