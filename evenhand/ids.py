@@ -8,7 +8,7 @@ from typing import Literal
 
 def new_id(
     prefix: Literal[
-        "blob", "data", "job", "plan", "monitor", "alert", "key", "worker", "hook", "msg"
+        "blob", "data", "job", "plan", "monitor", "alert", "key", "worker", "lane", "hook", "msg"
     ],
 ) -> str:
     return f"{prefix}_{secrets.token_hex(10)}"

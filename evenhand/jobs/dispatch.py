@@ -28,7 +28,7 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.functions import FunctionElement
 
 from evenhand.errors import OutOfSpace, Unavailable
-from evenhand.jobs.queues import Broker, Queue
+from evenhand.jobs.queues import Broker, Queue, UnitId
 from evenhand.store.database import Database, Now
 from evenhand.store.postgres import Step
 from evenhand.store.tables.jobs import (
@@ -257,7 +257,7 @@ def _send(database: Database, broker: Broker, lanes: list[_Lane], ceiling: int) 
     # A start locks its job and then its unit, so it comes before any unit is locked without one.
     sends = starts + more_units
     steps = [step for _, step in sends] + [(_STAMP_LANE, lane.key) for lane in lanes]
-    messages = defaultdict(list)
+    messages: dict[Queue, list[UnitId]] = defaultdict(list)
     for (queue, _), rows in zip(sends, database.at_once(steps, durable=False), strict=False):
         messages[queue] += sorted((job_id, number) for job_id, number in rows)
     for queue, units_sent in messages.items():

@@ -58,7 +58,8 @@ def request(
 
 def queue_again(session: Session, job: JobRow) -> None:
     job.status, job.version, job.runs_again = "queued", VERSION, False
-    job.units_done, job.served_at, job.error = 0, 0, None
+    # It goes behind the others, or a subject that always has news would keep the slot.
+    job.units_done, job.served_at, job.error = 0, job.finished_at or 0, None
     session.execute(update(UnitRow).filter_by(job_id=job.id).values(state="pending", losses=0))
     open_lane(session, job.workspace, Queue(VERSION, job.needs_sdpa))
 

@@ -27,7 +27,7 @@ class Timer:
     ) -> None:
         """`worker_id` is set if this process has slots to offer."""
         self._settings, self._database = settings, database
-        own_id, slots = (worker_id, settings.slots) if worker_id else (new_id("server"), 0)
+        own_id, slots = (worker_id, settings.slots) if worker_id else (new_id("worker"), 0)
         lease = max(settings.lease_seconds, 5 * TICK_SECONDS)
         self.presence = Presence(database, own_id, slots=slots, lease=lease)
         self.mender = Mender(database, broker, own_id, lease)

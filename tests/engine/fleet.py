@@ -115,7 +115,7 @@ class Fleet:
         with ExitStack() as stack:
             self.processes = []
             for first in range(0, count, WORKERS_PER_PROCESS):
-                worker = Worker(self.folder, new_id("sleepers"), self.settings)
+                worker = Worker(self.folder, new_id("worker"), self.settings)
                 hosted = min(WORKERS_PER_PROCESS, count - first)
                 worker.command = [sys.executable, "-m", "tests.engine.sleepers"]
                 worker.command += [str(hosted), str(seconds)]

@@ -140,6 +140,15 @@ def test_a_hidden_job_runs_once_for_all_requests_before_and_once_for_all_during(
     assert not engine.do(hidden.is_active, "count", "mon_1")
 
 
+def test_a_subject_that_always_has_news_takes_turns_with_others(engine, runs):
+    run(engine, update(WorkerRow).values(slots=1))
+    for _ in range(4):
+        for subject in ("mon_1", "mon_2"):
+            engine.do(hidden.request, "w", "count", subject)
+        engine.execute(engine.claim(*engine.messages()))
+    assert runs == ["mon_1", "mon_2"] * 2
+
+
 def test_a_hidden_job_that_lost_its_claim_stores_nothing(engine, runs):
     engine.do(hidden.request, "w", "count", "mon_1")
     claim = engine.claim(*engine.messages())
