@@ -51,6 +51,9 @@ class CheckJudge:
         self._found = Interval(*found)
         self._least, self._most = rule.excess(check, self._found)
         self._own = rule.gap(check.metric, counts[0], 1 - spec.confidence, far=False)
+        every = counts.reshape(-1, *counts.shape[2:])
+        usual = rule.gap(check.metric, every, (1 - spec.confidence) / len(WINDOWS), far=False)
+        self._is_suspect = rule.excess(check, usual)[0].reshape(counts.shape[:2]) > 0
 
     def advance(self, track: Track, at: int, *, ended: bool) -> Judged:
         period, was_open = int(self.grouped.periods[at]), track.is_open
@@ -61,15 +64,16 @@ class CheckJudge:
             failing = [window for window in failing if window <= proof]
         if failing:
             track.fail(period, failing, lambda window: self._rows(window, at))
-        window = max(failing, key=least.__getitem__, default=track.allowed(period, WINDOWS)[-1])
+        window, warning = self._shown(track, at)
+        window = max(failing, key=least.__getitem__, default=window)
         blind = self._blindness(rule.LONGEST, at)
         estimate = _estimate(self._found.at((WINDOWS.index(window), at - self.first)))
         is_doubted = self._is_within(window, at)
         part = self.check.on(
             self.grouped.columns, estimate, self._doubt(window, at) if is_doubted else None
         )
-        if blind and part.status != "fail":
-            part.status, part.reason = "inconclusive", blind
+        if (blind or warning) and part.status != "fail":
+            part.status, part.reason = "inconclusive", blind or warning
         return Judged(
             part,
             window,
@@ -77,6 +81,17 @@ class CheckJudge:
             blind if part.status != "fail" else None,
             self._message(estimate, window, at) if failing and not was_open else None,
         )
+
+    def _shown(self, track: Track, at: int) -> tuple[int, str | None]:
+        """Where none fails, the longest window in which good weeks do not hide bad ones."""
+        period = int(self.grouped.periods[at])
+        allowed = track.allowed(period, WINDOWS)
+        if track.is_open:
+            window = max(each for each in allowed if period - each + 1 >= track.began)
+            return window, "No window fails now, but none shows that the breach is over."
+        if suspect := [w for w in allowed if self._is_suspect[WINDOWS.index(w), at - self.first]]:
+            return suspect[0], "A single audit would fail it, but an alert takes more evidence."
+        return allowed[-1], None
 
     def _proof(self, track: Track, at: int, failing: list[int]) -> int | None:
         """The window that resolves the alert, if any does."""

@@ -114,8 +114,9 @@ class Track(Model):
     """The last period after which any window failed."""
     relapsed: int = 0
     """The last period that opened the alert, or failed by itself."""
+    began: int = 0
     rows: float = 0
-    """In the window that opened it."""
+    """The first period, and the rows, of the shortest window that opened it."""
     proof: int = 1
     """The shortest window that may resolve it. It grows when an alert comes back soon."""
 
@@ -128,6 +129,7 @@ class Track(Model):
             is_back = period - self.since < LONGEST
             self.proof = min(4 * self.proof, LONGEST) if is_back else 1
             self.is_open, self.relapsed, self.rows = True, period, rows(failing[0])
+            self.began = period - failing[0] + 1
         self.failed = period
         if failing[0] == 1:
             self.relapsed = period

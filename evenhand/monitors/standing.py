@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from evenhand.monitors.resources import Alert, Findings, MonitorStatus
 from evenhand.monitors.spec import MonitorSpec
-from evenhand.words import series
+from evenhand.words import counted, series
 
 
 def standing(
@@ -39,6 +39,8 @@ def standing(
     elif findings.checks:
         count = len(findings.checks)
         sentence += f", and {'the check passes' if count == 1 else f'all {count} checks pass'}"
+        shortest, *others = sorted({check.window for check in findings.checks})
+        sentence += f" over the last {counted(shortest, spec.period)}{' or more' * bool(others)}"
     else:
         sentence += " for drift. There are no checks of fairness"
     return "ok", f"{sentence}.{waiting}"

@@ -87,10 +87,8 @@ def test_a_mended_model_resolves_its_alert_and_old_rows_do_not_reopen_it(watch):
     assert alert.period == monitor.series[5].period
     assert monitor.series[35].period < alert.resolved < monitor.series[50].period
     assert "for 'F'" in alert.message
-    assert (monitor.now.status, monitor.now.headline) == (
-        "ok",
-        "No alert is open, and the check passes.",
-    )
+    assert monitor.now.status == "ok"
+    assert monitor.now.headline == "No alert is open, and the check passes over the last 16 days."
     assert told(monitor) == [("opened", "check"), ("resolved", "check")]
     assert "'F'" not in str(monitor.events())
 
@@ -105,6 +103,16 @@ def test_an_alert_does_not_flap(watch, ratios):
     assert len(alerts) == (1 if ratios[0] > 0.5 else 2)
     assert alerts[-1].resolved is None
     assert "fail" in statuses
+
+
+def test_good_weeks_do_not_make_a_bad_one_pass(watch):
+    monitor = watch()
+    monitor.send(decisions([1] * 64 + [0.62] * 4 + [0.2] + [0.8] * 9, per_day=300))
+    checks = [each.checks[0] for each in monitor.series]
+    assert (checks[63].status, checks[63].window) == ("pass", 64)
+    assert any("A single audit would fail it" in str(each.reason) for each in checks[64:68])
+    assert all(each.alerting and each.status != "pass" for each in checks[68:])
+    assert max(each.estimate.value for each in checks[68:]) < 0.85
 
 
 def test_a_small_group_does_not_keep_an_alert_open_for_ever(watch):
