@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from evenhand.methods.arrays import Codes, Flags, Floats
 from evenhand.methods.learners.cross_validation import CrossValidation
@@ -20,7 +19,7 @@ class Training:
     levels: list[int]
     """(d,): each feature's number of categories, or 0 for a number."""
     outcome: Flags
-    folds: NDArray[np.intp]
+    folds: Codes
     groups: Codes
     query_groups: Codes
     group_count: int

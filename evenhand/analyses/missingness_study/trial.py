@@ -67,7 +67,7 @@ def _holed_trial(repetition: Repetition, scenario: Scenario, holes: Holes) -> Tr
         spec, groups = repetition.task.spec, repetition.sample.groups
         rows = repetition.train if spec.test_mechanism else slice(None)
         hit, sizes = (
-            1.0 * np.bincount(groups.codes[rows], weights, len(groups.labels))
+            np.bincount(groups.codes[rows], weights, len(groups.labels)).astype(np.float64)
             for weights in (holes.mask[rows].any(axis=1), None)
         )
         trial.missing_rates = [finite(rate) for rate in divide(hit, sizes)]
