@@ -43,7 +43,7 @@ def request(
     )
     # The update changes nothing, but locks the row, so that a claim waits for the commit.
     upsert = new.on_conflict_do_update(index_elements=["subject", "kind"], set_={"units_total": 1})
-    job = session.scalars(
+    job: JobRow = session.scalars(
         upsert.returning(JobRow), execution_options={"populate_existing": True}
     ).one()
     if session.get(UnitRow, (job.id, 0)) is None:

@@ -6,6 +6,7 @@ from alembic import command
 from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
+from sqlalchemy import text
 
 from evenhand.errors import Conflict
 from evenhand.store.database import Database, lock
@@ -35,6 +36,9 @@ def migrate(database: Database) -> None:
     if not is_current(database):
         config = alembic_config()
         with database.write() as session:
+            if not database.is_sqlite:  # It may be slow, or wait for another that is.
+                for timeout in ("lock_timeout", "idle_in_transaction_session_timeout"):
+                    session.execute(text(f"SET LOCAL {timeout} = 0"))
             lock(session, "migration")
             config.attributes["connection"] = session.connection()
             command.upgrade(config, "head")

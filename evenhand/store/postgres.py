@@ -90,7 +90,7 @@ class _Server:
         return connection
 
     def _gives_up(self, parameters: dict[str, Any], silence: float) -> bool:
-        if silence < SILENCE_SECONDS:
+        if silence < SILENCE_SECONDS or math.isinf(self._statement_seconds):
             return False
         with self._asking:
             if time.monotonic() >= self._verdict_ends:
