@@ -14,7 +14,7 @@ from evenhand.methods.alternatives.blind_rule import BlindRule
 from evenhand.methods.alternatives.boosting import fit_vector_trees
 from evenhand.methods.alternatives.rules import Rates, cutoff
 from evenhand.methods.alternatives.search import constrained, plain
-from evenhand.methods.alternatives.training import Training
+from evenhand.methods.alternatives.training import FOLDS, Training
 from evenhand.methods.alternatives.tree import LEAVES, SmallTree
 from evenhand.methods.learners.models import LEAF
 
@@ -22,7 +22,7 @@ from evenhand.methods.learners.models import LEAF
 def training_of(values, outcome, groups, categorical=None, rule="demographic_parity"):
     width = values.shape[1]
     categorical = np.zeros(width, bool) if categorical is None else np.array(categorical)
-    rates, folds = Rates.of(rule, groups, outcome), np.arange(len(groups)) % 4
+    rates, folds = Rates.of(rule, groups, outcome), np.arange(len(groups)) % FOLDS
     return Training(values, categorical, np.zeros(width, int), outcome, groups, rates, folds)
 
 

@@ -22,18 +22,19 @@ def job():
     return search(applicants(6_000), max_gap=0.05, **TODAY)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rule", "leads", "shares", "family", "noise"),
     [
-        pytest.param("demographic_parity", (0, 1), None, "boosting", 0.025, marks=pytest.mark.slow),
-        pytest.param("demographic_parity", (0, 1), None, "tree", 0.025, marks=pytest.mark.slow),
+        ("demographic_parity", (0, 1), None, "boosting", 0.025),
+        ("demographic_parity", (0, 1), None, "tree", 0.025),
         pytest.param("demographic_parity", (0, 1), (0.8, 0.2), "logistic", 0.03, id="few lead"),
         pytest.param("demographic_parity", (1, 0), (0.8, 0.2), "logistic", 0.03, id="many lead"),
         ("demographic_parity", FIVE, None, "logistic", 0.04),
-        pytest.param("demographic_parity", FIVE, None, "boosting", 0.04, marks=pytest.mark.slow),
+        ("demographic_parity", FIVE, None, "boosting", 0.04),
         ("equal_opportunity", (0, 1), None, "logistic", 0.035),
         ("equalized_odds", (1, 0), None, "logistic", 0.035),
-        pytest.param("equalized_odds", FIVE, None, "boosting", 0.06, marks=pytest.mark.slow),
+        ("equalized_odds", FIVE, None, "boosting", 0.06),
     ],
 )
 def test_the_chosen_model_keeps_its_gap_on_new_rows(rule, leads, shares, family, noise):
@@ -213,6 +214,7 @@ def test_what_cannot_be_searched_is_refused(fields, message):
         search(applicants(1_000), **fields)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rate", [0.3, "free"])
 def test_folds_that_split_a_tie_hide_neither_a_gap_nor_a_missed_rate(rate):
     """Six kinds of row allow few decisions, and the folds together seem to allow any."""

@@ -39,7 +39,6 @@ class Grower:
         """
         self._bins, self._signs, self._targets, self._share = bins, signs, targets, share
         training, self._held = np.flatnonzero(weights), np.flatnonzero(weights == 0)
-        self._held_targets = targets[self._held]
         self._leaves = min(max(len(training) // ROWS_A_LEAF, FEWEST_LEAVES), LEAVES)
         share_seen = SAMPLED_ROWS / len(training)
         draws = np.random.default_rng(0).random((SAMPLES, len(training)))
@@ -69,9 +68,20 @@ class Grower:
     def step(self, outputs: Floats, values: Floats, leaves: Leaves) -> float:
         """Add the leaves' values to the outputs (n, 1 + r). Returns the held-out rows' loss."""
         _add(outputs, values, leaves)
-        own, wanted = outputs.take(self._held, axis=0), self._held_targets
-        deviance = 2 * np.log(1 + np.exp(own[:, 0] * (1 - 2 * wanted[:, 0]))).sum()
-        return float(deviance + self._share * np.square(wanted[:, 1:] - own[:, 1:]).sum())
+        return _loss(self._held, self._targets, outputs, self._share)
+
+
+@njit(cache=True, nogil=True)
+def _loss(members: Codes, targets: Floats, outputs: Floats, share: float) -> float:
+    """The deviance, plus the contrasts' squared error. A running product spares most logarithms."""
+    loss, product = 0.0, 1.0
+    for row in members:
+        product *= 1 + np.exp(outputs[row, 0] * (1 - 2 * targets[row, 0]))
+        if product > 1e100:
+            loss, product = loss + 2 * np.log(product), 1.0
+        for output in range(1, targets.shape[1]):
+            loss += share * (targets[row, output] - outputs[row, output]) ** 2
+    return float(loss + 2 * np.log(product))
 
 
 @njit(cache=True, nogil=True)

@@ -19,6 +19,7 @@ from evenhand.methods.arrays import Floats
 # Accuracy given up for each unit of gap over the aim, so that an aim out of reach has a solution.
 PENALTY = 10.0
 MAX_STEPS = 25
+NEAR_ROWS = 8_000
 
 
 class Step(NamedTuple):
@@ -39,7 +40,7 @@ class Multipliers:
         cells = rates.cells[counted]
         means = sparse.csr_array((1 / rates.sizes[cells], (cells, counted)), (len(rates), count))
         # Rows: the rule's rates, the selection rate, and the accuracy up to a constant.
-        self._sums = sparse.vstack([means, np.vstack([np.ones(count), benefit]) / count], "csr")
+        self._sums = sparse.vstack([means, np.vstack([np.ones(count), benefit]) / count], "csc")
         self._sides = np.column_stack(rates.comparisons) * 1.0
 
     def step(self, scores: Floats, aim: float) -> Step:
@@ -50,17 +51,21 @@ class Multipliers:
         spread, free = scores.std() + 1e-9, self._terms.shape[1]
         sides, held = self._sides, self._training.selection_rate
         bandwidth = 0.6 * len(scores) ** -0.25
-        start, terms = scores / (spread * bandwidth), self._terms / bandwidth
-        exact = self._sums @ (scores > 0)
-        missed = exact - self._sums @ expit(start)
+        # A step changes only decisions that are near the cut.
+        most = min(max(NEAR_ROWS, len(scores) // 6, 200 * len(sides)), len(scores))
+        distances = np.abs(scores)
+        near = np.flatnonzero(distances <= np.partition(distances, most - 1)[most - 1])
+        start, terms = scores[near] / (spread * bandwidth), self._terms[near] / bandwidth
+        exact, summing = self._sums @ (scores > 0), self._sums[:, near]
+        missed = exact - summing @ expit(start)
         last: dict[bytes, tuple[Floats, Floats]] = {}
 
         def at(x: Floats) -> tuple[Floats, Floats]:
             if (key := x[:free].tobytes()) not in last:
                 soft = 0.5 + 0.5 * np.tanh((start + terms @ x[:free]) / 2)
-                slopes = self._sums @ (terms * (soft * (1 - soft))[:, None])
-                padded = np.pad(slopes, [(0, 0), (0, len(x) - free)])
-                last[key] = self._sums @ soft + missed, padded
+                slopes = summing @ (terms * (soft * (1 - soft))[:, None])
+                padded = np.hstack([slopes, np.zeros((len(slopes), len(x) - free))])
+                last[key] = summing @ soft + missed, padded
             return last[key]
 
         # The variables: the multipliers and the shift, each side's floor, and the excess.

@@ -40,7 +40,7 @@ def constrained(training: Training, family: Family, limit: float | None = None) 
         # A free rate drifts towards selecting everybody or nobody, and can pass better rules by.
         anchored = copy(scorer)
         anchored.training = replace(training, selection_rate=float(training.outcome.mean()))
-        candidates += ladder(anchored, limit)
+        candidates += ladder(anchored, limit, RUNGS // 2)
     return candidates
 
 

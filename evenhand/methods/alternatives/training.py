@@ -14,7 +14,7 @@ from evenhand.methods.learners.encoding import Encoding, common_levels, fit_enco
 from evenhand.methods.learners.models import LinearModel, TreeModel
 from evenhand.methods.learners.trees import Bins, make_bins
 
-FOLDS = 4
+FOLDS = 3
 MAX_DIRECTIONS = 9
 
 
