@@ -112,7 +112,7 @@ def test_good_weeks_do_not_make_a_bad_one_pass(watch):
     assert (checks[63].status, checks[63].window) == ("pass", 64)
     assert any("A single audit would fail it" in str(each.reason) for each in checks[64:68])
     assert all(each.alerting and each.status != "pass" for each in checks[68:])
-    assert max(each.estimate.value for each in checks[68:]) < 0.85
+    assert max(each.window for each in checks[68:]) <= 16
 
 
 def test_a_small_group_does_not_keep_an_alert_open_for_ever(watch):
