@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from evenhand.analyses.checks import HIGHER_IS_BETTER, CheckPart, CheckResult, CheckStatus
+from evenhand.analyses.checks import HIGHER_IS_BETTER, Check, CheckPart, CheckResult, CheckStatus
 from evenhand.reports.charts import BLUE, GREY, MAX_ROWS, RED, Chart, Guide, Key, Row, Rows
 from evenhand.reports.metrics import METRICS
 from evenhand.reports.numbers import Number, decimal, percent, points, ratio
@@ -33,14 +33,14 @@ def measure(metric: str, columns: Sequence[str], stage: str | None = None) -> st
     return noun + by * bool(columns) + (f" at the stage {quoted(stage)}" if stage else "")
 
 
-def figure(check: CheckResult, part: CheckPart) -> Number:
+def figure(check: Check, part: CheckPart) -> Number:
     metric = METRICS[check.metric]
     # Two digits would show 0.896 as 0.90, beside a limit of 0.9.
     style = decimal if metric.style is ratio else metric.style
     return (style if check.worse_by is None else metric.shift)(part.estimate)
 
 
-def limit(check: CheckResult) -> str:
+def limit(check: Check) -> str:
     """With the digits that the user gave: `at most 2.5 pts`."""
     style = METRICS[check.metric].style
     if check.worse_by is not None:
