@@ -80,7 +80,8 @@ def judge(storage: Storage, monitor_id: str) -> Store:
         if not tidying.remove_expired(session, through):
             tidying.merge_small(session)
 
-    counts, periods = Counts.of_bytes(spec, history) + change, []
+    counts = Counts.of_bytes(spec, history) + change
+    periods: list[dict[str, Any]] = []
     for number, figures in judging.periods(counts, start):
         cells, bins = counts.between(number, number).to_bytes()
         first = [each for each in figures.groups if each.columns == figures.groups[0].columns]

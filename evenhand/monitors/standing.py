@@ -37,8 +37,8 @@ def standing(
             else f", but the rows do not show that the limit is met for {names}"
         )
     elif findings.checks:
-        count = len(findings.checks)
-        sentence += f", and {'the check passes' if count == 1 else f'all {count} checks pass'}"
+        checks = len(findings.checks)
+        sentence += f", and {'the check passes' if checks == 1 else f'all {checks} checks pass'}"
         shortest, *others = sorted({check.window for check in findings.checks})
         sentence += f" over the last {counted(shortest, spec.period)}{' or more' * bool(others)}"
     else:

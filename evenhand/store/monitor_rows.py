@@ -49,6 +49,9 @@ _UPDATE = update(MonitorRow).where(_IS_IT)
 _parse_vocabulary = lru_cache(maxsize=1_024)(Vocabulary.model_validate_json)
 
 
+_Standing = Row[*tuple[Any, ...]]
+
+
 class Stored(NamedTuple):
     added: int
     updated: int
@@ -149,7 +152,7 @@ class RowStore:
 
     def _catch_up(
         self, session: Session, monitor_id: str, copy: _Copy, *, locked: bool
-    ) -> Row[Any]:
+    ) -> _Standing:
         found = session.connection().execute(
             _LOCK if locked else _STANDING, {"monitor": monitor_id}
         )
@@ -181,7 +184,7 @@ class RowStore:
 
 
 def _store(
-    session: Session, monitor_id: str, monitor: Row[Any], index: RowIndex, arrival: Arrival
+    session: Session, monitor_id: str, monitor: _Standing, index: RowIndex, arrival: Arrival
 ) -> tuple[Stored, Records, Any]:
     """Also the records that changed, with their places in the index."""
     spec, known, now = parse_spec(monitor.spec), _parse_vocabulary(monitor.vocabulary), time.time()
@@ -210,7 +213,11 @@ def _store(
         is_first=monitor.waiting_since is None,
     )
     if chunks:
-        changes = {"rows": stored.rows, "last_chunk": stored.chunk, "arrived_at": now}
+        changes: dict[str, object] = {
+            "rows": stored.rows,
+            "last_chunk": stored.chunk,
+            "arrived_at": now,
+        }
         if vocabulary != known:
             changes["vocabulary"] = vocabulary.model_dump_json()
             # The stored figures name groups, perhaps in a spelling that has now given way.
