@@ -107,7 +107,9 @@ class Fleet:
         return self.sql(query, values).fetchone()[0]
 
     def clear(self):
-        self.sql("TRUNCATE jobs, units, lanes")
+        # TRUNCATE locks whole tables, and could deadlock with the timer.
+        for statement in ("DELETE FROM jobs", "DELETE FROM lanes", "VACUUM jobs, units, lanes"):
+            self.sql(statement)
 
     @contextmanager
     def workers(self, count, *, seconds):
