@@ -2,7 +2,7 @@
 
 Each figure is the mean change in the parity gap on imputed test rows, against ordinary fills by
 regression with no mitigation. Its 95% interval is Nadeau and Bengio's, which allows for the luck of
-who is in the data. The last figures are of Adult's own holes, against dropping their rows.
+who is in the data. The first figures are of Adult's own holes, against dropping their rows.
 """
 
 import math
@@ -39,7 +39,7 @@ def measure() -> Iterator[Figure]:
     public_data()
     studies = [(name, factor) for name in REPETITIONS for factor in ("mitigation", "fairness")]
     with ProcessPoolExecutor(2, get_context("spawn")) as pool:
-        for figures in pool.map(compare, *zip(*studies, ("adult", "treatment"), strict=True)):
+        for figures in pool.map(compare, *zip(("adult", "treatment"), *studies, strict=True)):
             yield from figures
 
 
