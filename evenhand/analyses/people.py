@@ -50,7 +50,7 @@ class People:
     def among(self, rows: Flags | None = None) -> int:
         """How many people these rows hold, by default all rows."""
         if self.count is not None:
-            return round(self.count.sum() if rows is None else self.count @ rows)
+            return round(float(self.count.sum() if rows is None else self.count @ rows))
         return self.table.height if rows is None else int(np.count_nonzero(rows))
 
     def different(self) -> int:

@@ -32,7 +32,7 @@ class Fills(NamedTuple):
     truths: Floats
 
     def at(self, index: Codes) -> "Fills":
-        return Fills(*(part[index] for part in self))
+        return Fills(self.values[index], self.groups[index], self.truths[index])
 
     def of_group(self, group: int) -> "Fills":
         return self.at(np.flatnonzero(self.groups == group))

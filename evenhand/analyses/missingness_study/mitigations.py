@@ -76,7 +76,7 @@ def _repaired(
     )
     features = [step.feature for step in steps]
     # The fit's own draws come from the row numbers that start at 0.
-    keys = row_keys(np.concatenate([training.rows, training.query_rows]) + 2**62, seed)
+    keys = row_keys(np.concatenate([training.rows, training.query_rows]) + np.int64(2**62), seed)
     both[features], _ = apply_transport(
         transport,
         [both[feature] for feature in features],

@@ -54,7 +54,9 @@ class Repetition:
     @cached_property
     def _split(self) -> tuple[Positions, Positions]:
         rows = len(self.sample.outcome)
-        return random_split(rows, self.task.spec.test_rows(rows), self.random(Stream.SPLIT))
+        test, train = random_split(rows, self.task.spec.test_rows(rows), self.random(Stream.SPLIT))
+        # A trial holds several arrays of these positions.
+        return test.astype(np.int32), train.astype(np.int32)
 
     @property
     def test(self) -> Positions:

@@ -55,7 +55,8 @@ class CrossValidation:
     def weights(self, without: int = -1) -> Floats:
         """(u,): each merged row's weight in all rows, or `without` those of one fold."""
         own = 1.0 if self.row_weights is None else self.row_weights
-        return np.bincount(self.origin, own * (self.folds != without), len(self.design))
+        sums = np.bincount(self.origin, own * (self.folds != without), len(self.design))
+        return np.asarray(sums, np.float64)
 
     @cached_property
     def bins(self) -> Bins:

@@ -5,7 +5,8 @@ rows of the smaller one are counted again. Most nodes are small, and their time 
 that the processor cannot foresee, so the loops here have as few as they can.
 """
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numba import njit
@@ -26,6 +27,14 @@ Tallies = NDArray[np.int64]
 Positions = NDArray[np.uint32]
 Rows = NDArray[np.uint16]
 U = np.uint64
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Without Numba's runtime a view of an array costs no reference count, and nothing can be allocated.
+_BARE: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False}
+
+
+def _kernel(function: Function) -> Function:
+    return cast(Function, njit(**_BARE, forceinline=True)(function))
 
 
 @njit(cache=True, nogil=True)
@@ -39,7 +48,7 @@ def below(state: np.uint64, limit: int) -> np.uint32:
     return np.uint32((state >> U(32)) * U(limit) >> U(32))
 
 
-@njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
+@_kernel
 def grow_tree(
     rows: Rows,
     columns: NDArray[Any],
@@ -127,7 +136,7 @@ def grow_tree(
             _count(histogram, rows, tallies, order, node[0], node[1], -1)
 
 
-@njit(cache=True, nogil=True, _nrt=False, forceinline=True)
+@_kernel
 def _count(
     histogram: Tallies,
     rows: Rows,
@@ -144,7 +153,7 @@ def _count(
             histogram[rows[row, column]] += tally
 
 
-@njit(cache=True, nogil=True, _nrt=False, forceinline=True)
+@_kernel
 def _keep_varying(
     histogram: Tallies, tally: int, any_row: Rows, features: Tallies, old: Tallies, new: Tallies
 ) -> None:
@@ -159,7 +168,7 @@ def _keep_varying(
     new[0] = kept - U(1)
 
 
-@njit(cache=True, nogil=True, error_model="numpy", _nrt=False, forceinline=True)
+@_kernel
 def _best_split(
     histogram: Tallies,
     tally: int,
@@ -178,7 +187,7 @@ def _best_split(
     for place in range(varying[0]):
         current = advance(current)
         drawn[U(found)] = varying[U(place + 1)]
-        found += below(current, count - place) < to_draw - found
+        found += int(below(current, count - place) < to_draw - found)
     if found == 0:
         current = advance(current)
         drawn[0], found = varying[1 + below(current, varying[0])], 1
@@ -218,7 +227,7 @@ def _gini_gain(left: int, tally: int) -> float:
     return excess * excess / (left_count * (count - left_count) * count)
 
 
-@njit(cache=True, nogil=True, _nrt=False, forceinline=True)
+@_kernel
 def _partition(
     order: Positions, start: int, end: int, move: int, codes: NDArray[Any], first: int, span: int
 ) -> int:

@@ -15,8 +15,9 @@ from itertools import pairwise
 
 import numpy as np
 from numba import njit
+from numpy.typing import NDArray
 
-from evenhand.methods.arrays import Codes, Floats
+from evenhand.methods.arrays import Floats
 from evenhand.methods.learners.design import Design
 from evenhand.methods.learners.newton import newton_step
 
@@ -70,7 +71,7 @@ class Hinge:
                 return part.coefficients, slack
             near |= strays | ((np.abs(slack) < reach) & (costs > 0))
 
-    def _of_rows(self, rows: Codes) -> "Hinge":
+    def _of_rows(self, rows: NDArray[np.intp]) -> "Hinge":
         """The others, which must be out of the band, keep the pull that they have."""
         part = copy(self)
         part.design, part.signs, part.slack = (

@@ -101,6 +101,6 @@ def grid_logistic(data: CrossValidation, *, ridge: float) -> GridScores:
             start=first.coefficients,
             tolerance=1e-6,
         )
-        return model.predict(data.design)
+        return np.concatenate([model.predict(rows) for _, rows in data.design.blocks(ROWS_AT_ONCE)])
 
     return data.score_grid([{}], fit)

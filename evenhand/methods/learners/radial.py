@@ -93,9 +93,9 @@ def fit_nystroem(
 
 @njit(cache=True, nogil=True, fastmath={"contract"})
 def _set_exponents(
-    numbers: Floats,
+    numbers: NDArray[np.floating[Any]],
     slots: NDArray[np.int32],
-    other_numbers: Floats,
+    other_numbers: NDArray[np.floating[Any]],
     other_slots: NDArray[np.int32],
     gamma: float,
     exponents: NDArray[np.floating[Any]],

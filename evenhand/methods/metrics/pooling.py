@@ -107,5 +107,6 @@ class CopiedCells:
     @staticmethod
     def _residuals(values: Floats, weight: Floats, codes: Codes) -> Floats:
         values = np.where(weight > 0, values, 0)
-        mean = divide(np.bincount(codes, weight * values), np.bincount(codes, weight))
+        sums, total = np.array([np.bincount(codes, terms) for terms in (weight * values, weight)])
+        mean = divide(sums, total)
         return np.asarray(values - np.nan_to_num(mean)[codes])

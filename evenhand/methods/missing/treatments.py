@@ -84,7 +84,9 @@ def treat(
             )
         ]
     flagged = np.flatnonzero(holes.any(axis=0)).tolist() if treatment == "indicator" else []
-    return [Completed(np.arange(len(train)), *copy, tuple(flagged)) for copy in copies]
+    return [
+        Completed(np.arange(len(train), dtype=np.int32), *copy, tuple(flagged)) for copy in copies
+    ]
 
 
 def with_fairness(
