@@ -106,7 +106,7 @@ def test_the_printed_tree_is_the_plan():
 
 def test_a_dropped_feature_is_no_input_of_the_plan():
     frame = applicants(4_000, (0, 0))
-    noise = np.random.default_rng(1).normal(0, 0.01, 4_000)
+    noise = np.random.default_rng(1).normal(0, 0.3, 4_000)
     member = pl.col("group") == "g1"
     frame = frame.with_columns(
         club=member + noise, repaid=pl.col("repaid") * (member | (noise > 0))

@@ -9,6 +9,7 @@ from evenhand.reports.content import report_content
 from tests.alternatives.made_up import FEATURES, applicants, gap_of, search
 
 TODAY = {"prediction": {"column": "approved", "favorable": 1}}
+QUICK = {"models": ["logistic"]}
 FIVE = (0, 0.8, 0.4, -0.3, 1)
 
 
@@ -151,7 +152,64 @@ def test_a_persons_rows_stay_on_one_side():
     people = people.with_columns(pl.col("repaid").shuffle(seed=1))
     fields = {"models": ["boosting"], "features": ["skill", "debt"], "max_gap": 0.2}
     frame = pl.concat([people] * 8)
-    assert search(frame, id_column="person", **fields).result.baseline.accuracy.low < 0.55
+    moved = frame.with_columns(pl.col("skill") + pl.int_range(pl.len()) * 1e-9)
+    assert search(moved, id_column="person", **fields).result.baseline.accuracy.low < 0.55
+    unnamed = search(frame, **fields)
+    assert unnamed.result.baseline.accuracy.low < 0.55
+    assert "taken for one person" in said(unnamed)[1]
+
+
+def test_rows_that_are_equal_by_chance_are_different_people():
+    frame = applicants(3_000).with_columns(pl.col("skill").round(1))
+    assert search(frame, features=["skill", "place", "trade"], **QUICK).result.notes == []
+
+
+@pytest.mark.parametrize(
+    ("copy", "told"),
+    [
+        (pl.col("group").str.to_uppercase(), "group"),
+        (pl.col("debt") + 100 * (pl.col("group") == "g2"), "group"),
+        ((pl.col("trade") == "retail") != (pl.int_range(pl.len()) % 200 == 0), "trade"),
+        (pl.when(pl.col("repaid") == 0).then("debt"), "repaid"),
+    ],
+)
+def test_a_group_or_the_outcome_under_another_name_is_refused(copy, told):
+    frame = applicants(3_000, FIVE).with_columns(copy=copy)
+    with pytest.raises(InvalidInput, match=f"'copy' gives '{told}' away"):
+        search(frame, sensitive=["group", "trade"], features=["skill", "copy"], **QUICK)
+
+
+def test_features_that_together_give_the_group_away_are_in_the_headline():
+    frame = applicants(3_000).with_columns(sum=pl.col("debt").round() + (pl.col("group") == "g1"))
+    frame = frame.with_columns(pl.col("debt").round()).sort("group")
+    found = search(frame, features=["skill", "debt", "sum"], max_gap=0.05, **QUICK)
+    assert said(found)[0].startswith("The choice is blind in name only")
+
+
+@pytest.mark.parametrize(
+    ("column", "warning"), [("approved", "trained on these rows"), ("late", "outcome away")]
+)
+def test_accuracy_too_good_to_trust_is_in_the_headline(column, warning):
+    nearly = pl.col("repaid") ^ (pl.int_range(pl.len()) % 20 == 0).cast(int)
+    frame = applicants(2_000).with_columns(late=0).with_columns(nearly.alias(column))
+    assert warning in said(search(frame, features=[*FEATURES, "late"], **TODAY, **QUICK))[0]
+
+
+@pytest.mark.parametrize("cut", [4, -3.5])
+@pytest.mark.parametrize("rule", ["demographic_parity", "equal_opportunity"])
+def test_a_rare_decision_is_not_made_fair_by_making_it_rarer(cut, rule):
+    noise = np.random.default_rng(0).logistic(size=20_000)
+    frame = applicants(20_000).with_columns(repaid=(pl.col("merit") + noise > cut).cast(int))
+    found = search(frame, features=["skill", "debt"], rule=rule, **QUICK)
+    headline, chosen = said(found)[0], found.result.chosen
+    assert not headline.startswith("An alternative") or "the share selected" in headline
+    assert chosen is None or 0.005 < chosen.search.selection_rate < 0.985
+
+
+def test_a_held_out_gap_above_the_limit_is_in_the_headline():
+    found = search(applicants(3_000, FIVE), max_gap=0.05, **TODAY, **QUICK)
+    assert found.result.chosen.gap.value > 0.05 and found.result.doubt is None
+    assert "may miss the limit of 5.0" in said(found)[0]
 
 
 @pytest.mark.parametrize(("asked", "rate"), [(None, 0.5), (0.2, 0.2)])

@@ -3,25 +3,46 @@
 from collections.abc import Iterator, Sequence
 from math import sqrt
 
-from evenhand.analyses.alternatives.result import Point
+from evenhand.analyses.alternatives.result import Doubt, Point
 from evenhand.analyses.checks import Check
 from evenhand.methods.alternatives.rules import RATE_TOLERANCE
 from evenhand.methods.alternatives.training import Training
 
 # Standard errors above guessing. There are some hundred candidates, so two would be too few.
 BEYOND_CHANCE = 3.0
+# A rate or a gap has shrunk once it is under this share of what it was.
+SHRUNK = 0.75
+# A lead in accuracy that tuning alone hardly gives.
+LARGE_LEAD = 0.02
 
 
-def screened(point: Point, training: Training) -> Point:
+def screened(point: Point, ordinary: Point, training: Training) -> Point:
     """Rules out the easy ways to parity: selecting everybody or nobody, and selecting at random."""
     held, rate, base = training.selection_rate, point.selection_rate, float(training.outcome.mean())
-    error = 2 * sqrt(rate * (1 - rate) * base * (1 - base) / len(training.outcome))
-    guessing = rate * base + (1 - rate) * (1 - base) + BEYOND_CHANCE * error
+    errors, rarer = BEYOND_CHANCE / sqrt(len(training.outcome)), min(rate, 1 - rate)
+    guessing = rate * base + (1 - rate) * (1 - base)
+    guessing += errors * 2 * sqrt(rate * (1 - rate) * base * (1 - base))
+    constant = 0 if held else max(base, 1 - base) + errors * sqrt(rarer)
+    usual = min(ordinary.selection_rate, 1 - ordinary.selection_rate)
+    # Any gap shrinks along with the rarer decision, with no gain in fairness.
+    only_rarer = rarer < SHRUNK * usual and point.gap * usual > SHRUNK * ordinary.gap * rarer
     if held and abs(rate - held) > RATE_TOLERANCE:
         return point.model_copy(update={"ruled_out": "misses the selection rate"})
-    if point.accuracy <= max(guessing, 0 if held else max(base, 1 - base)) + 1e-12:
+    if point.accuracy <= max(guessing, constant) + 1e-12:
         return point.model_copy(update={"ruled_out": "no better than guessing"})
+    if only_rarer and not held:
+        return point.model_copy(update={"ruled_out": "only nearer to selecting all or none"})
     return point
+
+
+def doubt(baseline: Point, ordinary: Point, rows: int) -> Doubt | None:
+    """Whether today's model or the best ordinary one is too far ahead to be taken on trust."""
+    lead = baseline.accuracy - ordinary.accuracy
+    if abs(lead) < LARGE_LEAD + rows**-0.5:
+        return None
+    if lead > 0:
+        return "baseline"
+    return "features" if 1 - ordinary.accuracy < -lead and baseline.accuracy >= 0.5 else None
 
 
 def frontier(points: Sequence[Point]) -> Iterator[Point]:

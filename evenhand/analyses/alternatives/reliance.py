@@ -48,7 +48,9 @@ def reliance(
     members = sample.training.groups == raised
     free = np.zeros_like(sample.training.monotone)
     telling = replace(sample.training, outcome=members, monotone=free, selection_rate=None)
-    recovered = plain(telling, "boosting").model().predict(telling.encoding.apply(values))
+    telling = telling.without(~chosen.columns)
+    design = telling.encoding.apply(values[:, chosen.columns])
+    recovered = plain(telling, "boosting").model().predict(design)
     proxies = Proxies(
         group=sample.rows.groups.labels[raised],
         adjustment_auc=_auc(adjustment, groups == raised),

@@ -10,6 +10,10 @@ from evenhand.model import Model
 from evenhand.tables import Group
 
 Method = Literal["plain", "constrained", "reweighed", "dropped"]
+RuledOut = Literal[
+    "misses the selection rate", "no better than guessing", "only nearer to selecting all or none"
+]
+Doubt = Literal["baseline", "features"]
 
 
 class Point(Model):
@@ -26,7 +30,7 @@ class Point(Model):
     accuracy: float
     gap: float
     selection_rate: float
-    ruled_out: Literal["misses the selection rate", "no better than guessing"] | None = None
+    ruled_out: RuledOut | None = None
 
 
 class Judged(Model):
@@ -73,7 +77,7 @@ class Proxies(Model):
     adjustment_auc: float
     """How well the adjustment tells that group from the rest: 0.5 not at all, and 1 perfectly."""
     features_auc: float
-    """How well boosted trees on all the features do."""
+    """How well boosted trees on the features that it reads do."""
 
 
 class Leaf(Model):
@@ -102,6 +106,10 @@ class AlternativesResult(Result):
     left_out: list[Group]
     """Groups with too few searched rows. No gap covers them."""
     baseline: Judged
+    doubt: Doubt | None
+    """`baseline` if today's model is far more accurate than any ordinary one, as when it was
+    trained on these rows. `features` if an ordinary one halves its errors, as when a feature was
+    recorded after the outcome."""
     frontier: list[Point]
     """The candidates that no other beats in both accuracy and gap, the fairest first."""
     chosen: Chosen | None

@@ -6,7 +6,8 @@ from functools import cache
 import numpy as np
 import polars as pl
 
-from evenhand.analyses.alternatives.choice import best_within, frontier, screened
+from evenhand.analyses.alternatives.choice import best_within, doubt, frontier, screened
+from evenhand.analyses.alternatives.giveaways import refuse_giveaways
 from evenhand.analyses.alternatives.judging import Judgement
 from evenhand.analyses.alternatives.reliance import Fitted, leaves, reliance
 from evenhand.analyses.alternatives.result import AlternativesResult, Chosen, Method, Point
@@ -27,19 +28,25 @@ NOT_A_PROBABILITY = (
 
 def search(task: Task[AlternativesSpec], unit: Search) -> Part:
     sample = Sample(task)
+    if unit.method == "plain":
+        refuse_giveaways(sample, task.random(2))
     training = _training(sample, unit.dropped)
     points = [
         Point(model=family, method=unit.method, dropped=unit.dropped, aim=aim, **figures._asdict())
         for family in unit.models
         for aim, figures, _ in _candidates(training, unit.method, family, task.spec.max_gap)
     ]
-    return Part(points=[screened(point, training) for point in points])
+    return Part(points=points)
 
 
 def choose(task: Task[AlternativesSpec], parts: Sequence[Part]) -> AlternativesResult:
     spec, sample = task.spec, Sample(task)
-    found = (point for part in parts for point in part.points)
-    points = [point.model_copy(update={"candidate": n}) for n, point in enumerate(found, 1)]
+    found = [point for part in parts for point in part.points]
+    usual = max((p for p in found if p.method == "plain"), key=lambda point: point.accuracy)
+    points = [
+        screened(point, usual, sample.training).model_copy(update={"candidate": number})
+        for number, point in enumerate(found, 1)
+    ]
     ordinary = {point.model: point for point in points if point.method == "plain"}
 
     @cache
@@ -47,7 +54,7 @@ def choose(task: Task[AlternativesSpec], parts: Sequence[Part]) -> AlternativesR
         return _refit(sample, points[candidate - 1])
 
     if sample.today is None:
-        baseline = max(ordinary.values(), key=lambda point: point.accuracy)
+        baseline = ordinary[usual.model]
         before = fitted(baseline.candidate).decide(sample.held_out_values)
     else:
         figures = sample.rates.figures(sample.today[sample.searched], sample.training.outcome)
@@ -85,6 +92,7 @@ def choose(task: Task[AlternativesSpec], parts: Sequence[Part]) -> AlternativesR
         selection_rate=sample.selection_rate,
         left_out=[labels[code] for code in np.setdiff1d(range(len(labels)), sample.rates.groups)],
         baseline=judgement.of(0, baseline),
+        doubt=doubt(baseline, usual, len(sample.searched)),
         frontier=front,
         chosen=chosen,
         candidates=points,

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
+import polars as pl
 
 from evenhand.analyses.alternatives.spec import AlternativesSpec
 from evenhand.analyses.features import describe_features
@@ -21,6 +22,7 @@ from evenhand.words import series
 
 MAX_SEARCHED, MAX_HELD_OUT, MAX_CELLS = 120_000, 240_000, 10_000_000
 MUCH_LOST = 0.05
+FEWEST_PEOPLE, MANY_REPEATS, SLIPS = 100, 0.05, 0.03
 SIGNS = {"increasing": 1, "decreasing": -1, None: 0}
 
 
@@ -36,7 +38,7 @@ class Sample:
         self.outcome: Flags = rows["outcome"] == 1
         self.groups: Codes = rows.groups.codes
         self.features = describe_features(rows.table, spec.features, spec.categorical)
-        self.persons = read_persons(rows.table, spec.id_column) if spec.id_column else None
+        self.persons = read_persons(rows.table, spec.id_column) if spec.id_column else self._twins()
         self._divide(task.random(0))
         searched, outcome = self.searched, self.outcome[self.searched]
         if min(outcome.sum(), (~outcome).sum()) < MIN_ROWS:
@@ -45,6 +47,22 @@ class Sample:
                 f"are not held out, {outcome.sum():,} are favorable."
             )
         self.rates = Rates.of(spec.rule, self.groups[searched], outcome)
+
+    def _twins(self) -> Codes | None:
+        """Each row's first equal in the features, if equal rows are plainly of one person.
+
+        Rows that are equal by chance are often of different groups.
+        """
+        keys = np.zeros(len(self.groups), np.uint64)
+        for seed, feature in enumerate(self.features):
+            keys ^= pl.Series(feature.read(self.rows.table)).hash(seed).to_numpy()
+        people = pl.Series(keys).n_unique()
+        if people < FEWEST_PEOPLE or people > (1 - MANY_REPEATS) * len(keys):
+            return None
+        _, first, person = np.unique(keys, return_index=True, return_inverse=True)
+        by_chance = (len(keys) - people) * (1 - np.sum((self.rows.groups.counts / len(keys)) ** 2))
+        differing = np.count_nonzero(self.groups != self.groups[first[person]])
+        return first[person] if differing <= SLIPS * by_chance else None
 
     def _divide(self, rng: np.random.Generator) -> None:
         """In the proportions of group and outcome, by each person's first row."""
@@ -98,7 +116,7 @@ class Sample:
     @cached_property
     def fills(self) -> list[float | None]:
         fills: list[float | None] = []
-        for feature, column in zip(self.features, self._read.T, strict=True):
+        for feature, column in zip(self.features, self.values.T, strict=True):
             known = column[: len(self.searched)][~np.isnan(column[: len(self.searched)])]
             fill = feature.levels or known.sum() / max(len(known), 1)
             fills.append(float(fill) if self.rows.table.is_missing(feature.column).any() else None)
@@ -107,7 +125,7 @@ class Sample:
     @cached_property
     def ranges(self) -> list[tuple[float, float]]:
         ends = (
-            np.nan_to_num(extreme.reduce(self._read)).tolist() for extreme in (np.fmin, np.fmax)
+            np.nan_to_num(extreme.reduce(self.values)).tolist() for extreme in (np.fmin, np.fmax)
         )
         return list(zip(*ends, strict=True))
 
@@ -121,7 +139,7 @@ class Sample:
         categorical, searched = model_columns(self.features, self.fills)[1], self.searched
         signs = np.array([SIGNS[self.spec.monotone.get(name)] for name in self.spec.features])
         return Training(
-            with_blanks_coded(self._read[: len(searched)], self.features, self.fills),
+            with_blanks_coded(self.values[: len(searched)], self.features, self.fills),
             categorical,
             signs[self.origins] * ~categorical,
             self.outcome[searched],
@@ -133,19 +151,24 @@ class Sample:
 
     @cached_property
     def held_out_values(self) -> Floats:
-        return with_blanks_coded(self._read[len(self.searched) :], self.features, self.fills)
+        return with_blanks_coded(self.values[len(self.searched) :], self.features, self.fills)
 
     def columns(self, dropped: str | None) -> Flags:
         """Marks the columns that a model reads, if it does without this feature."""
         return np.array([self.spec.features[place] != dropped for place in self.origins])
 
     @cached_property
-    def _read(self) -> Floats:
+    def values(self) -> Floats:
         """The features of the searched rows, and then of the held-out ones."""
         rows = np.concatenate([self.searched, self.held_out])
         return np.column_stack([feature.read(self.rows.table)[rows] for feature in self.features])
 
     def notes(self) -> Iterator[str]:
+        if self.persons is not None and not self.spec.id_column:
+            yield (
+                "Rows with equal features were taken for one person, and kept on one side of every "
+                "split. If a column tells people apart, give it as `id_column`."
+            )
         if len(self.searched) + len(self.held_out) < len(self.groups):
             yield (
                 f"Of {len(self.groups):,} rows, a random {len(self.searched):,} were searched and "

@@ -14,9 +14,25 @@ from evenhand.words import counted, series
 
 FAMILIES = {"logistic": "logistic regression", "boosting": "boosted trees", "tree": "a small tree"}
 OTHER_GAPS = ("demographic_parity", "equal_opportunity", "predictive_equality", "predictive_parity")
-# Changes that are worth a mention: in the selection rate, and in a feature's weight.
-LARGE_SHIFT, WEIGHS_MORE = 0.05, 0.02
+# Changes that are worth a mention: in the selection rate, in points or as a share of the rarer
+# decision, and in a feature's weight.
+LARGE_SHIFT, LARGE_SHARE, WEIGHS_MORE = 0.05, 0.2, 0.02
 GIVES_AWAY = 0.99
+DOUBTS = {
+    "baseline": (
+        "today's model may have been trained on these rows",
+        "Today's model is far more accurate than any ordinary model of these features. Either it "
+        "reads others, or it was trained on these rows, or the outcome follows from its decision. "
+        "In the last two cases its accuracy is overstated, and so is the price of any alternative. "
+        "Search again on rows that it has not seen, with all that it reads.",
+    ),
+    "features": (
+        "a feature may give the outcome away",
+        "An ordinary model of these features makes under half the errors of today's. Check that "
+        "each feature was known when deciding, and that a person with several rows has an "
+        "`id_column`. Otherwise no figure here will hold for new decisions.",
+    ),
+}
 
 
 def describe(point: Point) -> str:
@@ -39,6 +55,8 @@ def headline(spec: AlternativesSpec, result: AlternativesResult) -> tuple[str, T
     aside = ""
     if result.left_out:
         aside = f"; {counted(len(result.left_out), 'group')} too small to judge"
+    if result.doubt:
+        aside += f"; {DOUBTS[result.doubt][0]}"
     if chosen is None:
         return f"None was found: no useful candidate {_wanted(spec, result)}{aside}", "inconclusive"
     gap = f"the {noun} {_moved(baseline.gap, chosen.gap, spec.rule)}"
@@ -55,8 +73,13 @@ def headline(spec: AlternativesSpec, result: AlternativesResult) -> tuple[str, T
             own = f"its {noun} is {points(baseline.gap).text}, and no candidate is clearly fairer"
             return f"{capital(baseline_name(result))} keeps the limit: {own}{aside}", "neutral"
         return f"No clearly fairer model was found: {gap}, and {accuracy}{aside}", "inconclusive"
+    if chosen.proxies.features_auc >= GIVES_AWAY:
+        told = f"its features give {quoted(chosen.proxies.group)} away"
+        return f"The choice is blind in name only: {told}; {gap}, and {accuracy}{aside}", "concern"
     costs = []
-    if abs(chosen.selection_rate.change.value or 0) >= LARGE_SHIFT:
+    if spec.max_gap is not None and round((chosen.gap.value or 0) - spec.max_gap, 3) > 0:
+        costs.append(f"it may miss the limit of {points(spec.max_gap).text}")
+    if _shifts_the_rate(baseline, chosen):
         shift = _moved(baseline.selection_rate, chosen.selection_rate, "selection_rate")
         costs.append(f"the share selected {shift}")
     if wider := _wider(spec, chosen):
@@ -78,6 +101,8 @@ def finding(spec: AlternativesSpec, result: AlternativesResult) -> Iterator[str]
         f"{baseline_name(result)}{stands_in} has a {noun} of {points(baseline.gap)} and an "
         f"accuracy of {percent(baseline.accuracy)}."
     )
+    if result.doubt:
+        yield DOUBTS[result.doubt][1]
     if chosen:
         yield _choice(spec, chosen)
         yield _price(spec, baseline, chosen)
@@ -104,6 +129,12 @@ def _moved(before: Compared, after: Compared, metric: str) -> str:
     return moved(
         style(before).text, style(after).text, rose=(after.value or 0) > (before.value or 0)
     )
+
+
+def _shifts_the_rate(baseline: Judged, chosen: Chosen) -> bool:
+    rate, shift = baseline.selection_rate.value or 0, chosen.selection_rate.change
+    least = LARGE_SHARE * min(rate, 1 - rate) if excludes_zero(shift) else LARGE_SHIFT
+    return abs(shift.value or 0) >= min(least, LARGE_SHIFT)
 
 
 def _wider(spec: AlternativesSpec, chosen: Chosen) -> list[str]:
