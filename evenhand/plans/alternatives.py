@@ -14,9 +14,10 @@ from evenhand.methods.arrays import Flags, Floats
 from evenhand.methods.learners.encoding import Encoding
 from evenhand.methods.learners.models import KernelModel, Predictor
 from evenhand.plans.features import Feature, read_matrix
+from evenhand.plans.notation import kept_notation
 from evenhand.plans.plan import Kept, OnUnknown, Plan, Transformed
 from evenhand.plans.postprocess import DECISION, SCORE
-from evenhand.tables import UNSEEN, Table
+from evenhand.tables import UNSEEN, Attribute, Table
 
 NewValues = Literal["unknown", "rare"]
 Fills = Sequence[float | None]
@@ -49,6 +50,8 @@ class AlternativesPlan(Plan):
     no blanks, where one leaves the row undecided."""
     new_values: NewValues
     predictor: Predictor
+    sensitive: list[Attribute] = Field(default_factory=list)
+    """Only to count a batch's decisions by."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -64,6 +67,17 @@ class AlternativesPlan(Plan):
     @property
     def inputs(self) -> list[str]:
         return [feature.column for feature in self.features]
+
+    @property
+    def counted_by(self) -> list[Attribute]:
+        return self.sensitive
+
+    def fitted_on(self, table: Table, sensitive: Sequence[Attribute] = ()) -> Self:
+        """With counts of all rows together: each group's would be a naive Bayes model of it."""
+        attributes = [attribute.settle(table) for attribute in sensitive]
+        columns = [*self.inputs, *(attribute.column for attribute in attributes)]
+        kept = {"sensitive": attributes, "notation": kept_notation(table, columns)}
+        return super().fitted_on(table).model_copy(update=kept)
 
     def transform(self, batch: Table, *, seed: int, on_unknown: OnUnknown) -> Transformed:
         as_rare = self.new_values == "rare"

@@ -91,6 +91,13 @@ class Plan(Model):
         return self.reference
 
     @property
+    def counted_by(self) -> list[Attribute]:
+        """The attributes by whose groups a batch's decisions are counted, if it has them."""
+        reference = self.drift_reference
+        partitions = [*self.partitions, *([reference.groups] if reference else [])]
+        return partitions[0].attributes if partitions else []
+
+    @property
     def holds_rows(self) -> bool:
         """Whether rows or exact values of the training data are part of the plan."""
         return False

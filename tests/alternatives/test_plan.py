@@ -48,6 +48,14 @@ def test_a_row_gets_one_decision_alone_in_any_batch_and_after_export(job, tmp_pa
     assert "group" not in loaded.inputs and not loaded.holds_rows
 
 
+def test_the_plan_holds_nothing_from_which_to_estimate_a_group(job):
+    """Not even each group's counts for drift, which would be a naive Bayes model of it."""
+    plan = job.plan.plan
+    assert "g1" not in plan.model_dump_json() and len(plan.reference.cells) == 1
+    assert plan.predictor.model.link != "softmax"
+    assert evenhand.transform(with_blanks(applicants(3_000)), plan=job.plan).result.is_own_data
+
+
 def test_a_blank_is_a_value_only_where_training_had_some(job):
     rows = with_blanks(applicants(1_000, seed=1))
     decided = job.plan.transform(rows)

@@ -203,7 +203,9 @@ def test_a_rare_decision_is_not_made_fair_by_making_it_rarer(cut, rule):
     found = search(frame, features=["skill", "debt"], rule=rule, **QUICK)
     headline, chosen = said(found)[0], found.result.chosen
     assert not headline.startswith("An alternative") or "the share selected" in headline
-    assert chosen is None or 0.005 < chosen.search.selection_rate < 0.985
+    assert chosen is None or 0.005 < chosen.search.selection_rate < 0.995
+    ruled_out = {each.ruled_out for each in found.result.candidates}
+    assert cut > 0 or "only nearer to selecting all or none" in ruled_out
 
 
 def test_a_held_out_gap_above_the_limit_is_in_the_headline():

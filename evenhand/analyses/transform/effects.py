@@ -30,9 +30,7 @@ class Effects:
     _decisions: dict[Label, Codes] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        reference = self.plan.drift_reference
-        partitions = [*self.plan.partitions, *([reference.groups] if reference else [])]
-        self.decided_by = partitions[0].attributes if partitions else []
+        self.decided_by = self.plan.counted_by
 
     def add(self, batch: Table, done: Transformed) -> None:
         unseen = np.zeros(batch.height, np.bool_)
