@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from evenhand.limits import limits
@@ -19,6 +19,10 @@ UNUSED_SECONDS = 7 * 86_400
 # A folder is locked just after it is made.
 UNLOCKED_SECONDS = 5
 HASHES_PER_QUERY = 500
+
+_STORED = select(BlobRow.workspace, BlobRow.sha256).where(
+    BlobRow.state == "stored", BlobRow.sha256.in_(bindparam("hashes", expanding=True))
+)
 
 
 @contextmanager
@@ -65,11 +69,10 @@ class Disk:
     def sweep(self, session: Session) -> None:
         """Remove deleted and surplus files, and the scratch folders of dead processes."""
         files = list(self._cache.glob("*"))
-        stored = select(BlobRow.workspace, BlobRow.sha256).filter_by(state="stored")
         for start in range(0, len(files), HASHES_PER_QUERY):
             some = files[start : start + HASHES_PER_QUERY]
-            found = stored.where(BlobRow.sha256.in_([path.suffix[1:] for path in some]))
-            for path in set(some) - {self._cached(*row) for row in session.execute(found)}:
+            found = session.connection().execute(_STORED, {"hashes": [p.suffix[1:] for p in some]})
+            for path in set(some) - {self._cached(*row) for row in found}:
                 path.unlink(missing_ok=True)
         self._trim()
         for folder in self._scratch.glob("*"):
