@@ -17,6 +17,8 @@ from tests.support import specs
 from tests.support.servers import wait_until
 
 WORKERS = 100
+FEWER_WORKERS = 28
+WARM_ROUNDS = 2
 ROUNDS = 10
 COSTED_UNITS = 500
 SUBMITS = 150
@@ -24,36 +26,45 @@ SUBMITS = 150
 
 def measure() -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as folder, fleet(Path(folder)) as running:
+        running.api("a")
         for part in (_rates, _costs, _idle_workers, _second_workspace):
             yield from part(running)
 
 
 def _rates(running: Fleet) -> Iterator[Figure]:
-    units = 2 * WORKERS * ROUNDS
+    units = 2 * WORKERS * (ROUNDS + 2 * WARM_ROUNDS)
     with running.workers(WORKERS, seconds=2):
         running.add_job("a", parts=units)
-        yield _rate(running, f"{WORKERS} workers, 2 s units of one job", units, WORKERS, 2, 90)
+        yield _rate(running, "2 s units of one job", WORKERS, 2, ROUNDS, at_least=90)
         running.clear()
-        time.sleep(1)
-        template = running.add_job("a", parts=0)
-        running.copy_job(template, units - 1, workspaces=20)
-        name = f"{WORKERS} workers, 2 s jobs of 20 workspaces"
-        yield _rate(running, name, units, WORKERS, 2, None)
+        running.copy_job(running.add_job("a", parts=0), units, workspaces=20)
+        yield _rate(running, "2 s jobs of 20 workspaces", WORKERS, 2, ROUNDS)
     running.clear()
-    with running.workers(28, seconds=0.2):
+    with running.workers(FEWER_WORKERS, seconds=0.2):
         running.add_job("a", parts=units)
-        yield _rate(running, "28 workers, 0.2 s units of one job", units, 28, 0.2, None)
+        yield _rate(running, "0.2 s units of one job", FEWER_WORKERS, 0.2, 3 * ROUNDS)
     running.clear()
 
 
 def _rate(
-    running: Fleet, name: str, units: int, workers: int, seconds: float, at_least: float | None
+    running: Fleet,
+    what: str,
+    workers: int,
+    seconds: float,
+    rounds: int,
+    at_least: float | None = None,
 ) -> Figure:
-    before = running.cpu_seconds()
-    rate, ideal = units / running.seconds_to_finish(units), 2 * workers / seconds
-    worker, postgres, _ = (
-        1_000 * (b - a) / units for a, b in zip(before, running.cpu_seconds(), strict=True)
-    )
+    """Once every slot has its connections. Whole rounds, as units tend to end in waves."""
+
+    def reading(rounds: int) -> list[float]:
+        wait_until(lambda: time.sleep(0.03) or running.units_done() >= 2 * workers * rounds)
+        return [running.units_done(), time.monotonic(), *running.cpu_seconds()]
+
+    before, after = reading(WARM_ROUNDS), reading(WARM_ROUNDS + rounds)
+    units, elapsed, *cpu = (b - a for a, b in zip(before, after, strict=True))
+    worker, postgres, _ = (1_000 * used / units for used in cpu)
+    rate, ideal = units / elapsed, 2 * workers / seconds
+    name = f"{workers} workers, {what}"
     note = (
         f"{rate:.0f} units a second of {ideal:.0f}; CPU a unit, with its heartbeats: "
         f"worker {worker:.1f}, Postgres {postgres:.1f} ms"

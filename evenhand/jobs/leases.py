@@ -77,6 +77,15 @@ _LEASE_LEFT = select(UnitRow.due_at - Now()).where(_HELD)
 _RENEW = update(UnitRow).where(_HELD).values(due_at=_LEASE_END).returning(UnitRow.number)
 _HAND_BACK = update(UnitRow).where(_CLAIMED).values(_PENDING)
 _LOCK_HELD_UNIT = select(UnitRow.job_id).where(_HELD).with_for_update()
+_LOCK_JOB = {
+    skips: select(JobRow)
+    .where(_THE_JOB)
+    .with_for_update(skip_locked=skips)
+    .execution_options(populate_existing=True)
+    for skips in (False, True)
+}
+_FINISH_LAST = update(UnitRow).where(_CLAIMED).values(state="finished", seconds=bindparam("took"))
+_NOW = select(Now())
 _last_if_due = select(JobRow.units_done).where(
     _THE_JOB, JobRow.units_done == JobRow.units_total - 1
 )
@@ -121,9 +130,13 @@ def hand_back(database: Database, claim: Claim) -> None:
 
 
 def finish_unit(database: Database, claim: Claim, part: str, seconds: float) -> None:
-    """Store a part, unless the claim is gone. The last part frees the unit that combines."""
+    """Store a part, unless the claim is gone. The last part frees the unit that combines.
+
+    The job's other finishes would queue behind a wait for the disk. The next claim flushes the log,
+    and should Postgres crash before that, the unit only runs again.
+    """
     values = claim.key | {"output": part, "took": seconds}
-    database.at_once([(statement, values) for statement in _FINISH_UNIT])
+    database.at_once([(statement, values) for statement in _FINISH_UNIT], durable=False)
 
 
 def finish_job(
@@ -133,8 +146,7 @@ def finish_job(
     with database.write() as session:
         store(session)
         if job := _lock_if_held(session, claim):
-            finished = update(UnitRow).where(_CLAIMED).values(state="finished", seconds=seconds)
-            session.connection().execute(finished, claim.key)
+            session.connection().execute(_FINISH_LAST, claim.key | {"took": seconds})
             job.units_done += 1
             end_job(session, job, "succeeded")
         else:
@@ -174,8 +186,7 @@ def take_back(
 
 
 def _lock_if_held(session: Session, claim: Claim, *, skip_locked: bool = False) -> JobRow | None:
-    locked = select(JobRow).filter_by(id=claim.job_id).with_for_update(skip_locked=skip_locked)
-    job = session.scalar(locked.execution_options(populate_existing=True))
+    job = session.scalar(_LOCK_JOB[skip_locked], claim.key)
     return job if job and session.connection().scalar(_LOCK_HELD_UNIT, claim.key) else None
 
 
@@ -197,10 +208,11 @@ def end_job(
     session: Session, job: JobRow, status: Status, error: EvenhandError | None = None
 ) -> None:
     """The job must be locked."""
-    job.finished_at = session.scalar(select(Now()))
+    job.finished_at = session.connection().scalar(_NOW)
     job.status = status
     job.error = json.dumps(error.problem()) if error else None
-    release_job(session, job)
+    if status != "succeeded":
+        release_job(session, job)
     if job.subject is None:
         emit_job_ended(session, job)
     ended = partial(log.info, "job ended", job=job.id, kind=job.kind, status=status)

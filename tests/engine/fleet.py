@@ -1,7 +1,6 @@
 """A real server, Redis and a Postgres that is 1 ms away, with any number of sleeping workers."""
 
 import sys
-import time
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -18,7 +17,7 @@ from evenhand.store.migrate import migrate
 from evenhand.store.tables import JobRow
 from evenhand.version import VERSION
 from tests.support.deployment import Api, Server, Worker
-from tests.support.servers import Postgres, Process, Redis, spare_port, wait_until
+from tests.support.servers import Postgres, Process, Redis, spare_port
 
 HERE = Path(__file__).parent
 WORKERS_PER_PROCESS = 25
@@ -96,7 +95,9 @@ class Fleet:
                     kind, %(status)s, version, spec, dataset_id, '', '', units_total, 0, 0, 0
                 FROM jobs, generate_series(1, %(copies)s) n WHERE id = %(job)s RETURNING id)
             INSERT INTO units (job_id, number, state, attempt, losses, content)
-            SELECT id, number, CASE %(status)s WHEN 'succeeded' THEN 'finished' ELSE state END,
+            SELECT id, number,
+                CASE WHEN %(status)s = 'succeeded' THEN 'finished'
+                    WHEN state = 'waiting' THEN state ELSE 'pending' END,
                 0, 0, content
             FROM copies, units WHERE job_id = %(job)s
             """,
@@ -128,12 +129,6 @@ class Fleet:
 
     def units_done(self):
         return int(self.one("SELECT coalesce(sum(units_done), 0) FROM jobs"))
-
-    def seconds_to_finish(self, units):
-        """From the first claim until so many units are done."""
-        wait_until(lambda: self.one("SELECT count(started_at) FROM jobs"))
-        wait_until(lambda: time.sleep(0.03) or self.units_done() >= units)
-        return time.time() - self.one("SELECT min(started_at) FROM jobs")
 
     def cpu_seconds(self):
         """Of the workers, of Postgres and of Redis."""

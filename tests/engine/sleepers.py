@@ -21,7 +21,9 @@ from evenhand.jobs.timer import Timer
 from evenhand.logs import configure_logs
 from evenhand.settings import Settings
 from evenhand.store.database import Database
-from evenhand.store.tables import UnitRow
+from evenhand.store.datasets import open_table
+from evenhand.store.storage import Storage
+from evenhand.store.tables import DatasetRow, UnitRow
 from evenhand_workers.app import CONNECTIONS
 from evenhand_workers.broker import CeleryBroker
 from evenhand_workers.slot import Slot
@@ -55,11 +57,23 @@ class SleepingChild:
         self.database.close()
 
 
+def cache_datasets(settings):
+    """As any worker that has run a job has, whose timer then asks whether they still exist."""
+    storage = Storage(settings, Database(settings))
+    with storage.database.read() as session:
+        datasets = session.execute(select(DatasetRow.workspace, DatasetRow.id)).all()
+    for dataset in datasets:
+        with storage.disk.scratch() as scratch:
+            open_table(storage, *dataset, scratch)
+    storage.database.close()
+
+
 def main(workers, seconds):
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
     configure_logs()
     settings, stopping, timers = Settings(), threading.Event(), []
     broker = CeleryBroker(settings)
+    cache_datasets(settings)
     redis = Redis.from_url(
         settings.broker_url.get_secret_value(), socket_timeout=None, max_connections=1_000
     )

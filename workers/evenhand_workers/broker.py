@@ -84,7 +84,8 @@ class CeleryBroker:
     def _send(self, units: Sequence[UnitId], queue: Queue) -> None:
         try:
             for unit in units:
-                self.app.send_task(TASK, unit, queue=queue.name, ignore_result=True)
+                # A Redis list needs no declaring.
+                self.app.send_task(TASK, unit, queue=queue.name, ignore_result=True, declare=[])
         except Exception as error:
             log.warning("message lost", error=type(error).__name__)
 
