@@ -5,7 +5,7 @@ from math import sqrt
 
 from evenhand.analyses.alternatives.result import Doubt, Point
 from evenhand.analyses.checks import Check
-from evenhand.methods.alternatives.rules import RATE_TOLERANCE
+from evenhand.methods.alternatives.rules import MIN_ROWS, RATE_TOLERANCE
 from evenhand.methods.alternatives.training import Training
 
 # Standard errors above guessing. There are some hundred candidates, so two would be too few.
@@ -19,18 +19,17 @@ LARGE_LEAD = 0.02
 def screened(point: Point, ordinary: Point, training: Training) -> Point:
     """Rules out the easy ways to parity: selecting everybody or nobody, and selecting at random."""
     held, rate, base = training.selection_rate, point.selection_rate, float(training.outcome.mean())
-    errors, rarer = BEYOND_CHANCE / sqrt(len(training.outcome)), min(rate, 1 - rate)
-    guessing = rate * base + (1 - rate) * (1 - base)
-    guessing += errors * 2 * sqrt(rate * (1 - rate) * base * (1 - base))
-    constant = 0 if held else max(base, 1 - base) + errors * sqrt(rarer)
-    usual = min(ordinary.selection_rate, 1 - ordinary.selection_rate)
+    rows = len(training.outcome)
+    error = 2 * sqrt(rate * (1 - rate) * base * (1 - base) / rows)
+    guessing = rate * base + (1 - rate) * (1 - base) + BEYOND_CHANCE * error
+    rarer, usual = (min(each, 1 - each) for each in (rate, ordinary.selection_rate))
     # Any gap shrinks along with the rarer decision, with no gain in fairness.
     only_rarer = rarer < SHRUNK * usual and point.gap * usual > SHRUNK * ordinary.gap * rarer
     if held and abs(rate - held) > RATE_TOLERANCE:
         return point.model_copy(update={"ruled_out": "misses the selection rate"})
-    if point.accuracy <= max(guessing, constant) + 1e-12:
+    if point.accuracy <= max(guessing, 0 if held else max(base, 1 - base)) + 1e-12:
         return point.model_copy(update={"ruled_out": "no better than guessing"})
-    if only_rarer and not held:
+    if not held and (only_rarer or rarer * rows < MIN_ROWS):
         return point.model_copy(update={"ruled_out": "only nearer to selecting all or none"})
     return point
 

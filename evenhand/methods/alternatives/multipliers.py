@@ -19,7 +19,7 @@ from evenhand.methods.arrays import Floats
 # Accuracy given up for each unit of gap over the aim, so that an aim out of reach has a solution.
 PENALTY = 10.0
 MAX_STEPS = 25
-NEAR_ROWS = 8_000
+NEAR_ROWS, FEW_RATES = 8_000, 6
 
 
 class Step(NamedTuple):
@@ -33,14 +33,16 @@ class Multipliers:
     def __init__(self, training: Training, outputs: Floats) -> None:
         rates, count = training.rates, len(outputs)
         self._training, self._spreads = training, outputs[:, 1:].std(axis=0) + 1e-9
-        self._terms = np.column_stack([outputs[:, 1:] / self._spreads, np.ones(count)])
+        self._terms = np.vstack([(outputs[:, 1:] / self._spreads).T, np.ones(count)])
         # The outcome alone is noisy, and its estimate alone may be biased.
         benefit = training.outcome + expit(outputs[:, 0]) - 1
         counted = np.flatnonzero(rates.cells < len(rates))
         cells = rates.cells[counted]
         means = sparse.csr_array((1 / rates.sizes[cells], (cells, counted)), (len(rates), count))
         # Rows: the rule's rates, the selection rate, and the accuracy up to a constant.
-        self._sums = sparse.vstack([means, np.vstack([np.ones(count), benefit]) / count], "csc")
+        sums = sparse.vstack([means, np.vstack([np.ones(count), benefit]) / count], "csc")
+        # A few rates are summed more quickly as a dense matrix.
+        self._sums = sums.toarray() if len(rates) <= FEW_RATES else sums
         self._sides = np.column_stack(rates.comparisons) * 1.0
 
     def step(self, scores: Floats, aim: float) -> Step:
@@ -48,22 +50,23 @@ class Multipliers:
 
         A decision 1[s > 0] is smoothed to expit(s / h), plus what that misses at `scores`.
         """
-        spread, free = scores.std() + 1e-9, self._terms.shape[1]
+        spread, free = scores.std() + 1e-9, len(self._terms)
         sides, held = self._sides, self._training.selection_rate
         bandwidth = 0.6 * len(scores) ** -0.25
         # A step changes only decisions that are near the cut.
         most = min(max(NEAR_ROWS, len(scores) // 6, 200 * len(sides)), len(scores))
         distances = np.abs(scores)
         near = np.flatnonzero(distances <= np.partition(distances, most - 1)[most - 1])
-        start, terms = scores[near] / (spread * bandwidth), self._terms[near] / bandwidth
-        exact, summing = self._sums @ (scores > 0), self._sums[:, near]
-        missed = exact - summing @ expit(start)
+        start = scores[near] / (spread * bandwidth)
+        terms = self._terms.take(near, axis=1) / bandwidth
+        exact, summing = self._sums @ (1.0 * (scores > 0)), self._sums[:, near]
+        missed = exact - summing @ _soft(start)
         last: dict[bytes, tuple[Floats, Floats]] = {}
 
         def at(x: Floats) -> tuple[Floats, Floats]:
             if (key := x[:free].tobytes()) not in last:
-                soft = 0.5 + 0.5 * np.tanh((start + terms @ x[:free]) / 2)
-                slopes = summing @ (terms * (soft * (1 - soft))[:, None])
+                soft = _soft(start + x[:free] @ terms)
+                slopes = summing @ (terms * (soft * (1 - soft))).T
                 padded = np.hstack([slopes, np.zeros((len(slopes), len(x) - free))])
                 last[key] = summing @ soft + missed, padded
             return last[key]
@@ -102,3 +105,8 @@ class Multipliers:
         )
         change = spread * np.nan_to_num(found.x[:free])
         return Step(change[:-1] / self._spreads, float(change[-1]))
+
+
+def _soft(scores: Floats) -> Floats:
+    """`expit`, several times as quickly."""
+    return 0.5 + 0.5 * np.tanh(scores / 2)

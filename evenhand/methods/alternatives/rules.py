@@ -69,23 +69,22 @@ class Rates:
         """Masks (m,) of the rates that should be equal to each other."""
         return [self.sides == side for side in np.unique(self.sides)]
 
-    def means(self, values: Floats | Flags) -> Floats:
-        """(m,) the mean of values (n,) in each rate's rows. Of decisions, the rates themselves."""
-        return np.bincount(self.cells, values, len(self) + 1)[:-1] / self.sizes
-
     def gap(self, rates: Floats) -> Floats:
         """For rates (..., m), the highest less the lowest, on the side where that is larger."""
         return np.asarray(np.max([np.ptp(rates[..., own], axis=-1) for own in self.comparisons], 0))
 
     def figures(self, decisions: Flags, outcome: Flags) -> Figures:
-        gap = float(self.gap(self.means(decisions)))
-        return Figures(float(np.mean(decisions == outcome)), gap, float(decisions.mean()))
+        selected = np.bincount(self.cells[np.flatnonzero(decisions)], minlength=len(self) + 1)
+        right, gap = np.count_nonzero(decisions == outcome), self.gap(selected[:-1] / self.sizes)
+        return Figures(int(right) / len(outcome), float(gap), int(selected.sum()) / len(outcome))
 
 
 def cutoff(scores: Floats, share: float) -> float:
     """The t between two scores for which P(score > t) is nearest to `share`. Ties stay together."""
-    distinct, counts = np.unique(scores, return_counts=True)
-    if len(distinct) == 1:
-        return float(distinct[0] + (1 if share < 0.5 else -1))
-    place = np.abs(1 - counts.cumsum()[:-1] / len(scores) - share).argmin()
-    return float(distinct[place] + distinct[place + 1]) / 2
+    ordered, wanted = np.sort(scores), (1 - share) * len(scores)
+    if ordered[0] == ordered[-1]:
+        return float(ordered[0] + (1 if share < 0.5 else -1))
+    tied = ordered[min(int(wanted), len(scores) - 1)]
+    ends = int(ordered.searchsorted(tied)), int(ordered.searchsorted(tied, "right"))
+    below = min((end for end in ends if 0 < end < len(scores)), key=lambda end: abs(end - wanted))
+    return float(ordered[below - 1] + ordered[below]) / 2

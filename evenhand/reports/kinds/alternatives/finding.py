@@ -192,10 +192,11 @@ def _proxies(chosen: Chosen) -> str:
 def _nearest(spec: AlternativesSpec, result: AlternativesResult) -> str:
     front, start = result.frontier, result.baseline.search
     closing = "That does not show that no such model exists, with other features or more rows."
+    if not result.selection_rate and any(point.ruled_out for point in result.candidates):
+        closing = f"For a rare outcome, give a `selection_rate`. {closing}"
     if not front:
         advice = "miss the selection rate, or " if result.selection_rate else ""
-        rare = "" if result.selection_rate else " For a rare outcome, give a `selection_rate`."
-        return f"All the candidates {advice}do no better than guessing.{rare} {closing}"
+        return f"All the candidates {advice}do no better than guessing. {closing}"
     fairer = [point for point in front if point.gap < start.gap]
     nearest = front[0] if spec.max_gap is not None or not fairer else fairer[-1]
     return (
