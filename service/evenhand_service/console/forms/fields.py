@@ -4,13 +4,14 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from evenhand.errors import InvalidInput
 from evenhand.tables import ColumnProfile, Notation
 from evenhand.tables.values import as_list, could_be_thousands, require_unambiguous, value_key
 from evenhand_service.console.forms.entries import Entries, first
+from evenhand_service.console.wording import heading
 
 _NOTATIONS = [Notation(doubtful_marks=""), Notation(decimal_mark=",", doubtful_marks="")]
 
@@ -24,6 +25,14 @@ class Field(ABC):
     description: str = ""
     required: bool = False
     default: Any = None
+    label: str = ""
+    """In place of the key's own words."""
+    suggested: str = ""
+    """A sentence on why it starts as it does."""
+
+    @property
+    def title(self) -> str:
+        return self.label or heading(self.key)
 
     @abstractmethod
     def read(self, entries: Entries, name: str) -> Any: ...
@@ -87,7 +96,9 @@ class Choice(Field):
     widget = "choice"
 
     options: dict[str, Any]
-    """The value for each text shown."""
+    """The value for each text that is sent."""
+    captions: dict[str, str] = field(default_factory=dict)
+    """Words to show in place of a text."""
 
     def read(self, entries: Entries, name: str) -> Any:
         text = first(entries, name)
@@ -174,14 +185,14 @@ class Group(Field):
     def read(self, entries: Entries, name: str) -> Any:
         if self.about_a_column and not first(entries, path(name, "column")):
             return None
-        values = ((field, field.read(entries, path(name, field.key))) for field in self.fields)
+        values = ((f, f.read(entries, path(name, f.key))) for f in self.fields)
         return {f.key: value for f, value in values if value not in (None, f.default)} or None
 
     def write(self, value: Any, name: str) -> Entries:
         values = {"column": value} if isinstance(value, str) else value or {}
         entries: Entries = {}
-        for field in self.fields:
-            entries |= field.write(values.get(field.key), path(name, field.key))
+        for part in self.fields:
+            entries |= part.write(values.get(part.key), path(name, part.key))
         return entries
 
 
@@ -224,7 +235,7 @@ class Rows(Field):
         return shapes
 
     def _shape(self, keys: Iterable[str]) -> Group:
-        strange = set(keys) - {field.key for field in self.row.fields}
+        strange = set(keys) - {part.key for part in self.row.fields}
         return self.other if self.other and strange else self.row
 
 

@@ -62,8 +62,8 @@ def job_form(kind: Kind, columns: Sequence[ColumnProfile], plans: Sequence[PlanS
         options = {f"{plan.name}@{plan.version}": plan.id for plan in plans}
         fields["plan"] = Choice(key="plan", required=True, options=options)
     keys = [key for key in dict.fromkeys([*kind.example, *fields]) if key in fields]
-    main = [fields[key] for key in keys if key in kind.example or fields[key].required]
-    main.sort(key=lambda field: (not field.required, field.key in ("name", "id_column")))
+    main = [fields[key] for key in keys if key in (*kind.example, "title") or fields[key].required]
+    main.sort(key=lambda field: (not field.required, field.key in ("name", "id_column", "title")))
     more = [field for field in fields.values() if field not in main]
     more.sort(key=lambda field: field.key in Spec.model_fields)
     return Form(main, more, by_name)
