@@ -10,6 +10,8 @@ from evenhand.tables import ColumnProfile
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 ACTIVE: tuple[Status, ...] = ("queued", "running")
+Verdict = Literal["adverse", "concern", "inconclusive", "clear"]
+DatasetOrigin = Literal["uploaded", "made"]
 
 Item = TypeVar("Item", bound=Model)
 
@@ -37,6 +39,10 @@ class DatasetSummary(Model):
     rows: int
     sha256: str
     """Of the file as it was uploaded. For a dataset that a job made, of its Parquet download."""
+    job: str | None = None
+    """The job that made it, which may since have been deleted. Null if uploaded."""
+    source: str | None = None
+    """The dataset that this job ran on."""
     created_at: datetime
 
 
@@ -63,6 +69,13 @@ class PlanSummary(Model):
     job: str | None
     """The job that made the plan, which may since have been deleted. Null if imported."""
     dataset: str | None
+    title: str | None = None
+    """That job's, as are `headline` and `warnings`. They stay when the job is deleted."""
+    headline: str | None = None
+    warnings: list[str] = Field(default_factory=list)
+    """The notes of that job's report."""
+    imported_as: str | None = None
+    """The `name@version` in the file that it was imported from."""
     created_at: datetime
 
 
@@ -76,7 +89,13 @@ class Progress(Model):
 class JobState(Model):
     id: str
     kind: str
+    title: str | None = None
+    """From the spec."""
     status: Status
+    headline: str | None = None
+    """What its report concludes, once it has succeeded."""
+    verdict: Verdict | None = None
+    """The result's, for the kinds that give one."""
     progress: Progress
     error: Problem | None
     dataset: str
@@ -86,6 +105,8 @@ class JobState(Model):
     created_at: datetime
     started_at: datetime | None
     finished_at: datetime | None
+    seconds: float | None = None
+    """How long it ran, once it has ended. Waiting in the queue or for a retry does not count."""
 
 
 class JobSummary(JobState):

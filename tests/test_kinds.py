@@ -51,13 +51,15 @@ def test_the_rows_add_up_and_the_result_survives_json(kind, first_run):
     assert kind.result.model_validate_json(result.model_dump_json()) == result
 
 
-def test_a_second_run_with_its_units_reversed_gives_the_same(kind, first_run, stored_plan, outputs):
+def test_a_titled_run_with_its_units_reversed_gives_the_same(kind, first_run, stored_plan, outputs):
     table = sample(kind.sample)
     spec = kind.parse({"kind": kind.name, "dataset": "local", **kind.example}).checked(
         table.profile
     )
     # As a user would resubmit it, with every default filled in.
-    spec = kind.parse(json.loads(spec.model_dump_json())).checked(table.profile)
+    spec = kind.parse(json.loads(spec.model_dump_json()) | {"title": "Again"}).checked(
+        table.profile
+    )
     task = Task(spec, table.where(spec.where), outputs, stored_plan)
     parts = [kind.run(task, unit) for unit in reversed(kind.split(spec, table.profile))]
     again, (result, first_outputs) = kind.finish(task, parts[::-1]), first_run

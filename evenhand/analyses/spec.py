@@ -23,6 +23,7 @@ from evenhand.tables.ranges import Condition, Range
 from evenhand.tables.unknown import USUAL, means_unknown
 from evenhand.tables.values import (
     DEFAULT_MISSING,
+    printable,
     require_unambiguous,
     value_key,
     value_keys,
@@ -42,6 +43,10 @@ NoRepeats = AfterValidator(_no_repeats)
 """For a list of choices: `Annotated[list[Mechanism], NoRepeats]`."""
 
 
+def _storable(title: str | None) -> str | None:
+    return printable(title) if title and title.strip() else None
+
+
 class Spec(Model):
     """A subclass narrows `kind` to a literal, and names columns with the types of `tables`."""
 
@@ -53,6 +58,8 @@ class Spec(Model):
     kind: str
     dataset: str
     """The id of an uploaded dataset."""
+    title: Annotated[Annotated[str, Field(max_length=500)] | None, AfterValidator(_storable)] = None
+    """Your own name for this job, to find it by. It changes no result."""
     seed: Seed = 0
     """Fixes every random draw, so that one spec on the same data gives the same result."""
     where: Where = Field(default_factory=dict)

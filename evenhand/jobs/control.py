@@ -30,7 +30,7 @@ def retry(session: Session, workspace: str, job_id: str) -> None:
     job = find(session, JobRow, workspace, job_id, lock="update")
     _require_retriable(job)
     require_room(session, workspace)
-    job.status = "queued"
+    job.status, job.earlier_seconds = "queued", job.seconds or 0
     job.error = job.finished_at = job.resumed_at = None
     job.units_done_at_resume = job.units_done
     release_job(session, job)

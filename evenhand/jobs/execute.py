@@ -1,5 +1,6 @@
 """Run a claimed unit and store what comes of it. This is the compute child's work."""
 
+import json
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -15,6 +16,7 @@ from evenhand.analyses import KINDS
 from evenhand.analyses.kind import Task
 from evenhand.analyses.outputs import Outputs
 from evenhand.errors import Conflict, EvenhandError, OutOfSpace, TooLarge, Unavailable
+from evenhand.jobs.headlines import read_job, sum_up
 from evenhand.jobs.hidden import HANDLERS
 from evenhand.jobs.leases import Claim, fail, finish_job, finish_unit, is_held
 from evenhand.logs import log, log_fault
@@ -113,6 +115,10 @@ def _store_result(
         if not is_held(session, claim):
             return
         source = session.get_one(DatasetRow, task.spec.dataset)
+        running, worked = read_job(session, source.workspace, claim.job_id)
+    store_finding = sum_up(
+        running.model_copy(update={"result": json.loads(result)}), worked + seconds
+    )
     with ExitStack() as stack:
         datasets, plans = [], {}
         for new_id, new in task.outputs.datasets.items():
@@ -138,6 +144,7 @@ def _store_result(
                 add_plan(session, job.workspace, new_id, arrived, name=name, job=job)
             for dataset in datasets:
                 add_dataset(session, dataset)
+            store_finding(session)
             session.execute(update(JobRow).filter_by(id=job.id).values(result=result))
 
         finish_job(storage.database, claim, store, seconds)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from evenhand.analyses.kind import deferred
 from evenhand.jobs.monitor_upkeep import wake_monitors
 from evenhand.settings import Settings
 from evenhand.store import maintenance
@@ -24,4 +25,5 @@ class Upkeep:
 UPKEEP = [
     Upkeep(wake_monitors, seconds=0.5),
     Upkeep(maintenance.tidy, seconds=1),
+    Upkeep(deferred("evenhand.jobs.headlines:keep_up"), seconds=5),
 ]

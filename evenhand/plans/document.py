@@ -66,6 +66,11 @@ def parse_plan(fields: dict[str, Any]) -> Plan:
 
 def read_document(text: str | bytes) -> tuple[str, Plan]:
     """The name and the plan in an exported file."""
+    name, _, plan = read_versioned(text)
+    return name, plan
+
+
+def read_versioned(text: str | bytes) -> tuple[str, int, Plan]:
     content = (text.encode() if isinstance(text, str) else text).removeprefix(codecs.BOM_UTF8)
     try:
         if not 1 <= (format := _Head.model_validate_json(content, extra="ignore").format) <= FORMAT:
@@ -82,4 +87,4 @@ def read_document(text: str | bytes) -> tuple[str, Plan]:
         raise InvalidInput(
             "The plan does not match its `sha256`: it was damaged or edited. Export it again."
         )
-    return document.name, plan
+    return document.name, document.version, plan

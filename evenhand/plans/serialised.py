@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from evenhand.plans.document import read_document, serialise
+from evenhand.plans.document import read_versioned, serialise
 from evenhand.plans.plan import Plan
 
 
@@ -23,7 +23,7 @@ def serialise_to(plan: Plan, path: Path) -> SerialisedPlan:
     return SerialisedPlan(path, sha256, plan.type, plan.inputs, plan.notes, plan.holds_rows)
 
 
-def check_export(document: Path) -> tuple[str, SerialisedPlan]:
-    """The name in an exported file, and its plan, which is written beside it."""
-    name, plan = read_document(document.read_bytes())
-    return name, serialise_to(plan, document.with_name("plan.json"))
+def check_export(document: Path) -> tuple[str, int, SerialisedPlan]:
+    """The name and version in an exported file, and its plan, which is written beside it."""
+    name, version, plan = read_versioned(document.read_bytes())
+    return name, version, serialise_to(plan, document.with_name("plan.json"))

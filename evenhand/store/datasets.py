@@ -11,10 +11,11 @@ from sqlalchemy.orm import Session
 
 from evenhand.errors import Conflict, listing
 from evenhand.ids import file_sha256
-from evenhand.resources import Dataset, DatasetSummary, Page
+from evenhand.resources import Dataset, DatasetOrigin, DatasetSummary, Page
 from evenhand.store import blobs
 from evenhand.store.jobs import require_unused
-from evenhand.store.lookup import find, page
+from evenhand.store.lookup import find, having, page
+from evenhand.store.search import folded, found_in
 from evenhand.store.storage import Storage
 from evenhand.store.tables import BlobRow, DatasetRow, JobRow, PlanRow
 from evenhand.tables import Profile, Table
@@ -44,6 +45,7 @@ def arriving_dataset(
         id=dataset_id,
         workspace=workspace,
         name=name,
+        searched=folded(name),
         rows=table.profile.rows,
         sha256=upload_sha256 or parquet_sha256,
         parquet_sha256=parquet_sha256,
@@ -81,7 +83,15 @@ def show_dataset(row: DatasetRow) -> Dataset:
 
 
 def _summary(row: DatasetRow) -> DatasetSummary:
-    return DatasetSummary.model_validate(row, from_attributes=True)
+    return DatasetSummary(
+        id=row.id,
+        name=row.name,
+        rows=row.rows,
+        sha256=row.sha256,
+        job=row.job_id,
+        source=row.source_id,
+        created_at=row.created_at,
+    )
 
 
 def get_dataset(session: Session, workspace: str, dataset_id: str) -> Dataset:
@@ -89,10 +99,23 @@ def get_dataset(session: Session, workspace: str, dataset_id: str) -> Dataset:
 
 
 def list_datasets(
-    session: Session, workspace: str, *, cursor: str | None = None, limit: int = 100
+    session: Session,
+    workspace: str,
+    *,
+    q: str | None = None,
+    origin: DatasetOrigin | None = None,
+    job: str | None = None,
+    source: str | None = None,
+    cursor: str | None = None,
+    limit: int = 100,
 ) -> Page[DatasetSummary]:
-    owned = DatasetRow.visible_in(workspace)
-    return page(session, DatasetRow, _summary, owned, cursor=cursor, limit=limit)
+    conditions = [
+        DatasetRow.visible_in(workspace),
+        found_in(q, DatasetRow.id, DatasetRow.searched),
+        *having(DatasetRow, job_id=job, source_id=source),
+        *([DatasetRow.job_id.is_(None) == (origin == "uploaded")] if origin else []),
+    ]
+    return page(session, DatasetRow, _summary, *conditions, cursor=cursor, limit=limit)
 
 
 def delete_dataset(session: Session, workspace: str, dataset_id: str) -> str:

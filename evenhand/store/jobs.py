@@ -6,10 +6,12 @@ import time
 from sqlalchemy import ColumnElement, delete, select
 from sqlalchemy.orm import Session
 
+from evenhand.analyses import find_kind
 from evenhand.errors import Conflict, listing
-from evenhand.resources import ACTIVE, Job, JobSummary, Page, Problem, Progress, Status
-from evenhand.store.lookup import find, page
-from evenhand.store.tables import JobRow, UnitRow
+from evenhand.resources import ACTIVE, Job, JobSummary, Page, Problem, Progress, Status, Verdict
+from evenhand.store.lookup import find, having, page
+from evenhand.store.search import folded, found_in
+from evenhand.store.tables import DatasetRow, JobRow, UnitRow
 from evenhand.store.tables.jobs import JOB_IS_ACTIVE
 
 
@@ -26,7 +28,10 @@ def summarise_job(row: JobRow) -> JobSummary:
     return JobSummary(
         id=row.id,
         kind=row.kind,
+        title=row.title,
         status=row.status,
+        headline=row.headline or None,
+        verdict=row.verdict,
         progress=_progress(row),
         error=Problem.model_validate_json(row.error) if row.error else None,
         dataset=row.dataset_id,
@@ -36,7 +41,12 @@ def summarise_job(row: JobRow) -> JobSummary:
         created_at=row.created_at,
         started_at=row.started_at,
         finished_at=row.finished_at,
+        seconds=row.seconds and round(row.seconds, 3),
     )
+
+
+def searched_job(kind: str, title: str | None, headline: str | None = None) -> str:
+    return folded(title or kind.replace("_", " "), headline)
 
 
 def get_job_summary(session: Session, workspace: str, job_id: str) -> JobSummary:
@@ -55,11 +65,24 @@ def list_jobs(
     session: Session,
     workspace: str,
     *,
+    q: str | None = None,
     status: Status | None = None,
+    kind: str | None = None,
+    verdict: Verdict | None = None,
+    dataset: str | None = None,
+    plan: str | None = None,
     cursor: str | None = None,
     limit: int = 100,
 ) -> Page[JobSummary]:
-    conditions = [JobRow.visible_in(workspace), *([JobRow.status == status] if status else [])]
+    if kind is not None:
+        find_kind(kind)
+    its_dataset = select(DatasetRow.searched).where(DatasetRow.id == JobRow.dataset_id)
+    conditions = [
+        JobRow.visible_in(workspace),
+        found_in(q, JobRow.id, JobRow.searched, its_dataset.scalar_subquery()),
+        *having(JobRow, status=status, kind=kind, verdict=verdict),
+        *having(JobRow, dataset_id=dataset, plan_id=plan),
+    ]
     return page(session, JobRow, summarise_job, *conditions, cursor=cursor, limit=limit)
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from itertools import islice
 from typing import Literal, TypeVar
 
 from sqlalchemy import ColumnElement, select, tuple_
@@ -10,6 +11,7 @@ from sqlalchemy.orm import Session
 from evenhand.errors import InvalidInput, NotFound
 from evenhand.resources import Item, Page
 from evenhand.store.tables import Owned
+from evenhand.tables.values import printable
 
 Row = TypeVar("Row", bound=Owned)
 
@@ -37,6 +39,12 @@ def find(
     return row
 
 
+def having(table: type[Row], **wanted: str | None) -> list[ColumnElement[bool]]:
+    """A condition for each column that a list is filtered by."""
+    given = {name: value for name, value in wanted.items() if value is not None}
+    return [getattr(table, name) == printable(value) for name, value in given.items()]
+
+
 def page(
     session: Session,
     table: type[Row],
@@ -44,13 +52,16 @@ def page(
     *conditions: ColumnElement[bool],
     cursor: str | None,
     limit: int,
+    keep: Callable[[Row], bool] | None = None,
 ) -> Page[Item]:
+    """`keep` is for a condition that the database cannot judge."""
     query = select(table).where(*conditions).order_by(table.created_at.desc(), table.id.desc())
     if cursor is not None:
         if not (match := _CURSOR.fullmatch(cursor)):
             raise InvalidInput("`cursor` must be the `next` of an earlier page.")
         query = query.where(tuple_(table.created_at, table.id) < (float(match[1]), match[2]))
-    rows = session.scalars(query.limit(limit + 1)).all()
+    found = session.scalars(query if keep else query.limit(limit + 1)).all()
+    rows = list(islice(filter(keep, found), limit + 1))
     last = rows[limit - 1] if len(rows) > limit else None
     return Page(
         items=[show(row) for row in rows[:limit]],

@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from sqlalchemy import bindparam, delete, select
 from sqlalchemy.orm import Session
@@ -14,6 +14,7 @@ from evenhand.monitors.resources import (
     Alert,
     Findings,
     Monitor,
+    MonitorStatus,
     MonitorSummary,
     PeriodFigures,
     Series,
@@ -24,6 +25,7 @@ from evenhand.resources import Page
 from evenhand.store.database import Database, lock
 from evenhand.store.lookup import ID, find, page
 from evenhand.store.monitor_alerts import show_alert
+from evenhand.store.search import folded, terms
 from evenhand.store.tables import AlertRow, JobRow, MonitorChunkRow, MonitorPeriodRow, MonitorRow
 from evenhand.tables.values import printable
 
@@ -124,16 +126,35 @@ def _in_order(spec: MonitorSpec, alerts: Sequence[AlertRow]) -> list[Alert]:
 
 
 def list_monitors(
-    session: Session, workspace: str, *, cursor: str | None, limit: int
+    session: Session,
+    workspace: str,
+    *,
+    q: str | None = None,
+    status: MonitorStatus | None = None,
+    baseline: str | None = None,
+    plan: str | None = None,
+    cursor: str | None = None,
+    limit: int = 100,
 ) -> Page[MonitorSummary]:
+    """A monitor's status and headline depend on the time, so they are not stored."""
+
+    @cache
     def summary(row: MonitorRow) -> MonitorSummary:
         [monitor] = show_monitors(session, [row], only_open=True)
         return MonitorSummary.model_validate(
             monitor.model_dump(include={*MonitorSummary.model_fields})
         )
 
+    def is_wanted(row: MonitorRow) -> bool:
+        spec = parse_spec(row.spec)
+        if baseline not in (None, spec.baseline) or plan not in (None, spec.plan):
+            return False
+        searched = folded(row.name, summary(row).headline)
+        is_found = all(term == row.id or term in searched for term in terms(q))
+        return is_found and status in (None, summary(row).status)
+
     owned = MonitorRow.visible_in(workspace)
-    return page(session, MonitorRow, summary, owned, cursor=cursor, limit=limit)
+    return page(session, MonitorRow, summary, owned, cursor=cursor, limit=limit, keep=is_wanted)
 
 
 def all_monitors(session: Session, workspace: str) -> list[Monitor]:

@@ -9,7 +9,8 @@ from typing import NamedTuple
 from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
-from evenhand.errors import Conflict, NotFound
+from evenhand.errors import Conflict, InvalidInput, NotFound, listing
+from evenhand.plans import PLAN_TYPES
 from evenhand.plans.document import parse_plan, write_document
 from evenhand.plans.plan import Plan
 from evenhand.plans.serialised import SerialisedPlan
@@ -17,7 +18,8 @@ from evenhand.resources import Page, PlanSummary
 from evenhand.store import blobs
 from evenhand.store.database import lock
 from evenhand.store.jobs import require_unused
-from evenhand.store.lookup import ID, find, page
+from evenhand.store.lookup import ID, find, having, page
+from evenhand.store.search import folded, found_in
 from evenhand.store.storage import Storage
 from evenhand.store.tables import BlobRow, JobRow, PlanNameRow, PlanRow
 
@@ -72,6 +74,7 @@ def add_plan(
     *,
     name: str,
     job: JobRow | None,
+    imported_as: str | None = None,
 ) -> PlanRow:
     """Store the plan as the next version of its name."""
     plan = arrived.plan
@@ -95,11 +98,24 @@ def add_plan(
         holds_data=plan.holds_rows,
         job_id=job.id if job else None,
         dataset_id=job.dataset_id if job else None,
+        imported_as=imported_as,
         content=arrived.content,
     )
+    row.searched = searched_plan(row)
     session.add_all([known, row])
     session.flush()
     return row
+
+
+def searched_plan(row: PlanRow) -> str:
+    return folded(f"{row.name}@{row.version}", row.imported_as, row.title, row.headline)
+
+
+def find_repeat(session: Session, workspace: str, name: str, sha256: str) -> PlanRow | None:
+    """The newest version of the name that is this very plan. Nobody can add one meanwhile."""
+    lock(session, "plan name", workspace, name)
+    same = select(PlanRow).filter_by(workspace=workspace, name=name, sha256=sha256)
+    return session.scalar(same.order_by(PlanRow.version.desc()).limit(1))
 
 
 def resolve_plan(session: Session, workspace: str, reference: str) -> str:
@@ -156,15 +172,34 @@ def show_plan(row: PlanRow) -> PlanSummary:
         notes=json.loads(row.notes),
         job=row.job_id,
         dataset=row.dataset_id,
+        title=row.title,
+        headline=row.headline or None,
+        warnings=json.loads(row.warnings),
+        imported_as=row.imported_as,
         created_at=row.created_at,
     )
 
 
 def list_plans(
-    session: Session, workspace: str, *, cursor: str | None = None, limit: int = 100
+    session: Session,
+    workspace: str,
+    *,
+    q: str | None = None,
+    type: str | None = None,
+    name: str | None = None,
+    dataset: str | None = None,
+    job: str | None = None,
+    cursor: str | None = None,
+    limit: int = 100,
 ) -> Page[PlanSummary]:
-    owned = PlanRow.workspace == workspace
-    return page(session, PlanRow, show_plan, owned, cursor=cursor, limit=limit)
+    if type not in (None, *PLAN_TYPES):
+        raise InvalidInput(f"type: must be one of {listing(PLAN_TYPES)}.")
+    conditions = [
+        PlanRow.visible_in(workspace),
+        found_in(q, PlanRow.id, PlanRow.searched),
+        *having(PlanRow, type=type, name=name, dataset_id=dataset, job_id=job),
+    ]
+    return page(session, PlanRow, show_plan, *conditions, cursor=cursor, limit=limit)
 
 
 def delete_plan(session: Session, workspace: str, reference: str) -> PlanRow:

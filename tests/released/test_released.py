@@ -84,6 +84,27 @@ def test_every_report_still_shows_its_figures_and_its_verdict(api, release, expe
         assert api.get(f"{path}/tables").status_code == 200
 
 
+def test_old_jobs_get_their_headlines_and_can_be_found(api, release, expected):
+    def listed(things, **query):
+        items = expect(api.get(f"/v1/{things}", params=query), 200)["items"]
+        return {f"/v1/{things}/{item['id']}": item for item in items}
+
+    jobs = listed("jobs")
+    for path, before in json.loads((release / "reports.json").read_text()).items():
+        result = expected["holdings"][path]["result"]
+        assert jobs[path]["headline"] == before["headline"]
+        assert jobs[path]["verdict"] == result.get("verdict")
+        assert path in listed("jobs", q=before["headline"][:40].upper())
+    for path, plan in listed("plans").items():
+        assert path in listed("plans", q=plan["name"].upper())
+        if job := jobs.get(f"/v1/jobs/{plan['job']}"):
+            assert plan["headline"] == job["headline"]
+    made = listed("datasets", origin="made")
+    assert made
+    for path, dataset in made.items():
+        assert path in listed("datasets", q=dataset["name"].upper(), source=dataset["source"])
+
+
 def test_stored_and_exported_plans_transform_as_they_did(api, release, expected):
     types = set()
     for name, rows in expected["transforms"].items():

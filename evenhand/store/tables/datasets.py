@@ -25,6 +25,9 @@ class DatasetRow(Owned):
     composed: Mapped[bool]
     profile: Mapped[str] = mapped_column(deferred=True)
     notes: Mapped[str]
+    job_id: Mapped[str | None]
+    source_id: Mapped[str | None]
+    searched: Mapped[str] = mapped_column(deferred=True, server_default="")
 
 
 class BlobRow(Owned):

@@ -7,13 +7,14 @@ from sqlalchemy import (
     ForeignKey,
     Index,
     UniqueConstraint,
+    and_,
     false,
     func,
     literal_column,
 )
 from sqlalchemy.orm import Mapped, mapped_column
 
-from evenhand.resources import ACTIVE, Status
+from evenhand.resources import ACTIVE, Status, Verdict
 from evenhand.store.tables.base import Base, Owned
 
 UnitState = Literal["waiting", "pending", "queued", "running", "finished"]
@@ -25,6 +26,7 @@ class JobRow(Owned):
     __table_args__ = (
         UniqueConstraint("workspace", "idempotency_key"),
         Index(None, "workspace", "created_at"),
+        Index(None, "dataset_id", "created_at"),
         Index(None, "subject", "kind", unique=True),
     )
     noun = "job"
@@ -46,7 +48,15 @@ class JobRow(Owned):
     # The pace is measured from the latest start or retry.
     resumed_at: Mapped[float | None]
     units_done_at_resume: Mapped[int] = mapped_column(default=0)
+    # How long it ran before the latest retry.
+    earlier_seconds: Mapped[float] = mapped_column(server_default="0")
+    # What its units took together, once it has succeeded.
+    work_seconds: Mapped[float | None]
     error: Mapped[str | None]
+    title: Mapped[str | None]
+    headline: Mapped[str | None]
+    verdict: Mapped[Verdict | None]
+    searched: Mapped[str] = mapped_column(deferred=True, server_default="")
     spec: Mapped[str] = mapped_column(deferred=True)
     reading_notes: Mapped[str] = mapped_column(deferred=True, server_default="[]")
     result: Mapped[str | None] = mapped_column(deferred=True)
@@ -60,6 +70,16 @@ class JobRow(Owned):
     @classmethod
     def visible_in(cls, workspace: str) -> ColumnElement[bool]:
         return super().visible_in(workspace) & cls.subject.is_(None)
+
+    @property
+    def seconds(self) -> float | None:
+        """How long it ran. Its units' own time bounds that, if it waited for slots or a restart."""
+        if self.finished_at is None:
+            return None
+        ran = self.earlier_seconds + max(
+            0, self.finished_at - (self.resumed_at or self.finished_at)
+        )
+        return min(ran, self.work_seconds or ran)
 
 
 class UnitRow(Base):
@@ -118,6 +138,11 @@ class ElectionRow(Base):
 # Written out, since a partial index serves only a query that repeats its condition.
 JOB_IS_ACTIVE = JobRow.status.in_([literal_column(f"'{status}'") for status in sorted(ACTIVE)])
 UNIT_IS_OUT = UnitRow.state.in_([literal_column("'queued'"), literal_column("'running'")])
+LACKS_HEADLINE = and_(
+    JobRow.status == literal_column("'succeeded'"),
+    JobRow.headline.is_(None),
+    JobRow.subject.is_(None),
+)
 # For a job that is found by its id. Shown the column, the planner might walk the index below.
 JOB_STATUS = func.coalesce(JobRow.status, "")
 
@@ -130,4 +155,11 @@ Index(
     JobRow.created_at,
     postgresql_where=JOB_IS_ACTIVE,
     sqlite_where=JOB_IS_ACTIVE,
+)
+Index(
+    "ix_jobs_lacking_headline",
+    JobRow.workspace,
+    JobRow.created_at,
+    postgresql_where=LACKS_HEADLINE,
+    sqlite_where=LACKS_HEADLINE,
 )

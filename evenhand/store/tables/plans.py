@@ -39,5 +39,10 @@ class PlanRow(Owned):
     holds_data: Mapped[bool] = mapped_column(server_default=false())
     job_id: Mapped[str | None]
     dataset_id: Mapped[str | None] = mapped_column(index=True)
+    title: Mapped[str | None]
+    headline: Mapped[str | None]
+    warnings: Mapped[str] = mapped_column(default="[]", server_default="[]")
+    imported_as: Mapped[str | None]
+    searched: Mapped[str] = mapped_column(deferred=True, server_default="")
     # Empty if the plan is large, and so in a blob.
     content: Mapped[str] = mapped_column(deferred=True)

@@ -4,6 +4,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePath
+from typing import Any
 
 from evenhand.errors import InvalidInput
 from evenhand.files.reading import ReadFile, ReadOptions, read_file
@@ -14,6 +15,7 @@ from evenhand.store import datasets
 from evenhand.store.keys import Caller
 from evenhand.store.lookup import find
 from evenhand.store.tables import DatasetRow
+from evenhand_service.actions.jobs import catch_up_on
 from evenhand_service.readers import PLAIN_BYTES, is_plain
 from evenhand_service.service import Service, record
 
@@ -88,11 +90,10 @@ def get_dataset(service: Service, caller: Caller, dataset_id: str) -> Dataset:
         return datasets.get_dataset(session, caller.workspace, dataset_id)
 
 
-def list_datasets(
-    service: Service, caller: Caller, *, cursor: str | None, limit: int
-) -> Page[DatasetSummary]:
+def list_datasets(service: Service, caller: Caller, **query: Any) -> Page[DatasetSummary]:
+    catch_up_on(service, caller)
     with service.database.read() as session:
-        return datasets.list_datasets(session, caller.workspace, cursor=cursor, limit=limit)
+        return datasets.list_datasets(session, caller.workspace, **query)
 
 
 def download_dataset(service: Service, caller: Caller, dataset_id: str, format: Format) -> Download:

@@ -10,14 +10,16 @@ from typing import Any, TypeVar
 from starlette.concurrency import run_in_threadpool
 
 from evenhand.errors import Conflict, NotFound, Unavailable
-from evenhand.jobs import control, previews
+from evenhand.jobs import control, headlines, previews
 from evenhand.jobs.dispatch import dispatch
 from evenhand.jobs.submit import submit
 from evenhand.reports.render import render_report, result_workbook
 from evenhand.resources import ACTIVE, Job, JobSummary, Page
 from evenhand.store import jobs
 from evenhand.store.keys import Caller
-from evenhand.store.lookup import Row, find
+from evenhand.store.lookup import ID, Row, find
+from evenhand.store.plans import resolve_plan
+from evenhand.store.tables import JobRow
 from evenhand_service.service import Service, record
 
 T = TypeVar("T")
@@ -37,9 +39,18 @@ def submit_job(
     return job_id
 
 
+def catch_up_on(service: Service, caller: Caller) -> None:
+    """Just after an upgrade, a list must not wait for the upkeep to write its findings."""
+    headlines.catch_up(service.database, JobRow.workspace == caller.workspace)
+
+
 def get_job(service: Service, caller: Caller, job_id: str) -> Job:
     with service.database.read() as session:
-        return jobs.get_job(session, caller.workspace, job_id)
+        job = jobs.get_job(session, caller.workspace, job_id)
+    if job.status == "succeeded" and job.headline is None:
+        headlines.catch_up(service.database, JobRow.id == job.id)
+        return job.model_copy(update=dict(get_job_summary(service, caller, job_id)))
+    return job
 
 
 def get_succeeded_job(service: Service, caller: Caller, job_id: str) -> Job:
@@ -55,7 +66,10 @@ def get_job_summary(service: Service, caller: Caller, job_id: str) -> JobSummary
 
 
 def list_jobs(service: Service, caller: Caller, **query: Any) -> Page[JobSummary]:
+    catch_up_on(service, caller)
     with service.database.read() as session:
+        if (plan := query.get("plan")) and not ID.fullmatch(plan):
+            query["plan"] = resolve_plan(session, caller.workspace, plan)
         return jobs.list_jobs(session, caller.workspace, **query)
 
 

@@ -103,11 +103,9 @@ async def await_judging(
     return False
 
 
-def list_monitors(
-    service: Service, caller: Caller, *, cursor: str | None, limit: int
-) -> Page[MonitorSummary]:
+def list_monitors(service: Service, caller: Caller, **query: Any) -> Page[MonitorSummary]:
     with service.database.read() as session:
-        return monitors.list_monitors(session, caller.workspace, cursor=cursor, limit=limit)
+        return monitors.list_monitors(session, caller.workspace, **query)
 
 
 def all_monitors(service: Service, caller: Caller) -> list[Monitor]:

@@ -2,27 +2,38 @@
 
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from evenhand.ids import new_id
+from evenhand.model import Model
+from evenhand.plans.document import PlanName
 from evenhand.plans.serialised import check_export
 from evenhand.resources import Page, PlanSummary
 from evenhand.store import plans
 from evenhand.store.keys import Caller
+from evenhand_service.actions.jobs import catch_up_on
 from evenhand_service.actions.transform import forget_plans
 from evenhand_service.readers import PLAIN_BYTES
 from evenhand_service.service import Service, record
 
 
+class ImportOptions(Model):
+    name: PlanName | None = None
+    """The name to store it under. By default the one in the file."""
+    once: bool = False
+    """If a version of that name is this very plan, give that version, and store no other."""
+
+
 def get_plan(service: Service, caller: Caller, reference: str) -> PlanSummary:
+    catch_up_on(service, caller)
     with service.database.read() as session:
         return plans.show_plan(plans.find_plan(session, caller.workspace, reference))
 
 
-def list_plans(
-    service: Service, caller: Caller, *, cursor: str | None, limit: int
-) -> Page[PlanSummary]:
+def list_plans(service: Service, caller: Caller, **query: Any) -> Page[PlanSummary]:
+    catch_up_on(service, caller)
     with service.database.read() as session:
-        return plans.list_plans(session, caller.workspace, cursor=cursor, limit=limit)
+        return plans.list_plans(session, caller.workspace, **query)
 
 
 def export_plan(service: Service, caller: Caller, reference: str) -> tuple[PlanSummary, str]:
@@ -34,21 +45,28 @@ def export_plan(service: Service, caller: Caller, reference: str) -> tuple[PlanS
     return summary, document
 
 
-def import_plan(service: Service, caller: Caller, document: Path) -> PlanSummary:
-    """`document` is in a scratch folder of its own."""
+def import_plan(
+    service: Service, caller: Caller, document: Path, options: ImportOptions
+) -> tuple[PlanSummary, bool]:
+    """The plan, and whether it is new. `document` is in a scratch folder of its own."""
     caller.require_write()
     check, size = partial(check_export, document), document.stat().st_size
     # To parse a large plan takes seconds, in which no other thread of this process would run.
-    name, plan = check() if size <= PLAIN_BYTES else service.readers.run(check, size=size)
+    given, version, plan = check() if size <= PLAIN_BYTES else service.readers.run(check, size=size)
+    workspace, name = caller.workspace, options.name or given
     with (
-        plans.arriving_plan(service.storage, caller.workspace, plan) as arrived,
+        plans.arriving_plan(service.storage, workspace, plan) as arrived,
         service.database.write() as session,
     ):
-        plan_id = new_id("plan")
-        row = plans.add_plan(session, caller.workspace, plan_id, arrived, name=name, job=None)
+        if options.once and (row := plans.find_repeat(session, workspace, name, plan.sha256)):
+            return plans.show_plan(row), False
+        origin = f"{given}@{version}"
+        row = plans.add_plan(
+            session, workspace, new_id("plan"), arrived, name=name, job=None, imported_as=origin
+        )
         summary = plans.show_plan(row)
     record(caller, "plan imported", plan=row.id)
-    return summary
+    return summary, True
 
 
 def delete_plan(service: Service, caller: Caller, reference: str) -> None:

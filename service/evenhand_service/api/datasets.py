@@ -8,11 +8,11 @@ from starlette.concurrency import run_in_threadpool
 from evenhand.files.reading import ReadOptions
 from evenhand.files.writing import MEDIA_TYPES, Format
 from evenhand.model import Model
-from evenhand.resources import Dataset, DatasetSummary, Page
+from evenhand.resources import Dataset, DatasetOrigin, DatasetSummary, Page
 from evenhand_service.actions import datasets as actions
 from evenhand_service.api import schema
 from evenhand_service.api.bodies import DownloadResponse, save_upload
-from evenhand_service.api.dependencies import NO_QUERY, PagingQuery, Reader, TheService, Writer
+from evenhand_service.api.dependencies import NO_QUERY, Reader, Searching, TheService, Writer
 
 router = APIRouter(prefix="/v1/datasets", tags=["datasets"])
 
@@ -20,6 +20,14 @@ router = APIRouter(prefix="/v1/datasets", tags=["datasets"])
 class UploadQuery(ReadOptions):
     name: str | None = None
     """What to call the dataset. By default the name of the form's file."""
+
+
+class DatasetsQuery(Searching):
+    origin: DatasetOrigin | None = None
+    job: str | None = None
+    """The id of the job that made them."""
+    source: str | None = None
+    """The id of the dataset that a job made them from."""
 
 
 class ContentQuery(Model):
@@ -41,7 +49,9 @@ async def upload_dataset(
 
 
 @router.get("")
-def list_datasets(service: TheService, caller: Reader, query: PagingQuery) -> Page[DatasetSummary]:
+def list_datasets(
+    service: TheService, caller: Reader, query: Annotated[DatasetsQuery, Query()]
+) -> Page[DatasetSummary]:
     return actions.list_datasets(service, caller, **dict(query))
 
 

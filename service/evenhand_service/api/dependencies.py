@@ -68,6 +68,12 @@ class Paging(Model):
     limit: Annotated[int, Field(ge=1, le=1_000)] = 100
 
 
+class Searching(Paging):
+    q: Annotated[str, Field(max_length=500)] | None = None
+    """Words that must all occur in an item's name, title or headline, in any letter case. Quotes
+    keep a phrase together. A whole id finds its item."""
+
+
 PagingQuery = Annotated[Paging, Query()]
 
 Q = TypeVar("Q", bound=Model)

@@ -17,12 +17,12 @@ from evenhand.files.writing import MEDIA_TYPES
 from evenhand.model import Model
 from evenhand.reports.render import CONTENT_SECURITY_POLICY
 from evenhand.reports.written import Finding, write_finding
-from evenhand.resources import ACTIVE, JobSummary, Page, Problem, Status
+from evenhand.resources import ACTIVE, JobSummary, Page, Problem, Status, Verdict
 from evenhand.store.keys import Caller
 from evenhand_service.actions import jobs as actions
 from evenhand_service.api import schema
 from evenhand_service.api.bodies import attachment, json_response, read_json
-from evenhand_service.api.dependencies import NO_QUERY, Paging, Reader, TheService, Writer
+from evenhand_service.api.dependencies import NO_QUERY, Reader, Searching, TheService, Writer
 from evenhand_service.service import Service
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"])
@@ -44,8 +44,14 @@ class Waiting(Model):
     """Seconds to hold the answer back for the job to end."""
 
 
-class JobsQuery(Paging):
+class JobsQuery(Searching):
     status: Status | None = None
+    kind: str | None = None
+    verdict: Verdict | None = None
+    dataset: str | None = None
+    """The id of the dataset that they ran on."""
+    plan: str | None = None
+    """The plan that they applied: an id, `name@version`, or `name` for its newest."""
 
 
 WaitQuery = Annotated[Waiting, Query()]
@@ -99,6 +105,7 @@ async def submit_job(
 def list_jobs(
     service: TheService, caller: Reader, query: Annotated[JobsQuery, Query()]
 ) -> Page[JobSummary]:
+    """Each with its title and what it found. `q` also looks in the name of a job's dataset."""
     return actions.list_jobs(service, caller, **dict(query))
 
 

@@ -10,7 +10,14 @@ from starlette.concurrency import run_in_threadpool
 from evenhand.errors import Unavailable
 from evenhand.files.options import ReadOptions
 from evenhand.model import Model
-from evenhand.monitors.resources import Alert, Monitor, MonitorSummary, Receipt, Series
+from evenhand.monitors.resources import (
+    Alert,
+    Monitor,
+    MonitorStatus,
+    MonitorSummary,
+    Receipt,
+    Series,
+)
 from evenhand.resources import Page
 from evenhand.store.keys import Caller
 from evenhand_service.actions import monitors as actions
@@ -20,8 +27,8 @@ from evenhand_service.api.bodies import json_response, read_batch_body, read_jso
 from evenhand_service.api.dependencies import (
     NO_QUERY,
     DirectRoute,
-    PagingQuery,
     Reader,
+    Searching,
     Secret,
     TheService,
     Writer,
@@ -34,6 +41,14 @@ from evenhand_service.service import Service
 router = APIRouter(prefix="/v1/monitors", tags=["monitors"])
 
 Reference = Annotated[str, Path(description="An id or a name.")]
+
+
+class MonitorsQuery(Searching):
+    status: MonitorStatus | None = None
+    baseline: str | None = None
+    """The id of the dataset that they judge drift by."""
+    plan: str | None = None
+    """The id of the plan that they judge drift by."""
 
 
 class Judged(Model):
@@ -103,7 +118,9 @@ async def create_monitor(
 
 
 @router.get("")
-def list_monitors(service: TheService, caller: Reader, query: PagingQuery) -> Page[MonitorSummary]:
+def list_monitors(
+    service: TheService, caller: Reader, query: Annotated[MonitorsQuery, Query()]
+) -> Page[MonitorSummary]:
     return actions.list_monitors(service, caller, **dict(query))
 
 

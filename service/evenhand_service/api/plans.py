@@ -4,7 +4,7 @@ from contextlib import ExitStack
 from typing import Annotated
 from urllib.parse import quote
 
-from fastapi import APIRouter, Path, Request, Response
+from fastapi import APIRouter, Path, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from evenhand.plans.apply import Tally
@@ -18,8 +18,8 @@ from evenhand_service.api.bodies import DownloadResponse, attachment, read_batch
 from evenhand_service.api.dependencies import (
     NO_QUERY,
     DirectRoute,
-    PagingQuery,
     Reader,
+    Searching,
     Secret,
     TheService,
     Writer,
@@ -31,6 +31,16 @@ from evenhand_service.api.lookups import shared
 router = APIRouter(prefix="/v1/plans", tags=["plans"])
 
 Reference = Annotated[str, Path(description="An id, `name@version`, or `name` for its newest.")]
+
+
+class PlansQuery(Searching):
+    type: str | None = None
+    name: str | None = None
+    """Every version of this name."""
+    dataset: str | None = None
+    """The id of the dataset that they were learned from."""
+    job: str | None = None
+    """The id of the job that learned them."""
 
 
 async def transform_batch(
@@ -89,17 +99,32 @@ router.add_api_route(
 
 
 @router.post(
-    "", status_code=201, openapi_extra=schema.json_body("PlanDocument"), dependencies=NO_QUERY
+    "",
+    status_code=201,
+    responses={200: {"model": PlanSummary, "description": "With `once`: it was there already."}},
+    openapi_extra=schema.json_body("PlanDocument"),
 )
-async def import_plan(request: Request, service: TheService, caller: Writer) -> PlanSummary:
+async def import_plan(
+    request: Request,
+    response: Response,
+    service: TheService,
+    caller: Writer,
+    query: Annotated[actions.ImportOptions, Query()],
+) -> PlanSummary:
     """Store an exported plan as the next version of its name."""
     with service.disk.scratch() as folder:
         document = await save_body(request, folder / "upload", "max_plan_bytes")
-        return await run_in_threadpool(actions.import_plan, service, caller, document)
+        plan, is_new = await run_in_threadpool(
+            actions.import_plan, service, caller, document, query
+        )
+    response.status_code = 201 if is_new else 200
+    return plan
 
 
 @router.get("")
-def list_plans(service: TheService, caller: Reader, query: PagingQuery) -> Page[PlanSummary]:
+def list_plans(
+    service: TheService, caller: Reader, query: Annotated[PlansQuery, Query()]
+) -> Page[PlanSummary]:
     return actions.list_plans(service, caller, **dict(query))
 
 

@@ -1,6 +1,7 @@
 """Pages for jobs: their progress, their reports and what they made."""
 
 import json
+from typing import get_args
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse
@@ -10,15 +11,18 @@ from evenhand.analyses import KINDS
 from evenhand.errors import EvenhandError
 from evenhand.files.writing import MEDIA_TYPES
 from evenhand.reports.render import CONTENT_SECURITY_POLICY, render_report
+from evenhand.resources import Status, Verdict
 from evenhand.store.keys import Caller
 from evenhand.store.tables import DatasetRow, PlanRow
 from evenhand_service.actions import jobs as actions
 from evenhand_service.api.bodies import attachment
 from evenhand_service.api.dependencies import TheService
+from evenhand_service.api.jobs import JobsQuery
 from evenhand_service.console.access import Editor, Visitor
 from evenhand_service.console.findings import audit_of, findings_of
 from evenhand_service.console.imputers import imputers_of
-from evenhand_service.console.pages import PAGE_SIZE, PageRoute, go_to, page
+from evenhand_service.console.pages import PageRoute, go_to, page
+from evenhand_service.console.search import dataset_menu, menu_of, read_search
 from evenhand_service.service import Service
 
 router = APIRouter(prefix="/jobs", route_class=PageRoute)
@@ -34,12 +38,20 @@ async def go_to_job(service: Service, caller: Caller, job_id: str) -> Response:
 
 
 @router.get("")
-def get_jobs_page(
-    request: Request, service: TheService, caller: Visitor, cursor: str | None = None
-) -> Response:
-    jobs = actions.list_jobs(service, caller, cursor=cursor, limit=PAGE_SIZE)
+def get_jobs_page(request: Request, service: TheService, caller: Visitor) -> Response:
+    search = read_search(
+        request,
+        service,
+        caller,
+        JobsQuery,
+        kind=menu_of(KINDS),
+        dataset=dataset_menu(service, caller),
+        verdict=menu_of(get_args(Verdict)),
+        status=menu_of(get_args(Status)),
+    )
+    jobs = actions.list_jobs(service, caller, **search.query)
     datasets = actions.surviving(service, caller, DatasetRow, {job.dataset for job in jobs.items})
-    return page(request, "jobs.html", jobs=jobs, datasets=datasets)
+    return page(request, "jobs.html", jobs=jobs, datasets=datasets, search=search)
 
 
 @router.get("/{id}")

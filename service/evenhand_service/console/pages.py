@@ -38,7 +38,11 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.globals |= {"version": VERSION, "ACTIVE": ACTIVE}
+_templates.globals |= {
+    "version": VERSION,
+    "ACTIVE": ACTIVE,
+    "MONITOR_STATUSES": wording.MONITOR_STATUSES,
+}
 _templates.filters |= wording.FILTERS
 
 

@@ -91,7 +91,7 @@ def _settings_form() -> Form:
 
 def _import(service: Service, caller: Caller, upload: Upload) -> PlanSummary:
     enforce("max_plan_bytes", upload.path.stat().st_size, what="Bytes in the plan's file")
-    return actions.import_plan(service, caller, upload.path)
+    return actions.import_plan(service, caller, upload.path, actions.ImportOptions())[0]
 
 
 def _list_page(

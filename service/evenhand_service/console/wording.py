@@ -9,6 +9,8 @@ from markupsafe import Markup
 from evenhand.reports.markup import with_code
 from evenhand.words import counted
 
+MONITOR_STATUSES = {"ok": "No alert", "alerting": "Alerting", "unknown": "Cannot tell"}
+
 
 def heading(name: str) -> str:
     """`missingness_study` as "Missingness study"."""
