@@ -70,8 +70,10 @@ class PlanSummary(Model):
     """The job that made the plan, which may since have been deleted. Null if imported."""
     dataset: str | None
     title: str | None = None
-    """That job's, as are `headline` and `warnings`. They stay when the job is deleted."""
+    """That job's, as are the next three. They stay when the job is deleted."""
     headline: str | None = None
+    setting: str | None = None
+    """What was done to which rows, in the words of its report."""
     warnings: list[str] = Field(default_factory=list)
     """The notes of that job's report."""
     imported_as: str | None = None

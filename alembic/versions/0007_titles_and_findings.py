@@ -11,7 +11,7 @@ down_revision = "0006"
 _OPTIONAL = {
     "jobs": ("title", "headline", "verdict"),
     "datasets": ("job_id", "source_id"),
-    "plans": ("title", "headline", "imported_as"),
+    "plans": ("title", "headline", "setting", "imported_as"),
 }
 
 

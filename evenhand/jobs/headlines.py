@@ -33,9 +33,10 @@ def sum_up(job: Job, work_seconds: float) -> Store:
     try:
         report = report_content(job)
         headline, warnings = report.headline, report.notes
+        setting = f"{report.subject} {report.rows}."
     except Exception as error:  # A fault in the wording must not lose the result.
         log_fault("headline failed", error, job=job.id)
-        headline, warnings = "", result.get("notes", [])
+        headline, warnings, setting = "", result.get("notes", []), None
     made = result.get(KINDS[job.kind].made_dataset or "")
 
     def store(session: Session) -> None:
@@ -45,7 +46,7 @@ def sum_up(job: Job, work_seconds: float) -> Store:
         if learned := result.get("plan"):
             query = select(PlanRow).filter_by(id=learned, job_id=job.id).with_for_update()
             for plan in session.scalars(query):
-                plan.title, plan.headline = job.title, headline
+                plan.title, plan.headline, plan.setting = job.title, headline, setting
                 plan.warnings, plan.searched = json.dumps(warnings), searched_plan(plan)
         found = {
             "headline": headline,

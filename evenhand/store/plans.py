@@ -174,6 +174,7 @@ def show_plan(row: PlanRow) -> PlanSummary:
         dataset=row.dataset_id,
         title=row.title,
         headline=row.headline or None,
+        setting=row.setting,
         warnings=json.loads(row.warnings),
         imported_as=row.imported_as,
         created_at=row.created_at,

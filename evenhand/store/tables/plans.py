@@ -41,6 +41,7 @@ class PlanRow(Owned):
     dataset_id: Mapped[str | None] = mapped_column(index=True)
     title: Mapped[str | None]
     headline: Mapped[str | None]
+    setting: Mapped[str | None]
     warnings: Mapped[str] = mapped_column(default="[]", server_default="[]")
     imported_as: Mapped[str | None]
     searched: Mapped[str] = mapped_column(deferred=True, server_default="")
