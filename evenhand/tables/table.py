@@ -163,6 +163,10 @@ class Table:
         self._categories[name] = columns.read_categories(name, pieces, self.height, notation, limit)
         return self._categories[name]
 
+    def forget_categories(self) -> None:
+        """Free the codes that `categories` keeps. They are read again when next asked for."""
+        self._categories.clear()
+
     def is_missing(self, column: str) -> NDArray[np.bool_]:
         return np.concatenate(
             [columns.read_missing(c, self.notation) for c in self._pieces(column)]

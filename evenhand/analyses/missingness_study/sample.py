@@ -46,6 +46,7 @@ class Sample:
         """Let go of a large table's `values`, until they are next asked for."""
         if len(self.outcome) > MANY_ROWS:
             self.__dict__.pop("values", None)
+            self.usable.table.forget_categories()
 
     @property
     def levels(self) -> list[int]:

@@ -123,6 +123,7 @@ def _errors(
     sample, groups = repetition.sample, repetition.sample.groups
     columns = np.flatnonzero(holes.any(axis=0))
     truth, levels = sample.values[:, columns], [sample.levels[column] for column in columns]
+    sample.make_room()
     filled, errors = np.empty_like(truth), []
     for copy in copies:
         for rows, values in ((repetition.train, copy.train), (repetition.test, copy.test)):
