@@ -86,3 +86,12 @@ def test_a_fit_that_still_does_harm_is_refused(fit):
     with pytest.raises(InvalidInput, match=r"easier to tell \(AUC 0\.\d+ to .* needs more rows"):
         fit(rows, **spec)
     assert any("easier to tell" in note for note in fit(rows, **spec, smoothing=2)[1].notes)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_evidence_of_a_repaired_relation_speaks_for_the_stored_plan(fit, seed):
+    # Neither feature differs alone, and which is the less tied changes with the rows.
+    values = np.random.default_rng(seed).normal(size=(1_500, 2)).round(3)
+    rows = pl.DataFrame({"group": values.prod(axis=1) > 0, "x": values[:, 0], "y": values[:, 1]})
+    found = fit(rows, features=["x", "y"])[1].evidence.recoverability
+    assert found.before > 0.95 and found.after < 0.8

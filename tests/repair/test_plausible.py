@@ -98,3 +98,53 @@ def test_a_total_stays_the_multiple_of_its_part(fit):
     repaired = apply(fit(rows, features=["x", "y"])[0], rows)
     assert (repaired["x"] != rows["x"]).mean() > 0.9
     assert (repaired["y"] == 12 * repaired["x"]).all()
+
+
+def payroll(rows, seed):
+    rng = np.random.default_rng(seed)
+    is_a = rng.random(rows) < 0.4
+    works, is_married = rng.random((2, rows)) < 0.4 + 0.35 * is_a
+    base = rng.normal(3_000 + 500 * is_a, 500).round(2)
+    overtime = works * rng.gamma(3, 100 + 30 * is_a).round(2)
+    bonus = rng.integers(1, 200 + 200 * is_a)
+    return pl.DataFrame(
+        {
+            "group": np.where(is_a, "a", "b"),
+            "pay": (base + overtime + bonus).round(2),
+            "base": base,
+            "overtime": overtime,
+            "bonus": bonus,
+            "hours": works * rng.integers(5, 30, rows),
+            "status": np.where(is_married, "married", rng.choice(["single", "divorced"], rows)),
+            "spouse_age": np.where(is_married, rng.integers(20, 70, rows), np.nan),
+            "spouse_job": np.where(is_married, rng.choice(["clerk", "nurse"], rows), None).tolist(),
+        }
+    ).fill_nan(None)
+
+
+WRONG_SUM = (pl.col("pay") - pl.sum_horizontal("base", "overtime", "bonus")).abs() > 0.005
+IS_MARRIED = pl.col("status") == "married"
+
+
+@pytest.mark.parametrize(
+    ("features", "is_broken"),
+    [
+        (["pay", "base", "overtime", "bonus"], WRONG_SUM),
+        (["hours", "overtime"], (pl.col("hours") == 0) != (pl.col("overtime") == 0)),
+        (["status", "spouse_age"], pl.col("spouse_age").is_null() == IS_MARRIED),
+        (["status", "spouse_job"], pl.col("spouse_job").is_null() == IS_MARRIED),
+    ],
+)
+def test_sums_zeros_and_blanks_are_kept_or_else_counted(fit, transform_job, features, is_broken):
+    research, batch = payroll(1_500, 0), payroll(2_000, 1)
+    plan, _ = fit(research, features=features)
+    result, repaired = transform_job(type(plan).model_validate_json(plan.model_dump_json()), batch)
+    assert repaired.select(is_broken).mean().item() < 0.005
+    assert result.evidence.implausible.after < 0.01
+    # Blanks stay, and so does what they reveal.
+    assert (result.evidence.recoverability.after < 0.57) == ("status" not in features)
+
+    result, repaired = transform_job(fit(research, features=features, joint=False)[0], batch)
+    share = repaired.select(is_broken).mean().item()
+    assert share > 0.05
+    assert result.evidence.implausible.after == pytest.approx(share, abs=0.02)

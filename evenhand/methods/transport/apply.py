@@ -30,19 +30,19 @@ class Chain:
 
     def __init__(
         self,
+        columns: Sequence[Floats],
         groups: Codes,
         strata: Codes,
         keys: NDArray[np.uint64],
         *,
         group_count: int,
-        steps: int,
     ) -> None:
         self.groups, self.strata, self.keys, self.group_count = groups, strata, keys, group_count
         self.cells = strata * np.int32(group_count) + groups
-        self.context = np.empty((steps, len(keys)), np.uint8)
-        self.scores = np.zeros((steps, len(keys)))
-        self.before: list[Floats] = []  # for each step taken
-        self.after: list[Floats] = []
+        self.context = np.empty((len(columns), len(keys)), np.uint8)
+        self.scores = np.zeros((len(columns), len(keys)))
+        self.before = columns  # for each step
+        self.after: list[Floats] = []  # for each step taken
         self.out_of_range = 0
 
     def leaves(self, trees: Trees) -> Codes:
@@ -68,11 +68,9 @@ class Chain:
             return kernels.apply_copula(ranks, self.cells, step.copula, self.scores)
         return ranks
 
-    def take(
-        self, step: Step, values: Floats, name: str, limits: list[Limit], *, strength: float = 1.0
-    ) -> None:
+    def take(self, step: Step, name: str, limits: list[Limit], *, strength: float = 1.0) -> None:
         """Take the rows through the next step, and add what it makes of them to `after`."""
-        self.before.append(values)
+        values = self.before[len(self.after)]
         if step.type == "number":
             self.after.append(self._move_numbers(step, values, name, limits, strength))
         else:
@@ -105,7 +103,8 @@ class Chain:
         else:
             moved = self._at_ranks(step, values, name, ranks, draws, strength)
         if limits:
-            moved = nearest_possible(limits, self.before, self.after, moved, step.ticks)
+            redraws = uniforms(self.keys, f"redraw:{name}")
+            moved = nearest_possible(limits, self.before, self.after, moved, step.ticks, redraws)
             moved = moved.clip(np.minimum(values, step.low), np.maximum(values, step.high))
         return self._within_stratum(step, values, moved) if step.defines_strata else moved
 
@@ -199,13 +198,12 @@ def apply_transport(
 
     def repair(start: int) -> int:
         rows = slice(start, start + CHUNK_ROWS)
-        chain = Chain(
-            groups[rows], strata[rows], keys[rows], group_count=transport.groups, steps=len(columns)
-        )
-        for step, limits, values, name, out in zip(
-            transport.steps, transport.kept_limits, columns, names, repaired, strict=True
+        some = [values[rows] for values in columns]
+        chain = Chain(some, groups[rows], strata[rows], keys[rows], group_count=transport.groups)
+        for step, limits, name, out in zip(
+            transport.steps, transport.kept_limits, names, repaired, strict=True
         ):
-            chain.take(step, values[rows], name, limits, strength=strength)
+            chain.take(step, name, limits, strength=strength)
             out[rows] = chain.after[-1]
         return chain.out_of_range
 

@@ -5,7 +5,15 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from evenhand.methods.arrays import LARGEST, Flags, Floats
-from evenhand.methods.transport.limits import Limit, LineLimit, PairLimit, RangeLimit
+from evenhand.methods.transport.find_sums import find_sums
+from evenhand.methods.transport.limits import (
+    BlankLimit,
+    Limit,
+    LineLimit,
+    PairLimit,
+    RangeLimit,
+    ZeroLimit,
+)
 
 MAX_PAIRS = 4_000_000
 # Were two features unrelated, so many rows would break a limit that none does.
@@ -17,12 +25,16 @@ MAX_LINES = 4
 # Rows crowd a true limit: the nearest 2%, or 15, lie within this share of the median distance.
 MAX_EDGE, MIN_NEAR = 0.25, 15
 SCREENED_ROWS = 10_000
+QUANTILES = 128
 
 
 def find_limits(columns: Sequence[Floats], levels: Sequence[int | None]) -> list[Limit]:
     """For columns (rows,) in the order of repair, numbers first. A number has no `levels`."""
     numbers = sum(count is None for count in levels)
-    found: list[Limit] = [*_lines(columns[:numbers])]
+    found: list[Limit] = [
+        limit for find in (_zeros, _lines, find_sums) for limit in find(columns[:numbers])
+    ]
+    found += _blanks(columns, levels)
     ordered = [np.sort(values[~np.isnan(values)]) for values in columns[:numbers] if any(levels)]
     for step, count in enumerate(levels):
         for parent in range(step) if count else ():
@@ -47,14 +59,33 @@ def _pairs(
     """The pairs that no row has. Where many are unseen, only those that chance would show."""
     if shape[0] * shape[1] > MAX_PAIRS:
         return
-    counts = np.bincount((x * shape[1] + y).astype(np.intp), minlength=shape[0] * shape[1])
-    table, impossible = counts.reshape(shape), counts == 0
-    expected = np.outer(table.sum(axis=1), table.sum(axis=0)).ravel() / len(x)
+    counts, expected = _table(x, y, shape)
+    impossible = counts == 0
     if np.count_nonzero(counts == 1) > MAX_UNSEEN * len(x):
         impossible &= expected >= MIN_EXPECTED / 2
     if impossible.any():
         bits, weight = np.packbits(impossible), max(expected[impossible].sum(), 1e-3) / len(x)
         yield PairLimit(step=step, parent=parent, weight=weight, levels=shape[1], impossible=bits)
+
+
+def _blanks(columns: Sequence[Floats], levels: Sequence[int | None]) -> Iterator[BlankLimit]:
+    """The levels that, beyond chance, never go with a feature's blanks, or with its values."""
+    for parent, values in enumerate(columns if any(levels) else ()):
+        is_blank = np.isnan(values)
+        for step, count in enumerate(levels if is_blank.any() else ()):
+            if count and step != parent:
+                x, y = _complete(is_blank * 1.0, columns[step])
+                table, expected = _table(x, y, (2, count))
+                if (barred := (table == 0) & (expected >= MIN_EXPECTED)).any():
+                    weight = expected[barred].sum() / len(x)
+                    yield BlankLimit(step=step, parent=parent, weight=weight, impossible=1 * barred)
+
+
+def _table(x: Floats, y: Floats, shape: tuple[int, int]) -> tuple[Floats, Floats]:
+    """Flat, the rows with each pair of codes, and those expected were x and y unrelated."""
+    counts = np.bincount((x * shape[1] + y).astype(np.intp), minlength=shape[0] * shape[1])
+    table = counts.reshape(shape)
+    return counts * 1.0, np.outer(table.sum(axis=1), table.sum(axis=0)).ravel() / max(len(x), 1)
 
 
 def _ranges(
@@ -80,6 +111,27 @@ def _ranges(
         outside = below * (low > -LARGEST) + above * (high < LARGEST)
         weight = min(rows @ outside / len(x), 1)
         yield RangeLimit(step=step, parent=parent, weight=weight, low=low, high=high)
+
+
+def _zeros(columns: Sequence[Floats]) -> Iterator[ZeroLimit]:
+    """The ways of being zero or not that, beyond chance, no row has in two numbers."""
+    steps = [at for at, x in enumerate(columns) if np.count_nonzero(x == 0) >= MIN_EXPECTED]
+    if len(steps) < 2:
+        return
+    some = np.array([columns[at][:: len(columns[at]) // SCREENED_ROWS + 1] for at in steps])
+    sides = np.vstack([np.abs(some) > 0, some == 0], dtype=np.float32)
+    has_gap = (sides @ sides.T == 0).reshape(2, len(steps), 2, len(steps)).any(axis=(0, 2))
+    for place, step in enumerate(steps):
+        found = []
+        for parent in np.array(steps[:place])[has_gap[place, :place]].tolist():
+            x, y = _complete(columns[parent], columns[step])
+            table, expected = _table((x == 0) * 1.0, (y == 0) * 1.0, (2, 2))
+            if (barred := (table == 0) & (expected >= MIN_EXPECTED)).any():
+                found.append((expected[barred].sum(), parent, 1 * barred))
+        values = columns[step][np.abs(columns[step]) > 0]
+        for _, parent, barred in sorted(found)[-MAX_LINES:]:
+            others = np.quantile(values, (np.arange(QUANTILES) + 0.5) / QUANTILES, method="nearest")
+            yield ZeroLimit(step=step, parent=parent, impossible=barred, others=others)
 
 
 def _lines(columns: Sequence[Floats]) -> Iterator[LineLimit]:

@@ -10,6 +10,7 @@ from evenhand.methods.arrays import Codes, Floats
 from evenhand.methods.transport.categories import choose_category_smoothing, maximal_coupling
 from evenhand.methods.transport.cells import CellSamples, cell_samples
 from evenhand.methods.transport.find_limits import find_limits
+from evenhand.methods.transport.find_sums import find_totals
 from evenhand.methods.transport.form import CategoryStep, NumberStep, Step, Transport
 from evenhand.methods.transport.joint import JointFit
 from evenhand.methods.transport.limits import Limit
@@ -53,7 +54,7 @@ class Settings:
     towards: int | None = None
     """A group whose distribution is the target, in place of the barycentre of all."""
     like: Mapping[int, FittedStep] | None = None
-    """By feature, the steps of another fit, whose shares and numbers' smoothing this one takes."""
+    """By feature, another fit's steps, whose order, shares and numbers' smoothing this takes."""
 
 
 def fit_transport(
@@ -74,10 +75,12 @@ def fit_transport(
     the transport, and its steps with their settings.
     """
     cells = strata * np.int32(shape[1]) + groups
-    order = _order(features, cells, shape)
+    # A relation is repaired by the later of its features, so shares hold only in their own order.
+    order = list(settings.like) if settings.like else _order(features, cells, shape)
     ordered = [features[number] for number in order]
-    limits = find_limits([f.values for f in ordered], [f.levels for f in ordered])
-    joint = JointFit(groups, strata, shape, steps=len(features), seed=seed)
+    columns = [feature.values for feature in ordered]
+    limits = find_limits(columns, [feature.levels for feature in ordered])
+    joint = JointFit(groups, strata, shape, columns, seed=seed)
     is_shrunk = settings.smoothing == "auto" and not settings.like
     found = _count_differing(features, cells, shape) if is_shrunk else 0
     fit = _StepFit(settings, joint, cells, np.random.default_rng(seed), len(features), found)
@@ -93,7 +96,7 @@ def fit_transport(
             step.codes = _codes(limits, position, step)
         if settings.joint and len(fitted) < len(features):
             own = [limit for limit in limits if limit.step == position]
-            joint.advance(step, feature.values, feature.name, own)
+            joint.advance(step, feature.name, own)
     transport = Transport(
         groups=shape[1],
         strata=shape[0],
@@ -121,7 +124,7 @@ def _order(features: Sequence[Column], cells: Codes, shape: tuple[int, int]) -> 
     """Numbers first, the least tied leading; then categories, the most telling leading.
 
     Numbers move a little, and categories then change among rows that are alike. The other way
-    round, numbers must move far to suit a changed category.
+    round, numbers must move far to suit a changed category. A total follows its parts.
     """
     stride = len(cells) // 100_000 + 1
 
@@ -138,7 +141,10 @@ def _order(features: Sequence[Column], cells: Codes, shape: tuple[int, int]) -> 
         expected = levels * groups / np.maximum(groups.sum(axis=1, keepdims=True), 1)
         return True, -float(np.abs(table - expected).sum()), feature.name
 
-    return sorted(range(len(features)), key=place)
+    order = sorted(range(len(features)), key=place)
+    numbers = [number for number in order if features[number].levels is None]
+    totals = {numbers[at] for at in find_totals([features[n].values for n in numbers])}
+    return sorted(numbers, key=totals.__contains__) + order[len(numbers) :]
 
 
 @dataclass(frozen=True)

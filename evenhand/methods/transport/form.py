@@ -199,9 +199,10 @@ class Transport(ArrayModel):
     def _check(self) -> Self:
         for position, step in enumerate(self.steps):
             step.check(groups=self.groups, strata=self.strata, earlier=self.steps[:position])
+        levels = [step.levels for step in self.steps]
         for limit in self.limits or ():
-            require(0 <= limit.parent < limit.step < len(self.steps), "a limit has no steps")
-            limit.check(self.steps[limit.parent].levels, self.steps[limit.step].levels)
+            require(0 <= limit.step < len(levels), "a limit has no step")
+            limit.check(levels)
         return self
 
 

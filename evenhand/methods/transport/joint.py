@@ -1,5 +1,6 @@
 """Research rows taken through the steps as they are fitted, so each step fits what it meets."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -48,8 +49,15 @@ class JointFit:
     """
 
     def __init__(
-        self, groups: Codes, strata: Codes, shape: tuple[int, int], *, steps: int, seed: int
+        self,
+        groups: Codes,
+        strata: Codes,
+        shape: tuple[int, int],
+        columns: Sequence[Floats],
+        *,
+        seed: int,
     ) -> None:
+        steps = len(columns)
         room = min(MAX_ROWS, MAX_VALUES // steps)
         sample = sample_rows(len(groups), room, np.random.default_rng(seed))
         sample = sample[np.argsort((strata * shape[1] + groups)[sample], kind="stable")]
@@ -61,14 +69,13 @@ class JointFit:
         self.rows = np.repeat(sample, self.copies)
         self.folds = np.repeat(np.arange(len(sample), dtype=np.int32) % FOLDS, self.copies)
         keys = row_keys(np.arange(len(self.rows)), seed)
-        self.chain = Chain(
-            groups[self.rows], strata[self.rows], keys, group_count=shape[1], steps=steps
-        )
+        copied = [values[self.rows] for values in columns]
+        self.chain = Chain(copied, groups[self.rows], strata[self.rows], keys, group_count=shape[1])
         self.is_number: list[bool] = []  # for each step taken
 
-    def advance(self, step: Step, values: Floats, name: str, limits: list[Limit]) -> None:
+    def advance(self, step: Step, name: str, limits: list[Limit]) -> None:
         """Take the rows through a fitted step, on which later steps may then depend."""
-        self.chain.take(step, values[self.rows], name, limits)
+        self.chain.take(step, name, limits)
         np.nan_to_num(self.chain.scores[len(self.is_number)], copy=False)
         self.is_number.append(step.type == "number")
 
