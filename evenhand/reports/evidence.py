@@ -1,47 +1,22 @@
-"""The evidence of a repair, which both the fit and every later batch report."""
+"""The evidence of a repair in words, which both the fit and every later batch report."""
 
-import math
 from collections.abc import Iterator
-from itertools import pairwise
-from statistics import median_low
-
-import numpy as np
 
 from evenhand.analyses.repair.outcome import (
     Outcome,
+    adds_up,
     differing_features,
     hidden_by_the_mean,
     is_implausible,
     judge,
     moved_far,
 )
-from evenhand.analyses.repair.result import Distribution, Evidence, ExposedCell, FeatureEvidence
-from evenhand.reports.charts import (
-    AFTER,
-    BEFORE,
-    MAX_SERIES,
-    ORANGE,
-    Axis,
-    Chart,
-    Key,
-    Mark,
-    Plot,
-    Row,
-    Rows,
-    Series,
-    foremost,
-)
-from evenhand.reports.numbers import Number, decimal, percent, ratio
+from evenhand.analyses.repair.result import Evidence, ExposedCell
+from evenhand.reports.numbers import decimal, percent, ratio
 from evenhand.reports.report import Tone
-from evenhand.reports.tables import Table
-from evenhand.reports.wording import left_to_tables, moved, quoted
-from evenhand.tables import describe_group
-from evenhand.words import counted, series
+from evenhand.reports.wording import moved, quoted
+from evenhand.words import series
 
-MAX_DISTRIBUTIONS = 6
-MAX_CATEGORIES = 12
-FEWEST_BINS = 10
-BY_CHANCE = Key("By chance alone", ORANGE, "diamond")
 LABELS_STAY = (
     "A repair moves only the features. Labels and all other columns stay as they were, so an audit "
     "of them finds the same gaps. For fairer decisions, a model must be retrained on repaired "
@@ -54,12 +29,17 @@ HEADLINES: dict[Outcome, tuple[Tone, str]] = {
         "Whether the features still reveal the group could not be measured",
     ),
     "unchanged": ("neutral", "The repair changed nothing in these rows"),
+    "unchanged_reveals": (
+        "concern",
+        "The repair changed nothing, and the features still reveal the group",
+    ),
     "harm": ("adverse", "The features reveal the group more than before"),
     "harm_to_some": ("adverse", "The features reveal some of the groups more than before"),
     "maybe_harm": ("concern", "The features reveal the group, perhaps more than before"),
     "remains": ("concern", "The features still reveal the group"),
     "lessened": ("neutral", "The features reveal the group less, but still do"),
     "some_remain": ("concern", "The features still reveal some of the groups"),
+    "adds_up": ("concern", "Taken together, the features still reveal the group"),
     "features_differ": ("concern", "The groups still differ in some of the features"),
     "too_few_for_harm": (
         "inconclusive",
@@ -138,6 +118,11 @@ def _recoverability(evidence: Evidence) -> Iterator[str]:
             f"It says nothing of the {percent(found.unmeasured)} of rows whose cells are too small "
             f"to measure{f', among them all of {groups}' if groups else ''}."
         )
+    if adds_up(evidence):
+        yield (
+            "Small differences add up: with enough rows to learn from, a weighted sum of the "
+            f"features would score at least {decimal(found.linear)}."
+        )
     if columns := differing_features(evidence):
         yield f"Two groups are still far apart in {series(columns)}."
 
@@ -149,7 +134,10 @@ def _plausibility(evidence: Evidence) -> Iterator[str]:
             f"{percent(found.before)} before: they combine values as no research row does."
         )
     elif found and len(evidence.features) > 1:
-        yield "No repaired row is implausible by the limits that the research rows show."
+        yield (
+            "No repaired row breaks a limit that the plan learned: on pairs of values, blanks, "
+            "zeros, ranges, lines and sums. Other rules, such as a product, are not checked."
+        )
 
 
 def _model(evidence: Evidence) -> Iterator[str]:
@@ -186,160 +174,3 @@ def _costs(evidence: Evidence) -> Iterator[str]:
                 cost = f"changes in {percent(most.damage)} of rows"
             most_changed = f", the {kind} most affected," * (len(measured) > 1)
             yield f"{most.column}{most_changed} {cost}"
-
-
-def distance_chart(evidence: Evidence) -> Chart:
-    features = foremost(evidence.features, lambda feature: feature.before.distance or 0)
-    rows = [
-        Row(
-            each.column,
-            [
-                Mark(decimal(each.before.distance), BEFORE),
-                Mark(decimal(each.after.distance_floor), BY_CHANCE),
-                Mark(decimal(each.after.distance), AFTER),
-            ],
-            "moving",
-        )
-        for each in features
-    ]
-    return Chart(
-        "How far apart the groups are, feature by feature",
-        "The distance between the two groups that differ most: 0 if their distributions are the "
-        "same, 1 if they do not overlap. Even a perfect repair leaves about what chance gives."
-        + left_to_tables(len(features), len(evidence.features), "that differed most"),
-        [Rows("", rows)],
-    )
-
-
-def distribution_chart(evidence: Evidence) -> Chart:
-    measured = [feature for feature in evidence.features if feature.distribution.groups]
-    features = foremost(measured, lambda f: f.before.distance or 0, MAX_DISTRIBUTIONS)
-    sizes = {describe_group(g.group): g.rows for f in features for g in f.distribution.groups}
-    names = foremost(list(sizes), sizes.__getitem__, MAX_SERIES)
-    keys = {name: Key.numbered(place, name) for place, name in enumerate(names)}
-    caption = "The better the repair, the more closely the groups coincide."
-    if len(names) < len(sizes):
-        caption += f" The {len(names)} largest groups are drawn."
-    if len(features) < len(measured):
-        caption += f" Only the {len(features)} features that differed most are shown."
-    return Chart(
-        "Each group’s distribution, before and after",
-        caption + " The workbook has every bin.",
-        [panel for feature in features for panel in _distributions(feature, keys)],
-    )
-
-
-def _pooled(feature: FeatureEvidence, keys: dict[str, Key]) -> Distribution:
-    """The groups that are drawn, in bins wide enough that chance does not hide their shapes."""
-    found = feature.distribution
-    groups = [group for group in found.groups if describe_group(group.group) in keys]
-    if not (found.edges and groups):
-        return Distribution(categories=found.categories, groups=groups)
-    bins, rows = len(found.edges) - 1, median_low(group.rows for group in groups)
-    width = max(round(bins / max(math.sqrt(rows) / 2, FEWEST_BINS)), 1)
-    starts = range(0, bins, width)
-
-    def merged(shares: list[float]) -> list[float]:
-        return [sum(shares[start : start + width]) for start in starts]
-
-    return Distribution(
-        edges=[*(found.edges[start] for start in starts), found.edges[-1]],
-        groups=[
-            g.model_copy(update={"before": merged(g.before), "after": merged(g.after)})
-            for g in groups
-        ],
-    )
-
-
-def _distributions(feature: FeatureEvidence, keys: dict[str, Key]) -> Iterator[Rows | Plot]:
-    found = _pooled(feature, keys)
-    groups = {keys[describe_group(group.group)]: group for group in found.groups}
-    reach = (0, max((share for g in found.groups for share in g.before + g.after), default=1))
-    for when in ("before", "after"):
-        shares: dict[Key, list[float]] = {key: getattr(g, when) for key, g in groups.items()}
-        title = f"{feature.column}, {when}"
-        if found.edges:
-            centres = [(low + high) / 2 for low, high in pairwise(found.edges)]
-            lines = [Series(key, centres, values) for key, values in shares.items()]
-            along = Axis("", scale="dates" if feature.distribution.dates else "linear")
-            yield Plot(title, along, Axis("Share of the group", percent, reach), lines)
-        elif found.categories:
-            bins = range(len(found.categories))
-            common = foremost(
-                bins, lambda at: sum(g.before[at] for g in groups.values()), MAX_CATEGORIES
-            )
-            rows = [
-                Row(
-                    found.categories[at],
-                    [Mark(percent(v[at]), key) for key, v in shares.items()],
-                    "together",
-                )
-                for at in common
-            ]
-            partial = f" (the {len(common)} commonest values)" * (len(common) < len(bins))
-            yield Rows(title + partial, rows, include=reach, axis="Share of the group")
-
-
-def tables(evidence: Evidence) -> Iterator[Table]:
-    yield Table(
-        "Evidence by feature",
-        [
-            {
-                "Feature": each.column,
-                "Distance before": decimal(each.before.distance, each.before.reason),
-                "Distance after": decimal(each.after.distance, each.after.reason),
-                "Distance by chance": decimal(each.after.distance_floor, each.after.reason),
-                "Divergence before": decimal(each.before.kld, each.before.reason),
-                "Divergence after": decimal(each.after.kld, each.after.reason),
-                "Divergence by chance": decimal(each.after.kld_floor, each.after.reason),
-                "Damage": _damage(each),
-            }
-            for each in evidence.features
-        ],
-        f"Measured on {counted(evidence.rows, 'row')}. “By chance” is what the repaired feature "
-        "shows when the groups are shuffled. Damage is the root mean square move in standard "
-        "deviations or, for a category, the share of rows changed.",
-    )
-    yield Table(
-        "Groups that can still be told",
-        [
-            {
-                "Group": describe_group(cell.group),
-                "Stratum": describe_group(cell.stratum),
-                "Recoverability before": decimal(cell.before, "It was not recorded."),
-                "Recoverability after": decimal(cell.after),
-            }
-            for cell in hidden_by_the_mean(evidence)
-        ],
-        "Each group against the others of its stratum.",
-    )
-    yield Table(
-        "Distributions",
-        [
-            {
-                "Feature": feature.column,
-                "Group": describe_group(group.group),
-                "Bin": name,
-                "Share before": before,
-                "Share after": after,
-            }
-            for feature in evidence.features
-            for group in feature.distribution.groups
-            for name, before, after in zip(_bins(feature), group.before, group.after, strict=True)
-        ],
-        most=0,
-    )
-
-
-def _damage(feature: FeatureEvidence) -> Number:
-    return (percent if feature.type == "category" else decimal)(feature.damage, feature.reason)
-
-
-def _bins(feature: FeatureEvidence) -> list[str]:
-    found = feature.distribution
-    edges = [_day(edge) if found.dates else f"{edge:.7g}" for edge in found.edges or []]
-    return found.categories or [f"{low} to {high}" for low, high in pairwise(edges)]
-
-
-def _day(days: float) -> str:
-    return str(np.datetime64(math.ceil(days), "D"))

@@ -5,6 +5,7 @@ from scipy.stats import ks_2samp, norm
 from evenhand.methods.evidence.damage import damage
 from evenhand.methods.evidence.dependence import dependence
 from evenhand.methods.evidence.drift import shift
+from evenhand.methods.evidence.linear import linear_recoverability
 from evenhand.methods.evidence.recoverability import recoverability
 from tests.repair.made_up import in_groups
 
@@ -110,3 +111,19 @@ def test_the_distributions_show_the_groups_coming_together(fit):
     middles = np.convolve(shown.edges, [0.5, 0.5], "valid")
     means = [[middles @ group.before, middles @ group.after] for group in shown.groups]
     np.testing.assert_allclose(means, [[0, 1], [2, 1]], atol=0.12)
+
+
+def test_the_linear_bound_is_a_close_lower_bound():
+    rng = np.random.default_rng(0)
+    groups = np.arange(6_000, dtype=np.int32) % 2
+
+    def bound(values, categorical=False):
+        kinds = [categorical] * values.shape[1]
+        return linear_recoverability(values, groups, 0 * groups, categorical=kinds, level=0.025)
+
+    assert sum(bound(rng.normal(size=(6_000, 5))) > 0.5 for _ in range(40)) <= 3
+    # Phi(gap sqrt(8 / 2)), for eight unit normals that are each `gap` apart.
+    for gap, auc in ((0.2, 0.655), (0.5, 0.841), (50, 1)):
+        assert auc - 0.04 < bound(rng.normal(size=(6_000, 8)) + gap * groups[:, None]) <= auc
+    rare = groups * (rng.random(6_000) < 0.04)
+    assert bound(rare[:, None] * 1.0, categorical=True) == pytest.approx(0.52, abs=0.005)

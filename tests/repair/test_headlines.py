@@ -165,3 +165,30 @@ def test_a_plan_of_salaries_says_that_it_holds_them(fit):
     assert "holds exact values" in text(report(rows))
     plan, result = fit(rows.cast({"kind": pl.String}), features=["kind"])
     assert not (plan.holds_rows or result.holds_rows or "exact" in " ".join(result.notes))
+
+
+def test_a_plan_that_moves_nothing_says_so_if_the_group_can_be_told():
+    rng = np.random.default_rng(0)
+    a, b = (np.where(rng.random(450) < p, np.nan, rng.normal(size=450)) for p in (0.1, 0.7))
+    rows = in_groups(a=a, b=b).fill_nan(None)
+    for found in (report(rows), report(rows, rows[1:])):
+        assert "nothing" in found.headline and found.headline.endswith("reveal the group")
+        assert found.tone == "concern"
+
+
+def test_many_small_differences_that_trees_miss_are_a_trace(fit, transform_job):
+    rng = np.random.default_rng(0)
+
+    def rows(count, small):
+        values = rng.normal(size=(count, 60))
+        values[::2] += [1.5, *[small] * 59]
+        return pl.DataFrame(values).with_columns(group=pl.Series(["a", "b"] * (count // 2)))
+
+    research = rows(1_200, 0)
+    plan, result = fit(research, features=research.columns[:-1])
+    assert result.evidence.recoverability.linear == 0.5
+    evidence = transform_job(plan, rows(2_000, 0.05))[0].evidence
+    assert evidence.recoverability.after < 0.55
+    # The best sum has an AUC of Phi(0.05 sqrt(59 / 2)) = 0.607.
+    assert 0.55 < evidence.recoverability.linear < 0.607
+    assert wording.headline(evidence) == "Taken together, the features still reveal the group"

@@ -19,6 +19,7 @@ from evenhand.methods.arrays import Floats
 from evenhand.methods.evidence import recoverability as trees
 from evenhand.methods.evidence.damage import damage
 from evenhand.methods.evidence.dependence import MIN_GROUP_ROWS, dependences
+from evenhand.methods.evidence.linear import linear_recoverability
 from evenhand.methods.evidence.wide_trees import FEW_FEATURES, WideTrees
 from evenhand.methods.metrics.intervals import critical_value
 from evenhand.plans.features import Feature
@@ -98,6 +99,13 @@ def measure(
             before=before.auc,
             after=after.auc,
             margin=critical_value(confidence) * after.standard_error,
+            linear=linear_recoverability(
+                np.array(repaired).T,
+                rows.groups,
+                rows.strata,
+                categorical=[bool(feature.levels) for feature in plan.features],
+                level=(1 - confidence) / 2,
+            ),
             exposed=sorted(exposed_cells(plan, before, after, confidence), key=lambda c: -c.after),
             unmeasured=share,
             unmeasured_groups=[plan.groups.groups[group] for group in groups],

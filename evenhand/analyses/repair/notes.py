@@ -66,8 +66,8 @@ def shrinkage_notes(settings: list[FeatureSettings]) -> list[str]:
     notes = []
     if alone := [each.column for each in settings if each.share == 0]:
         notes.append(
-            f"These rows show no difference between the groups in {listing(alone)} beyond chance, "
-            "so the plan does not repair that. More rows may show one."
+            f"The plan found no difference between the groups in {listing(alone)} beyond chance, "
+            "so it does not repair that. More rows may show one."
         )
     if partly := [each.column for each in settings if 0 < each.share < 0.95]:
         notes.append(

@@ -19,12 +19,14 @@ NOTABLE_IMPLAUSIBLE = 0.01
 Outcome = Literal[
     "unmeasured",
     "unchanged",
+    "unchanged_reveals",
     "harm",
     "harm_to_some",
     "maybe_harm",
     "remains",
     "lessened",
     "some_remain",
+    "adds_up",
     "features_differ",
     "too_few_for_harm",
     "no_change",
@@ -39,7 +41,7 @@ def judge(evidence: Evidence) -> Outcome:
     """The first that holds, from the worst news to the best."""
     found = evidence.recoverability
     if evidence.features and all(feature.damage == 0 for feature in evidence.features):
-        return "unchanged"
+        return "unchanged_reveals" if _reveals(evidence) else "unchanged"
     if found.before is None or found.after is None:
         return "unmeasured"
     # An AUC under 0.5 is chance, so there is no rise or fall beneath it.
@@ -55,6 +57,7 @@ def judge(evidence: Evidence) -> Outcome:
         "remains": remains and after >= FAINT and not fell,
         "lessened": remains and after >= FAINT,
         "some_remain": bool(cells),
+        "adds_up": adds_up(evidence),
         "features_differ": bool(differing_features(evidence)),
         "too_few_for_harm": may_have_risen or (margin > NOTABLE_RISE and not fell),
         "no_change": not (fell or remains),
@@ -63,6 +66,19 @@ def judge(evidence: Evidence) -> Outcome:
         "faint": remains,
     }
     return next((outcome for outcome, holds in rules.items() if holds), "hidden")
+
+
+def _reveals(evidence: Evidence) -> bool:
+    found = evidence.recoverability
+    at_least = (found.after or 0) - (found.margin or 0)
+    by_trees = at_least > GUESSING and (found.after or 0) >= FAINT
+    return by_trees or bool(found.exposed) or adds_up(evidence)
+
+
+def adds_up(evidence: Evidence) -> bool:
+    """Whether a weighted sum of the features shows more than a faint trace, and than the trees."""
+    found = evidence.recoverability
+    return (found.linear or 0) >= max(FAINT, (found.after or 0) - (found.margin or 0))
 
 
 def refuse_harm(evidence: Evidence) -> None:
@@ -134,6 +150,12 @@ def _advice(evidence: Evidence, *, is_full: bool) -> str | None:
             f"The repair made these easier to tell: {_named([c for c in cells if c.worse])}. Use "
             "more research rows of them, or merge groups with `rest`."
         )
+    if outcome == "unchanged_reveals" and is_full and not cells:
+        return (
+            "The plan moved nothing, yet the group can be told from the features. Missing values, "
+            "which no repair moves, may reveal it. Otherwise use more research rows, or give "
+            "`smoothing` a number, such as 2, which repairs every feature."
+        )
     if is_full and found.after - found.margin > PLAIN:
         return (
             f"The group can still be told from the repaired features (AUC {found.after:.2f}). "
@@ -143,6 +165,11 @@ def _advice(evidence: Evidence, *, is_full: bool) -> str | None:
         return (
             "Although the mean is lower, these can still be told from the repaired features, with "
             f"an AUC of up to {cells[0].after:.2f}: {_named(cells)}."
+        )
+    if is_full and adds_up(evidence):
+        return (
+            f"A weighted sum of the features can still tell the group (AUC {found.linear:.2f} or "
+            "more). More research rows or fewer features would hide it better."
         )
     if found.margin > NOTABLE_RISE:
         return (

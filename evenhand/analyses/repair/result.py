@@ -68,6 +68,9 @@ class Recoverability(Model):
     after: float | None = None
     margin: float | None = None
     """How far from the truth chance alone can put either figure, at the spec's `confidence`."""
+    linear: float | None = None
+    """The least AUC that a weighted sum of the repaired features has, at the spec's `confidence`.
+    It finds many small differences that the trees miss. Null with too few rows."""
     exposed: list[ExposedCell] = Field(default_factory=list)
     """What a mean can hide: cells that are `worse`, or above 0.6 and beyond chance above 0.5."""
     unmeasured: float = 0

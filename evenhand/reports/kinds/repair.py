@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from evenhand.analyses.repair.outcome import GUESSING, judge
 from evenhand.analyses.repair.result import RepairResult
 from evenhand.analyses.repair.spec import RepairFields, RepairSpec
-from evenhand.reports import evidence
+from evenhand.reports import evidence, evidence_figures
 from evenhand.reports.charts import AFTER, BEFORE, Axis, Chart, Guide, Key, Plot, Series
 from evenhand.reports.numbers import decimal, percent
 from evenhand.reports.report import Report, Tone
@@ -34,11 +34,11 @@ def report(spec: RepairSpec, result: RepairResult) -> Report:
             * result.holds_rows,
         ],
         charts=[
-            evidence.distribution_chart(result.evidence),
+            evidence_figures.distribution_chart(result.evidence),
             _trade_off(spec, result),
-            evidence.distance_chart(result.evidence),
+            evidence_figures.distance_chart(result.evidence),
         ],
-        tables=[*evidence.tables(result.evidence), *_tables(result)],
+        tables=[*evidence_figures.tables(result.evidence), *_tables(result)],
         made=[("Plan made", result.plan)],
     )
 
@@ -46,8 +46,10 @@ def report(spec: RepairSpec, result: RepairResult) -> Report:
 def _headline(spec: RepairSpec, result: RepairResult) -> tuple[str, Tone]:
     outcome, headline = judge(result.evidence), evidence.headline(result.evidence)
     if not any(each.share for each in result.settings):
+        if outcome == "unchanged_reveals":
+            return "The plan changes nothing, though the features reveal the group", "concern"
         return (
-            "The plan changes nothing, as these rows show no difference beyond chance",
+            "The plan changes nothing: it found no difference beyond chance, but more rows may",
             "inconclusive",
         )
     if outcome == "unchanged" and spec.strength and result.version > 1:
@@ -62,8 +64,8 @@ def _headline(spec: RepairSpec, result: RepairResult) -> tuple[str, Tone]:
 def _left_alone(result: RepairResult) -> Iterator[str]:
     if alone := [each.column for each in result.settings if not each.share]:
         yield (
-            f"The plan does not repair {series(alone, most=5)}, where the groups differ by no more "
-            "than chance. That is no proof that they are alike: more rows may show a difference."
+            f"The plan does not repair {series(alone, most=5)}, where it found no difference "
+            "beyond chance. That is no proof that they are alike: more rows may show a difference."
         )
 
 

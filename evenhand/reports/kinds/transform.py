@@ -6,7 +6,7 @@ from evenhand.analyses.transform.result import BLANK, UNSEEN, Decisions, KeptRow
 from evenhand.analyses.transform.spec import TransformSpec
 from evenhand.methods.evidence.drift import MIN_ROWS, TOLERANCE
 from evenhand.plans.drift import Drift, FeatureShift, Shift
-from evenhand.reports import evidence
+from evenhand.reports import evidence, evidence_figures
 from evenhand.reports.charts import Chart, Row, Rows, foremost
 from evenhand.reports.numbers import percent, points
 from evenhand.reports.report import Report, Tone
@@ -202,8 +202,8 @@ def _what_changed(result: TransformResult) -> str:
 
 def _charts(result: TransformResult) -> Iterator[Chart]:
     if result.evidence:
-        yield evidence.distribution_chart(result.evidence)
-        yield evidence.distance_chart(result.evidence)
+        yield evidence_figures.distribution_chart(result.evidence)
+        yield evidence_figures.distance_chart(result.evidence)
     if len(decided := [group for group in result.decisions or () if group.count]) > 1:
         shown = foremost(decided, lambda group: group.count)
         rows = [Row.of(short(describe_group(group.group)), percent(group.rate)) for group in shown]
@@ -232,7 +232,7 @@ def _tables(result: TransformResult) -> Iterator[Table]:
         ],
     )
     if result.evidence:
-        yield from evidence.tables(result.evidence)
+        yield from evidence_figures.tables(result.evidence)
     yield Table(
         "Rows that the plan could not handle",
         [
