@@ -15,9 +15,9 @@ from typing import Any
 
 from sqlalchemy import (
     BigInteger,
-    ColumnElement,
     bindparam,
     case,
+    false,
     func,
     literal_column,
     select,
@@ -61,14 +61,6 @@ def _among(element: _Among, compiler: Any, **options: Any) -> str:
     column, subquery = (compiler.process(clause, **options) for clause in element.clauses)
     is_sqlite = compiler.dialect.name == "sqlite"
     return f"{column} IN {subquery}" if is_sqlite else f"{column} = ANY(ARRAY{subquery})"
-
-
-def _in_lane(table: type[JobRow | LaneRow]) -> ColumnElement[bool]:
-    return (
-        (table.workspace == bindparam("space"))
-        & (table.version == bindparam("release"))
-        & (table.needs_sdpa == bindparam("sdpa"))
-    )
 
 
 # Said twice, the state is no constant, and only its own index gives this order. Otherwise the
@@ -116,7 +108,9 @@ _LANES = (
     .limit(select(_UNITS_OUT + JOBS_PER_ROUND).scalar_subquery())
 )
 _most = bindparam("most", type_=BigInteger)
-_idle_in_lane = _UNFINISHED.where(_in_lane(JobRow), _IS_IDLE)
+_idle_in_lane = _UNFINISHED.where(_IS_IDLE).filter_by(
+    workspace=bindparam("space"), version=bindparam("release"), needs_sdpa=bindparam("sdpa")
+)
 _IDLE_JOBS = _idle_in_lane.limit(_most)
 
 _ROOM = bindparam("ceiling", type_=BigInteger) - _UNITS_OUT
@@ -144,7 +138,14 @@ _START_JOB = _QUEUE.where(
     _ROOM > 0,
 )
 # The time only breaks ties, so a lane that is locked goes without.
-_unlocked = select(LaneRow.id).where(_in_lane(LaneRow)).with_for_update(skip_locked=True)
+_unlocked = (
+    select(LaneRow.id)
+    .filter_by(workspace=bindparam("space"))
+    # Shown these columns, the planner might walk the lanes of all workspaces.
+    .where(func.coalesce(LaneRow.version, "") == bindparam("release"))
+    .where(func.coalesce(LaneRow.needs_sdpa, false()) == bindparam("sdpa"))
+    .with_for_update(skip_locked=True)
+)
 _STAMP_LANE = (
     update(LaneRow)
     .where(_Among(LaneRow.id, _unlocked.correlate(None).scalar_subquery()))

@@ -40,8 +40,6 @@ _STRAY = ~exists().where(
 )
 _OVERDUE = (UnitRow.state == "queued") & (UnitRow.due_at < Now())
 _QUEUE = JobRow.version, JobRow.needs_sdpa
-_wanted = select(JobRow.workspace, *_QUEUE).where(JOB_IS_ACTIVE).distinct().subquery()
-_its_lane = select(LaneRow.id).filter_by(**{column.name: column for column in _wanted.c})
 _SURVEY = (
     select(Now()),
     select(WorkerRow.id).where(WorkerRow.due_at < Now()),
@@ -50,8 +48,9 @@ _SURVEY = (
     ),
     select(UnitRow.job_id).where(UNIT_IS_OUT, _STRAY).limit(1),
     select(*_QUEUE).join(UnitRow).where(_OVERDUE).distinct(),
-    select(LaneRow.id).where(_LANE_IS_IDLE).limit(1),
-    select(_wanted, exists(_its_lane)),
+    # These two are compared here. With old statistics, Postgres would try every pair.
+    select(LaneRow.served_at, LaneRow.workspace, LaneRow.version, LaneRow.needs_sdpa),
+    select(JobRow.workspace, *_QUEUE).where(JOB_IS_ACTIVE).distinct(),
     select(WorkerRow.version, WorkerRow.has_sdpa, WorkerRow.slots > 0).distinct(),
 )
 
@@ -71,12 +70,13 @@ class Mender:
     def mend(self) -> None:
         sound_ticks, self._sound_ticks = self._sound_ticks, 0
         survey = self._database.at_once([(statement, {}) for statement in _SURVEY])
-        ((now,),), silent, expired, strays, overdue, idle_lanes, wanted, offers = survey
+        ((now,),), silent, expired, strays, overdue, lanes, busy, offers = survey
+        wanted = {tuple(lane) for lane in busy}
         # Whatever held this timer up, such as a laptop's sleep, held heartbeats too.
         if now - self._ticked_at > self._lease / 2:
             sound_ticks = 0
         self._sound_ticks, self._ticked_at = sound_ticks + 1, now
-        queues = {Queue(version, sdpa) for _, version, sdpa, _ in wanted}
+        queues = {Queue(version, sdpa) for _, version, sdpa in wanted}
         versions = {queue.version for queue in queues}
 
         if sound_ticks >= GRACE_TICKS:
@@ -89,14 +89,15 @@ class Mender:
                 if _numbers(version) < _numbers(VERSION):
                     self._fail_jobs_of(version)
             self._report_unserved(queues, offers)
-        laneless = [(workspace, Queue(*queue)) for workspace, *queue, has in wanted if not has]
-        if strays or idle_lanes or laneless:
+        laneless = wanted - {lane[1:] for lane in lanes}
+        unused = (lane[1:] for lane in lanes if lane[0] < now - IDLE_LANE_SECONDS)
+        if strays or laneless or not wanted.issuperset(unused):
             with self._database.write() as session:
                 leases.release(session, _STRAY)
                 idle = select(LaneRow.id).where(_LANE_IS_IDLE).with_for_update(skip_locked=True)
                 session.connection().execute(delete(LaneRow).where(LaneRow.id.in_(idle)))
-                for workspace, queue in laneless:
-                    open_lane(session, workspace, queue)
+                for workspace, version, sdpa in laneless:
+                    open_lane(session, workspace, Queue(version, sdpa))
         try:
             for queue in overdue:
                 self._recall_lost_messages(Queue(*queue))

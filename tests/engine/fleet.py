@@ -83,7 +83,7 @@ class Fleet:
         return add_job(self.database, bare_job(workspace, self.datasets[workspace]), ["{}"] * parts)
 
     def copy_job(self, job_id, copies, *, workspaces=1, status="queued"):
-        """Spread over its own workspace and made-up ones. They get their lanes from the timer."""
+        """Spread over its own workspace and made-up ones. Each gets its lane, as at a submit."""
         self.sql(
             """
             WITH copies AS (
@@ -102,6 +102,13 @@ class Fleet:
             FROM copies, units WHERE job_id = %(job)s
             """,
             {"job": job_id, "copies": copies, "workspaces": workspaces, "status": status},
+        )
+        self.sql(
+            """
+            INSERT INTO lanes (id, workspace, version, needs_sdpa, served_at)
+            SELECT DISTINCT 'lane_' || workspace, workspace, version, needs_sdpa, 0 FROM jobs
+            WHERE status = 'queued' AND workspace NOT IN (SELECT workspace FROM lanes)
+            """
         )
 
     def one(self, query, *values):
