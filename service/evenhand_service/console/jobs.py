@@ -23,6 +23,7 @@ from evenhand_service.console.findings import audit_of, findings_of
 from evenhand_service.console.imputers import imputers_of
 from evenhand_service.console.pages import PageRoute, go_to, page
 from evenhand_service.console.search import dataset_menu, menu_of, read_search
+from evenhand_service.console.tasks.next_steps import steps_after
 from evenhand_service.service import Service
 
 router = APIRouter(prefix="/jobs", route_class=PageRoute)
@@ -61,6 +62,7 @@ def get_job_page(request: Request, service: TheService, caller: Visitor, id: str
     made = [value for value in (job.result or {}).values() if isinstance(value, str)]
     datasets = actions.surviving(service, caller, DatasetRow, [job.dataset, *made])
     plans = actions.surviving(service, caller, PlanRow, [job.plan or "", *made])
+    surviving = set(datasets)
     dataset, units = datasets.pop(job.dataset, None), KINDS[job.kind].units
     return page(
         request,
@@ -76,6 +78,7 @@ def get_job_page(request: Request, service: TheService, caller: Visitor, id: str
         has_preview=bool(units and units.preview),
         findings=findings_of(job),
         imputers=imputers_of(job),
+        steps=[step for step in steps_after(job) if step.dataset in surviving],
     )
 
 

@@ -47,7 +47,7 @@ class Draft:
     form: Form
 
 
-def _draft(service: TheService, caller: Editor, id: str) -> Draft:
+def get_draft(service: TheService, caller: Editor, id: str) -> Draft:
     dataset = get_dataset(service, caller, id)
     plans = list_plans(service, caller, cursor=None, limit=MAX_PLANS).items
     columns = {column.name: column for column in dataset.columns}
@@ -66,7 +66,7 @@ def _draft(service: TheService, caller: Editor, id: str) -> Draft:
     return Draft(dataset, Form([*main, _FIRST_ROWS], list(fields.values()), columns))
 
 
-TheDraft = Annotated[Draft, Depends(_draft)]
+TheDraft = Annotated[Draft, Depends(get_draft)]
 
 
 @router.get("/datasets/{id}/monitor")
@@ -90,7 +90,7 @@ async def submit_monitor_form(
 ) -> Response:
     form = draft.form.holding(await read_entries(request))
     try:
-        monitor = await _create(service, caller, form.read(), draft.dataset)
+        monitor = await create_monitor(service, caller, form.read(), draft.dataset)
     except EvenhandError as error:
         return await run_in_threadpool(
             page, request, "new_monitor.html", error=error, dataset=draft.dataset, form=form
@@ -98,7 +98,7 @@ async def submit_monitor_form(
     return go_to(f"/monitors/{monitor.id}")
 
 
-async def _create(
+async def create_monitor(
     service: Service, caller: Caller, fields: dict[str, Any], dataset: Dataset
 ) -> Monitor:
     """If the dataset's rows are refused, no monitor stays to keep the form from a second try."""

@@ -35,7 +35,7 @@ class Draft:
     form: Form
 
 
-def _draft(service: TheService, caller: Editor, id: str, kind: str) -> Draft:
+def get_draft(service: TheService, caller: Editor, id: str, kind: str) -> Draft:
     if kind not in KINDS:
         raise NotFound(f"The kinds of job are {listing(KINDS, most=len(KINDS))}.")
     with service.database.read() as session:
@@ -44,7 +44,7 @@ def _draft(service: TheService, caller: Editor, id: str, kind: str) -> Draft:
     return Draft(KINDS[kind], dataset, job_form(KINDS[kind], dataset.columns, plans))
 
 
-TheDraft = Annotated[Draft, Depends(_draft)]
+TheDraft = Annotated[Draft, Depends(get_draft)]
 
 
 @router.get("")
