@@ -1,6 +1,7 @@
 """Starting from the question: what is suggested, what is never assumed, and what comes next."""
 
 import html
+import json
 import re
 
 import polars as pl
@@ -19,6 +20,7 @@ from evenhand_service.console.tasks.suggestions import SUGGESTED, with_suggestio
 from evenhand_service.console.tasks.task import MONITOR
 from tests.console.made_up import counts, funnel, loans, staff
 from tests.console.visiting import field, follow, last_id, press
+from tests.released.test_released import RELEASES
 
 JOB_TASKS = [name for name, task in TASKS.items() if task.kind not in (MONITOR, "transform")]
 APPROVED = {"column": "approved", "favorable": "Y"}
@@ -214,3 +216,9 @@ def test_a_monitor_is_created_from_its_task(page, api):
     press(page, "Create")
     expect(page.get_by_role("heading", name="loans")).to_be_visible()
     assert api.get("/v1/monitors/loans").json()["rows"] == 800
+
+
+def test_the_jobs_of_an_earlier_release_have_next_steps_too():
+    held = json.loads((RELEASES[0] / "expected.json").read_text())["holdings"].values()
+    jobs = [Job.model_validate(each) for each in held if isinstance(each, dict) and "spec" in each]
+    assert len({job.kind for job in jobs if steps_after(job)}) >= 9

@@ -17,6 +17,7 @@ from evenhand_service.api.dependencies import TheService
 from evenhand_service.console.access import Editor, Visitor
 from evenhand_service.console.forms.entries import entries_beside_file, read_file_form
 from evenhand_service.console.forms.form import Form, read_options, upload_form
+from evenhand_service.console.lineage import dataset_lineage
 from evenhand_service.console.pages import PAGE_SIZE, PageRoute, go_to, page
 from evenhand_service.console.tasks.catalog import HEADINGS
 from evenhand_service.service import Service
@@ -68,7 +69,14 @@ def add_sample(service: TheService, caller: Editor, sample: str) -> Response:
 @router.get("/datasets/{id}")
 def get_dataset_page(request: Request, service: TheService, caller: Visitor, id: str) -> Response:
     dataset = actions.get_dataset(service, caller, id)
-    return page(request, "dataset.html", dataset=dataset, headings=HEADINGS, kinds=KINDS)
+    return page(
+        request,
+        "dataset.html",
+        dataset=dataset,
+        lineage=dataset_lineage(service, caller, dataset),
+        headings=HEADINGS,
+        kinds=KINDS,
+    )
 
 
 @router.get("/datasets/{id}/content")

@@ -211,7 +211,9 @@ _FAIRER = [
         "Looks for a model with a smaller gap at nearly the same accuracy, and keeps it as a plan.",
         "alternatives",
         [ONE_GROUP, OUTCOME, TODAY, INPUTS, RULE, PLAN_NAME],
-        group_use=GroupUse(False, "The search reads the groups. The model that it finds does not."),
+        group_use=GroupUse(
+            False, "The search reads the groups. Its model reads only the inputs you tick."
+        ),
     ),
     Task(
         "reweigh",
@@ -250,7 +252,8 @@ _WATCH = [
     Task(
         "watch",
         "Alert me when a live model turns unfair",
-        "Starts a monitor with these rows. Send it new decisions, and it checks every period.",
+        "Starts a monitor with these rows, each of which needs a date and an id. Send it new "
+        "decisions, and it checks every period.",
         MONITOR,
         [
             Question("name", "A name for the monitor", "Programs send their rows to it."),
@@ -267,7 +270,7 @@ _WATCH = [
             Question(
                 "checks",
                 "What must hold?",
-                "A `disparate_impact` of at least 0.8 is the four-fifths rule.",
+                "A ratio of at least 0.8 is the four-fifths rule.",
             ),
         ],
         start={"checks": [{"metric": "disparate_impact", "min": 0.8}]},
@@ -336,7 +339,7 @@ _MISSING = [
             ),
             PLAN_NAME,
         ],
-        group_use=GroupUse(False, "The plan reads only the columns that you choose here."),
+        group_use=GroupUse(False, "The plan reads only the columns you tick, so tick no group."),
     ),
 ]
 

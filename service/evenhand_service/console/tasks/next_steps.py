@@ -13,6 +13,7 @@ Values = Mapping[str, Any]
 
 MAX_STEPS = 3
 _FOUND = ("adverse", "concern")
+_UNSET: tuple[Any, ...] = (None, [], {})
 _OF_ROWS = ("where", "weight", "count")
 """These say who the rows are. A task that cannot take them would be about other people."""
 _OF_PERSONS = ("audit", "scan", "compare", "adjusted_gap", "alternatives")
@@ -49,7 +50,9 @@ def _settled(step: Step, job: Job) -> Step | None:
         values["id_column"] = job.spec.get("id_column")
     if not step.dataset:
         values |= {key: job.spec.get(key) for key in _OF_ROWS}
-    values = {key: value for key, value in {**values, **step.values}.items() if value}
+    values = {
+        key: value for key, value in (values | dict(step.values)).items() if value not in _UNSET
+    }
     features = values.get("features") or values.get("controls") or []
     if codes := [name for name in job.spec.get("categorical", []) if name in features]:
         values["categorical"] = codes
@@ -84,7 +87,9 @@ def _after_audit(spec: Values, result: Values) -> Iterator[Step]:
     if result["verdict"] not in _FOUND:
         if decision and result["verdict"] == "clear":
             why = "Groups that fare alike overall can still hide a subgroup that does not."
-            yield Step("subgroups", why, {"prediction": decision, "sensitive": None})
+            yield Step(
+                "subgroups", why, {"prediction": decision, "sensitive": None, "features": None}
+            )
         if decision:
             why = (
                 "Today's result may not last."
@@ -94,7 +99,7 @@ def _after_audit(spec: Values, result: Values) -> Iterator[Step]:
             yield _watch(why, prediction=decision if stages else spec["prediction"], checks=None)
         return
     groups = {"sensitive": _behind(spec, result)}
-    why = "See how much of the gap the factors that you accept can explain."
+    why = "See how much of it fair factors explain."
     alike = groups | {"controls": [each["column"] for each in spec["given"]]}
     if (score and result["impact_of"] == "scoring_rate") or not decision:
         target = {"target": score["column"], "target_favorable": score["favorable"]}
@@ -106,7 +111,7 @@ def _after_audit(spec: Values, result: Values) -> Iterator[Step]:
             "Find where the gap is widest.",
             groups | {"prediction": decision, "features": None},
         )
-    yield Step("fairer-model", "See whether a model as accurate has a smaller gap.", groups)
+    yield Step("fairer-model", "A model may be as accurate with a smaller gap.", groups)
 
 
 def _after_adjusted_gap(spec: Values, result: Values) -> Iterator[Step]:
@@ -202,7 +207,9 @@ def _after_ampute(spec: Values, result: Values) -> Iterator[Step]:
 
 def _after_repair_study(spec: Values, result: Values) -> Iterator[Step]:
     if result["smallest_helpful_size"]:
-        studied = {key: spec.get(key) for key in ("given", "method", "strength")}
+        studied = {
+            key: spec.get(key) for key in ("given", "method", "joint", "strength", "smoothing")
+        }
         yield Step("repair", "The repair helps, given enough rows.", studied)
     else:
         yield Step("fairer-model", "No size of repair clearly helps.")

@@ -17,6 +17,13 @@ F = TypeVar("F", bound=Field)
 MAX_TICKS = 20
 
 _SIDES = {"high": "A higher number", "low": "A lower number"}
+_MEASURES = {
+    "disparate_impact": "Ratio of the shares selected",
+    "demographic_parity": "Gap in the shares selected",
+    "equal_opportunity": "Gap among those who turn out well",
+    "equalized_odds": "Gap in either kind of error",
+}
+_CAPTIONS = {"favorable": _SIDES, "target_favorable": _SIDES, "metric": _MEASURES}
 _WORDS = {
     "reference": ("Compare with", "By default the largest group."),
     "cuts": ("Split into ranges at", "39 makes the groups “up to 39” and “over 39”."),
@@ -26,8 +33,10 @@ _WORDS = {
     "favorable_at_most": ("Or good if at most", ""),
     "prediction": ("Its decision", ""),
     "score": ("Its score", ""),
-    "min": ("At least", ""),
-    "max": ("Or at most", ""),
+    "name": ("Name", ""),
+    "metric": ("Measure", ""),
+    "max": ("At most", "For a gap: 0.05 is five points."),
+    "min": ("Or at least", "For the ratio."),
 }
 _LEFT_OUT = {
     *("rest", "unknown", "probability", "classes", "attribute", "worse_by"),
@@ -106,14 +115,18 @@ def _asked(task: Task, question: Question, field: Field, full: Form) -> Field:
     field = replace(
         field,
         label=question.label,
-        description=question.hint,
+        description=question.hint if question.required else f"Optional. {question.hint}",
         required=question.required and not question.unless,
         suggested=note(full, question.key),
     )
     if isinstance(field, Choice):
         if question.required:
             field = replace(field, default=None)
-        return _in_plain_words(field, dict(question.captions), full.entries.get(field.key, []))
+        captions = dict(question.captions) or _CAPTIONS.get(field.key, {})
+        chosen = full.entries.get(field.key, [])
+        offered = [*captions, *chosen] if captions else field.options
+        options = {text: value for text, value in field.options.items() if text in offered}
+        return replace(field, options=options, captions=captions)
     left_out = _needless(task, chosen_columns(full, question.key))
     try:
         held = {key for part in _objects(field.read(full.entries, field.key)) for key in part}
@@ -128,6 +141,8 @@ def _needless(task: Task, columns: Sequence[ColumnProfile]) -> set[str]:
         "reference": task.kind == "adjusted_gap",
         "favorable_at_least": any(c.is_numeric and c.distinct > 2 for c in columns),
         "favorable_at_most": any(c.is_numeric and c.distinct > 2 for c in columns),
+        "favorable": not columns
+        or any(not c.is_numeric or c.distinct <= MAX_TICKS for c in columns),
         "cuts": any(c.distinct > 2 for c in columns),
         "unfavorable": any(c.missing or 2 < c.distinct <= MAX_TICKS for c in columns),
     }
@@ -145,16 +160,7 @@ def _trimmed(field: F, left_out: Collection[str], *, keeps_other: bool = False) 
         if part.key in _WORDS:
             part = replace(part, label=_WORDS[part.key][0], description=_WORDS[part.key][1])
         if isinstance(part, Choice):
-            part = _in_plain_words(part, {}, [])
-        if part.key not in left_out:
+            part = replace(part, captions=_CAPTIONS.get(part.key, {}))
+        if part.required or part.key not in left_out:
             parts.append(_trimmed(part, left_out))
     return replace(field, fields=parts)
-
-
-def _in_plain_words(field: Choice, captions: dict[str, str], chosen: Sequence[str]) -> Choice:
-    if field.key.endswith("favorable"):
-        captions = _SIDES
-    if not captions:
-        return field
-    options = {text: field.options[text] for text in field.options if text in (*captions, *chosen)}
-    return replace(field, options=options, captions=captions)

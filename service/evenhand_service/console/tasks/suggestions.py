@@ -37,7 +37,8 @@ def with_suggestions(task: Task, full: Form, dataset: Dataset, given: Mapping[st
             continue
         remembered[SUGGESTED + question.key] = [column.name for column in columns]
         # A second answer where one will do is only mentioned.
-        if not any(_either(question, other) and other.key in values for other in task.questions):
+        others = {question.unless, *(q.key for q in task.questions if q.unless == question.key)}
+        if not others & values.keys():
             values[question.key] = _answer(fields[question.key], columns)
         taken |= {column.name for column in columns}
     # A spec's default is no answer to a question that needs one.
@@ -51,10 +52,6 @@ def note(form: Form, key: str) -> str:
     if suggested and set(chosen) == set(suggested):
         return f"Suggested from the file. Check {'them' if len(chosen) > 1 else 'it'}."
     return f"It might be `{suggested[0]}`." if len(suggested) == 1 and not chosen else ""
-
-
-def _either(one: Question, other: Question) -> bool:
-    return one.unless == other.key or other.unless == one.key
 
 
 def _likely(question: Question, dataset: Dataset, taken: Collection[str]) -> list[ColumnProfile]:
