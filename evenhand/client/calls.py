@@ -23,7 +23,10 @@ Reference = str | Identified
 class Calls:
     connection: Connection
 
-    def _list(self, collection: str, model: type[Item], **query: Any) -> Iterator[Item]:
+    def _list(
+        self, collection: str, model: type[Item], **filters: Reference | None
+    ) -> Iterator[Item]:
+        query = {name: id_of(value) for name, value in filters.items() if value is not None}
         return (read(model, fields) for fields in self.connection.items(collection, **query))
 
 

@@ -22,7 +22,15 @@ if TYPE_CHECKING:
     import polars as pl
 
     from evenhand.client.results import Job
-    from evenhand.resources import Dataset, DatasetSummary, JobSummary, PlanSummary, Status
+    from evenhand.resources import (
+        Dataset,
+        DatasetOrigin,
+        DatasetSummary,
+        JobSummary,
+        PlanSummary,
+        Status,
+        Verdict,
+    )
 
 
 class Client(MonitorCalls, WebhookCalls):
@@ -68,11 +76,21 @@ class Client(MonitorCalls, WebhookCalls):
 
         return read(Dataset, self.connection.get(route("datasets", id_of(dataset))))
 
-    def datasets(self) -> Iterator[DatasetSummary]:
-        """Newest first, as are `jobs` and `plans`. Pages are fetched as they are needed."""
+    def datasets(
+        self,
+        *,
+        q: str | None = None,
+        origin: DatasetOrigin | None = None,
+        job: Reference | None = None,
+        source: Reference | None = None,
+    ) -> Iterator[DatasetSummary]:
+        """Newest first, as are `jobs` and `plans`. Pages are fetched as they are needed.
+
+        `q` is words that must all occur in a name, a title or a headline.
+        """
         from evenhand.resources import DatasetSummary
 
-        return self._list("datasets", DatasetSummary)
+        return self._list("datasets", DatasetSummary, q=q, origin=origin, job=job, source=source)
 
     def download(self, dataset: Reference, path: FilePath) -> None:
         """In the format that the path ends in: .csv, .parquet, .json or .xlsx."""
@@ -119,10 +137,20 @@ class Client(MonitorCalls, WebhookCalls):
     def job(self, job: Reference) -> Job:
         return self._job(self.connection.get(route("jobs", id_of(job))), job)
 
-    def jobs(self, *, status: Status | None = None) -> Iterator[JobSummary]:
+    def jobs(
+        self,
+        *,
+        q: str | None = None,
+        status: Status | None = None,
+        kind: str | None = None,
+        verdict: Verdict | None = None,
+        dataset: Reference | None = None,
+        plan: Reference | None = None,
+    ) -> Iterator[JobSummary]:
         from evenhand.resources import JobSummary
 
-        return self._list("jobs", JobSummary, status=status)
+        wanted = {"status": status, "kind": kind, "verdict": verdict}
+        return self._list("jobs", JobSummary, q=q, dataset=dataset, plan=plan, **wanted)
 
     def events(self, job: Reference) -> Iterator[JobSummary]:
         """The job at each change, until it ends."""
@@ -171,15 +199,29 @@ class Client(MonitorCalls, WebhookCalls):
         """By id, by `name@version`, or by `name` for the version that is newest now."""
         return StoredPlan(self, self.connection.get(route("plans", id_of(plan))))
 
-    def plans(self) -> Iterator[PlanSummary]:
+    def plans(
+        self,
+        *,
+        q: str | None = None,
+        type: str | None = None,
+        name: str | None = None,
+        dataset: Reference | None = None,
+        job: Reference | None = None,
+    ) -> Iterator[PlanSummary]:
         from evenhand.resources import PlanSummary
 
-        return self._list("plans", PlanSummary)
+        return self._list("plans", PlanSummary, q=q, type=type, name=name, dataset=dataset, job=job)
 
-    def import_plan(self, path: FilePath) -> StoredPlan:
-        """Store an exported plan as the next version of its name."""
+    def import_plan(
+        self, path: FilePath, *, name: str | None = None, once: bool = False
+    ) -> StoredPlan:
+        """Store an exported plan as the next version of its name, or of `name`.
+
+        With `once`, a version that is this very plan is given instead, if there is one.
+        """
         body = files.existing_file(path).read_bytes
-        response = self.connection.send("POST", "/v1/plans", body=body, headers=JSON)
+        query = {"name": name, "once": once or None}
+        response = self.connection.send("POST", "/v1/plans", query=query, body=body, headers=JSON)
         return StoredPlan(self, response.json())
 
     def delete_plan(self, plan: Reference) -> None:

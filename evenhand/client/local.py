@@ -63,9 +63,23 @@ class LocalJob(Finished, Generic[R]):
     _finished_at: datetime = field(default_factory=partial(datetime.now, UTC))
 
     def __repr__(self) -> str:
+        return f"<{self.kind}: {self.headline}>"
+
+    @property
+    def title(self) -> str | None:
+        return self._spec.title
+
+    @cached_property
+    def headline(self) -> str:
+        """What its report concludes."""
         from evenhand.reports.content import report_content
 
-        return f"<{self.kind}: {report_content(self._record).headline}>"
+        return report_content(self._record).headline
+
+    @property
+    def verdict(self) -> resources.Verdict | None:
+        """The result's, for the kinds that give one."""
+        return getattr(self.result, "verdict", None)
 
     @property
     def spec(self) -> dict[str, Any]:
@@ -101,7 +115,9 @@ class LocalJob(Finished, Generic[R]):
         return resources.Job(
             id=new_id("job"),
             kind=self.kind,
+            title=self.title,
             status="succeeded",
+            verdict=self.verdict,
             progress=resources.Progress(done=1, total=1),
             error=None,
             dataset=self._source.name,

@@ -13,7 +13,7 @@ from evenhand.client.specs import plain_json, spec_json
 from evenhand.errors import InvalidInput
 
 if TYPE_CHECKING:
-    from evenhand.monitors.resources import Monitor, MonitorSummary, Receipt, Series
+    from evenhand.monitors.resources import Monitor, MonitorStatus, MonitorSummary, Receipt, Series
 
 
 class MonitorCalls(Calls):
@@ -26,10 +26,19 @@ class MonitorCalls(Calls):
 
         return read(Monitor, self.connection.get(_route(monitor), wait=wait))
 
-    def monitors(self) -> Iterator[MonitorSummary]:
+    def monitors(
+        self,
+        *,
+        q: str | None = None,
+        status: MonitorStatus | None = None,
+        baseline: Reference | None = None,
+        plan: Reference | None = None,
+    ) -> Iterator[MonitorSummary]:
         from evenhand.monitors.resources import MonitorSummary
 
-        return self._list("monitors", MonitorSummary)
+        return self._list(
+            "monitors", MonitorSummary, q=q, status=status, baseline=baseline, plan=plan
+        )
 
     def change_monitor(self, monitor: Reference, changes: Mapping[str, Any]) -> Monitor:
         """Only the fields that are given change. Every period is then judged again."""

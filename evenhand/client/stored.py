@@ -50,6 +50,11 @@ class StoredPlan(Transformer):
     def holds_rows(self) -> bool:
         return bool(self._fields["holds_rows"] or self._fields.get("holds_data"))
 
+    def describe(self) -> list[tuple[str, str]]:
+        """What it does, in words: its method, its rule, and its thresholds or fills."""
+        facts = self._client.connection.get(route("plans", self.id, "description"))["facts"]
+        return [(fact["name"], fact["text"]) for fact in facts]
+
     def export(self, path: FilePath) -> None:
         self._client.connection.send("GET", route("plans", self.id, "export"), save_as=path)
 

@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Sequence
 
 from sqlalchemy import ColumnElement, delete, select
 from sqlalchemy.orm import Session
@@ -12,7 +13,7 @@ from evenhand.resources import ACTIVE, Job, JobSummary, Page, Problem, Progress,
 from evenhand.store.lookup import find, having, page
 from evenhand.store.search import folded, found_in
 from evenhand.store.tables import DatasetRow, JobRow, UnitRow
-from evenhand.store.tables.jobs import JOB_IS_ACTIVE
+from evenhand.store.tables.jobs import JOB_IS_ACTIVE, JOB_STATUS
 
 
 def _progress(row: JobRow) -> Progress:
@@ -84,6 +85,23 @@ def list_jobs(
         *having(JobRow, dataset_id=dataset, plan_id=plan),
     ]
     return page(session, JobRow, summarise_job, *conditions, cursor=cursor, limit=limit)
+
+
+def latest_findings(
+    session: Session, workspace: str, dataset_ids: Sequence[str]
+) -> dict[str, JobSummary]:
+    """For each of these datasets that has one, its newest job that succeeded."""
+    newest = (
+        select(JobRow.id)
+        .where(JobRow.dataset_id == DatasetRow.id, JOB_STATUS == "succeeded")
+        .order_by(JobRow.created_at.desc())
+        .limit(1)
+        .correlate(DatasetRow)
+    )
+    listed = DatasetRow.visible_in(workspace) & DatasetRow.id.in_(dataset_ids)
+    ids = session.scalars(select(newest.scalar_subquery()).where(listed)).all()
+    rows = session.scalars(select(JobRow).where(JobRow.id.in_(ids)))
+    return {row.dataset_id: summarise_job(row) for row in rows}
 
 
 def finished_parts(session: Session, job_id: str) -> list[str]:

@@ -136,7 +136,11 @@ def find_plan(session: Session, workspace: str, reference: str) -> PlanRow:
 
 def load_plan(storage: Storage, workspace: str, plan_id: str) -> Plan:
     """Call it outside any session."""
-    return parse_plan(json.loads(_with_content(storage, workspace, plan_id)[1]))
+    return parse_plan(json.loads(plan_content(storage, workspace, plan_id)))
+
+
+def plan_content(storage: Storage, workspace: str, plan_id: str) -> str:
+    return _with_content(storage, workspace, plan_id)[1]
 
 
 def _with_content(storage: Storage, workspace: str, plan_id: str) -> tuple[PlanRow, str]:

@@ -78,6 +78,7 @@ def test_upload_audit_repair_apply_and_download(page, api):
     exported = download(page, "Export")
     follow(page, "Plans")
     choose_file(page, "plan.json", exported)
+    page.get_by_label("add it again").check()
     press(page, "Import")
     expect(page.get_by_role("heading", name="hiring@2")).to_be_visible()
     page.get_by_text("Delete this plan").click()

@@ -73,6 +73,11 @@ def list_jobs(service: Service, caller: Caller, **query: Any) -> Page[JobSummary
         return jobs.list_jobs(session, caller.workspace, **query)
 
 
+def latest_findings(service: Service, caller: Caller, ids: list[str]) -> dict[str, JobSummary]:
+    with service.database.read() as session:
+        return jobs.latest_findings(session, caller.workspace, ids)
+
+
 def surviving(
     service: Service, caller: Caller, table: type[Row], ids: Iterable[str]
 ) -> dict[str, Row]:

@@ -1,13 +1,15 @@
 """List, export, import and delete plans."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from evenhand.ids import new_id
 from evenhand.model import Model
 from evenhand.plans.document import PlanName
 from evenhand.plans.serialised import check_export
+from evenhand.reports.plan import PlanDescription, describe
 from evenhand.resources import Page, PlanSummary
 from evenhand.store import plans
 from evenhand.store.keys import Caller
@@ -15,6 +17,8 @@ from evenhand_service.actions.jobs import catch_up_on
 from evenhand_service.actions.transform import forget_plans
 from evenhand_service.readers import PLAIN_BYTES
 from evenhand_service.service import Service, record
+
+T = TypeVar("T")
 
 
 class ImportOptions(Model):
@@ -36,6 +40,17 @@ def list_plans(service: Service, caller: Caller, **query: Any) -> Page[PlanSumma
         return plans.list_plans(session, caller.workspace, **query)
 
 
+def describe_plan(service: Service, caller: Caller, reference: str) -> PlanDescription:
+    plan_id = get_plan(service, caller, reference).id
+    content = plans.plan_content(service.storage, caller.workspace, plan_id)
+    return _parsing(service, partial(describe, content), size=len(content))
+
+
+def _parsing(service: Service, work: Callable[[], T], *, size: int) -> T:
+    """To parse a large plan takes seconds, in which no other thread of this process would run."""
+    return work() if size <= PLAIN_BYTES else service.readers.run(work, size=size)
+
+
 def export_plan(service: Service, caller: Caller, reference: str) -> tuple[PlanSummary, str]:
     """The plan, and the text of its file."""
     caller.require_write()
@@ -51,8 +66,7 @@ def import_plan(
     """The plan, and whether it is new. `document` is in a scratch folder of its own."""
     caller.require_write()
     check, size = partial(check_export, document), document.stat().st_size
-    # To parse a large plan takes seconds, in which no other thread of this process would run.
-    given, version, plan = check() if size <= PLAIN_BYTES else service.readers.run(check, size=size)
+    given, version, plan = _parsing(service, check, size=size)
     workspace, name = caller.workspace, options.name or given
     with (
         plans.arriving_plan(service.storage, workspace, plan) as arrived,

@@ -8,6 +8,7 @@ from fastapi import APIRouter, Path, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from evenhand.plans.apply import Tally
+from evenhand.reports.plan import PlanDescription
 from evenhand.resources import Page, PlanSummary
 from evenhand_service.actions import plans as actions
 from evenhand_service.actions.datasets import Download
@@ -131,6 +132,12 @@ def list_plans(
 @router.get("/{plan}", dependencies=NO_QUERY)
 def get_plan(service: TheService, caller: Reader, plan: Reference) -> PlanSummary:
     return actions.get_plan(service, caller, plan)
+
+
+@router.get("/{plan}/description", dependencies=NO_QUERY)
+def get_plan_description(service: TheService, caller: Reader, plan: Reference) -> PlanDescription:
+    """What the plan does, in words: its method, its rule, and its thresholds or fills."""
+    return actions.describe_plan(service, caller, plan)
 
 
 @router.get("/{plan}/export", responses=schema.answer("PlanDocument"), dependencies=NO_QUERY)

@@ -5,6 +5,7 @@ import hashlib
 
 from fastapi import APIRouter, FastAPI, Response
 from fastapi.openapi.docs import get_swagger_ui_html
+from fastapi.responses import HTMLResponse
 from fastapi.staticfiles import StaticFiles
 
 from evenhand.errors import NotFound, listing
@@ -14,6 +15,10 @@ from evenhand_service.api.bodies import attachment
 router = APIRouter(include_in_schema=False)
 
 _ASSETS = "/docs/assets"
+_WAY_BACK = (
+    '<nav aria-label="Console" style="padding: 1rem 20px 0; font-family: sans-serif">'
+    '<a href="/">← Back to the console</a></nav>'
+)
 
 
 @router.get("/docs")
@@ -26,8 +31,8 @@ async def get_docs() -> Response:
         swagger_favicon_url="data:,",
         swagger_ui_parameters={"validatorUrl": None, "defaultModelsExpandDepth": 0},
     )
-    page.headers["Content-Security-Policy"] = _policy(bytes(page.body))
-    return page
+    body = bytes(page.body).replace(b"<body>", b"<body>" + _WAY_BACK.encode(), 1)
+    return HTMLResponse(body, headers={"Content-Security-Policy": _policy(body)})
 
 
 def _policy(page: bytes) -> str:

@@ -1,12 +1,12 @@
 """Commands for datasets."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from evenhand_service.cli.lists import print_list
-from evenhand_service.cli.options import AsJson, Limit, Output, connect, reads_a_file
+from evenhand_service.cli.options import AsJson, Limit, Output, Search, connect, reads_a_file
 from evenhand_service.cli.text import print_json, tell
 
 if TYPE_CHECKING:
@@ -37,10 +37,23 @@ def upload(
 
 
 @commands.command("list")
-def list_datasets(limit: Limit = 0, as_json: AsJson = False) -> None:
+def list_datasets(
+    *,
+    search: Search = None,
+    origin: Annotated[
+        Literal["uploaded", "made"] | None, typer.Option(help="Uploaded, or made by a job.")
+    ] = None,
+    source: Annotated[
+        str | None, typer.Option(metavar="ID", help="List those made from this dataset.")
+    ] = None,
+    limit: Limit = 0,
+    as_json: AsJson = False,
+) -> None:
     """List the datasets, newest first."""
     columns = {"Dataset": "{id}", "Rows": "{rows:,}", "Created": "{created_at}", "Name": "{name}"}
-    print_list("datasets", columns, limit=limit, as_json=as_json)
+    print_list(
+        "datasets", columns, limit=limit, as_json=as_json, q=search, origin=origin, source=source
+    )
 
 
 @commands.command()
@@ -57,6 +70,8 @@ def show(dataset: DatasetId, as_json: AsJson = False) -> None:
             ("Dataset", found.id),
             ("Name", found.name),
             ("Rows", f"{found.rows:,}"),
+            ("Made by", found.job),
+            ("Made from", found.source),
             ("SHA-256", found.sha256),
             ("Created", when(found.created_at)),
         ]

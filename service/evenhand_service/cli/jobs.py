@@ -10,7 +10,7 @@ import typer
 
 from evenhand_service.cli.gates import FailOn, Gate, enforce_gates, require_gates
 from evenhand_service.cli.lists import print_list
-from evenhand_service.cli.options import AsJson, Brief, Limit, Report, connect
+from evenhand_service.cli.options import AsJson, Brief, Limit, OfDataset, Report, Search, connect
 from evenhand_service.cli.text import print_json, tell
 
 if TYPE_CHECKING:
@@ -52,7 +52,8 @@ def deliver(
         finding = _fetch(client, job["id"], "finding")
         show_finding(finding, brief=brief)
         say()
-        show_fields([("Job", job["id"]), ("Dataset", job["dataset"]), *finding["made"].items()])
+        named = [("Job", job["id"]), ("Title", job.get("title")), ("Dataset", job["dataset"])]
+        show_fields([*named, *finding["made"].items()])
     if report:
         client.save_report(job["id"], report)
         tell(f"Wrote {report}.")
@@ -72,6 +73,7 @@ def _show_state(job: Any) -> None:
     show_fields(
         [
             ("Job", job["id"]),
+            ("Title", job.get("title")),
             ("Kind", job["kind"]),
             ("Status", job["status"]),
             ("Progress", "{done:,} of {total:,} units".format_map(job["progress"])),
@@ -89,18 +91,31 @@ def list_jobs(
         Literal["queued", "running", "succeeded", "failed", "cancelled"] | None,
         typer.Option(help="List only these."),
     ] = None,
+    *,
+    search: Search = None,
+    kind: Annotated[str | None, typer.Option(help="Such as audit.")] = None,
+    verdict: Annotated[
+        Literal["adverse", "concern", "inconclusive", "clear"] | None,
+        typer.Option(help="List only these."),
+    ] = None,
+    dataset: OfDataset = None,
+    plan: Annotated[str | None, typer.Option(help="List those that applied this plan.")] = None,
     limit: Limit = 0,
     as_json: AsJson = False,
 ) -> None:
-    """List the jobs, newest first."""
+    """List the jobs and what they found, newest first."""
     columns = {
         "Job": "{id}",
         "Kind": "{kind}",
         "Status": "{status}",
         "Units": "{progress[done]}/{progress[total]}",
         "Submitted": "{created_at}",
+        "Verdict": "{verdict}",
+        "Title": "{title}",
+        "Finding": "{headline}",
     }
-    print_list("jobs", columns, limit=limit, as_json=as_json, status=status)
+    wanted = {"status": status, "kind": kind, "verdict": verdict, "dataset": dataset, "plan": plan}
+    print_list("jobs", columns, limit=limit, as_json=as_json, q=search, **wanted)
 
 
 @commands.command()

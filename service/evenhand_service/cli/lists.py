@@ -1,4 +1,4 @@
-"""List datasets, jobs or plans."""
+"""List datasets, jobs, plans, monitors or webhooks."""
 
 from collections.abc import Mapping
 from datetime import datetime

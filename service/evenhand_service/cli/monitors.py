@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -10,7 +10,7 @@ from evenhand.errors import Conflict, InvalidInput
 from evenhand.words import counted
 from evenhand_service.cli.gates import GATE_FAILED
 from evenhand_service.cli.lists import print_list
-from evenhand_service.cli.options import AsJson, Brief, Limit, connect, reads_a_file
+from evenhand_service.cli.options import AsJson, Brief, Limit, Search, connect, reads_a_file
 from evenhand_service.cli.text import print_json, tell
 from evenhand_service.cli.work import read_json
 
@@ -83,10 +83,19 @@ def send(
 
 
 @commands.command("list")
-def list_monitors(limit: Limit = 0, as_json: AsJson = False) -> None:
+def list_monitors(
+    *,
+    search: Search = None,
+    status: Annotated[
+        Literal["ok", "alerting", "unknown"] | None, typer.Option(help="List only these.")
+    ] = None,
+    limit: Limit = 0,
+    as_json: AsJson = False,
+) -> None:
     """List the monitors, newest first."""
     columns = {"Monitor": "{id}", "Status": "{status}", "Rows": "{rows:,}", "Name": "{name}"}
-    print_list("monitors", columns, limit=limit, as_json=as_json)
+    columns["Finding"] = "{headline}"
+    print_list("monitors", columns, limit=limit, as_json=as_json, q=search, status=status)
 
 
 @commands.command()

@@ -16,6 +16,16 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for programs."
 Brief = Annotated[bool, typer.Option("--brief", help="Print the finding without its tables.")]
 Limit = Annotated[int, typer.Option(min=0, help="How many to list, newest first. 0 lists all.")]
 Output = Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The file to write.")]
+Search = Annotated[
+    str | None,
+    typer.Option(
+        "--search",
+        "-q",
+        metavar="WORDS",
+        help="List those with these words in a name or a finding.",
+    ),
+]
+OfDataset = Annotated[str | None, typer.Option(metavar="ID", help="List those of this dataset.")]
 Report = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="Save the report as .html, or its tables as .xlsx."),

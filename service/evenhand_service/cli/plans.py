@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from evenhand_service.cli.lists import print_list
-from evenhand_service.cli.options import AsJson, Limit, Output, connect
+from evenhand_service.cli.options import AsJson, Limit, OfDataset, Output, Search, connect
 from evenhand_service.cli.text import print_json, tell
 
 if TYPE_CHECKING:
@@ -20,21 +20,32 @@ Reference = Annotated[str, typer.Argument(metavar="PLAN", help="A name, name@ver
 
 
 @commands.command("list")
-def list_plans(limit: Limit = 0, as_json: AsJson = False) -> None:
+def list_plans(
+    *,
+    search: Search = None,
+    type: Annotated[str | None, typer.Option(help="Such as repair.")] = None,
+    name: Annotated[str | None, typer.Option(help="List the versions of this name.")] = None,
+    dataset: OfDataset = None,
+    limit: Limit = 0,
+    as_json: AsJson = False,
+) -> None:
     """List the plans, newest first."""
     columns = {
         "Plan": "{id}",
         "Type": "{type}",
         "Created": "{created_at}",
         "Name": "{name}@{version}",
+        "Finding": "{headline}",
     }
-    print_list("plans", columns, limit=limit, as_json=as_json)
+    wanted = {"q": search, "type": type, "name": name, "dataset": dataset}
+    print_list("plans", columns, limit=limit, as_json=as_json, **wanted)
 
 
 @commands.command()
 def show(plan: Reference, as_json: AsJson = False) -> None:
-    """Print where a plan came from, and what it needs."""
-    found = connect().plan(plan).summary
+    """Print where a plan came from, what it does, and what it warned of."""
+    stored = connect().plan(plan)
+    found = stored.summary
     if as_json:
         print_json(found)
         return
@@ -45,15 +56,20 @@ def show(plan: Reference, as_json: AsJson = False) -> None:
             ("Plan", found.id),
             ("Name", f"{found.name}@{found.version}"),
             ("Type", found.type),
+            ("Title", found.title),
+            ("Finding", found.headline),
+            *stored.describe(),
+            ("Learned", found.setting),
             ("Needs", ", ".join(found.inputs)),
             ("Holds rows", "yes" if found.holds_data else "no"),
             ("Job", found.job),
             ("Dataset", found.dataset),
+            ("Imported from", found.imported_as),
             ("SHA-256", found.sha256),
             ("Created", when(found.created_at)),
         ]
     )
-    for note in found.notes:
+    for note in dict.fromkeys([*found.notes, *found.warnings]):
         say(f"Note: {note}")
 
 
@@ -70,10 +86,16 @@ def save_plan_file(plan: "Transformer", path: Path) -> None:
 
 @commands.command("import")
 def import_plan(
-    file: Annotated[Path, typer.Argument(metavar="FILE")], as_json: AsJson = False
+    file: Annotated[Path, typer.Argument(metavar="FILE")],
+    *,
+    name: Annotated[str | None, typer.Option(help="By default the name in the file.")] = None,
+    once: Annotated[
+        bool, typer.Option("--once", help="Add no version if one of that name is this very plan.")
+    ] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Store an exported plan, and print only its id to standard output."""
-    stored = connect().import_plan(file)
+    stored = connect().import_plan(file, name=name, once=once)
     if as_json:
         return print_json(stored.summary)
     tell(f"Stored as {stored.reference}." + HOLDS_ROWS * stored.holds_rows)

@@ -29,7 +29,7 @@ def say(text: str = "", style: str = "") -> None:
 
 def show_fields(fields: Iterable[tuple[str, object]]) -> None:
     """A line each, never broken, so that an id or a path can be copied."""
-    given = [(name, value) for name, value in fields if value is not None]
+    given = [(harmless(name), value) for name, value in fields if value is not None]
     width = max(len(name) for name, _ in given)
     for name, value in given:
         line = Text.assemble((name.ljust(width + 2), "dim"), harmless(str(value)))

@@ -12,13 +12,16 @@ from evenhand.resources import Dataset
 from evenhand.samples import SAMPLES
 from evenhand.store.keys import Caller
 from evenhand_service.actions import datasets as actions
+from evenhand_service.actions.jobs import latest_findings
 from evenhand_service.api.bodies import DownloadResponse, save_form_file
+from evenhand_service.api.datasets import DatasetsQuery
 from evenhand_service.api.dependencies import TheService
 from evenhand_service.console.access import Editor, Visitor
 from evenhand_service.console.forms.entries import entries_beside_file, read_file_form
 from evenhand_service.console.forms.form import Form, read_options, upload_form
 from evenhand_service.console.lineage import dataset_lineage
-from evenhand_service.console.pages import PAGE_SIZE, PageRoute, go_to, page
+from evenhand_service.console.pages import PageRoute, go_to, page
+from evenhand_service.console.search import read_search
 from evenhand_service.console.tasks.catalog import HEADINGS
 from evenhand_service.service import Service
 
@@ -37,10 +40,8 @@ async def store_file(service: Service, caller: Caller, sent: FormData, form: For
 
 
 @router.get("/")
-def get_datasets_page(
-    request: Request, service: TheService, caller: Visitor, cursor: str | None = None
-) -> Response:
-    return _front_page(request, service, caller, upload_form(), cursor=cursor)
+def get_datasets_page(request: Request, service: TheService, caller: Visitor) -> Response:
+    return _front_page(request, service, caller, upload_form())
 
 
 @router.post("/")
@@ -98,10 +99,19 @@ def _front_page(
     caller: Caller,
     form: Form,
     *,
-    cursor: str | None = None,
     error: EvenhandError | None = None,
 ) -> Response:
-    datasets = actions.list_datasets(service, caller, cursor=cursor, limit=PAGE_SIZE)
+    origins = {"uploaded": "Uploaded", "made": "Made by a job"}
+    search = read_search(request, service, caller, DatasetsQuery, origin=origins)
+    datasets = actions.list_datasets(service, caller, **search.query)
+    findings = latest_findings(service, caller, [dataset.id for dataset in datasets.items])
     return page(
-        request, "datasets.html", error=error, datasets=datasets, form=form, samples=SAMPLES
+        request,
+        "datasets.html",
+        error=error,
+        datasets=datasets,
+        findings=findings,
+        search=search,
+        form=form,
+        samples=SAMPLES,
     )

@@ -1,10 +1,11 @@
 """Pages for jobs: their progress, their reports and what they made."""
 
 import json
-from typing import get_args
+from typing import Annotated, Literal, get_args
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import HTMLResponse
+from markupsafe import Markup
 from starlette.concurrency import run_in_threadpool
 
 from evenhand.analyses import KINDS
@@ -30,6 +31,9 @@ router = APIRouter(prefix="/jobs", route_class=PageRoute)
 
 # A job that ends this soon opens straight on its report.
 QUICK_SECONDS = 1
+
+Shown = Annotated[Literal["frame", "file"] | None, Query(alias="as")]
+"""Only a report that is opened by itself needs a link back."""
 
 
 async def go_to_job(service: Service, caller: Caller, job_id: str) -> Response:
@@ -83,8 +87,9 @@ def get_job_page(request: Request, service: TheService, caller: Visitor, id: str
 
 
 @router.get("/{id}/report")
-def get_report_page(service: TheService, caller: Visitor, id: str) -> Response:
-    return report_page(actions.job_report(service, caller, id))
+def get_report_page(service: TheService, caller: Visitor, id: str, shown: Shown = None) -> Response:
+    report = actions.job_report(service, caller, id)
+    return report_page(report if shown else with_way_back(report, f"/jobs/{id}", "job"))
 
 
 @router.get("/{id}/tables")
@@ -136,6 +141,11 @@ def retry_job_from_page(service: TheService, caller: Editor, id: str) -> Respons
 def delete_job_from_page(service: TheService, caller: Editor, id: str) -> Response:
     actions.delete_job(service, caller, id)
     return go_to("/jobs")
+
+
+def with_way_back(report: str, path: str, noun: str) -> str:
+    link = Markup('<nav aria-label="Console"><a href="{}">← Back to the {}</a></nav>')
+    return report.replace("<header>", f"<header>{link.format(path, noun)}", 1)
 
 
 def report_page(html: str) -> Response:

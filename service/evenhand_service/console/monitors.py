@@ -20,15 +20,19 @@ from evenhand_service.actions.monitor_rows import open_feed
 from evenhand_service.actions.plans import list_plans
 from evenhand_service.api.bodies import save_form_file
 from evenhand_service.api.dependencies import TheService
+from evenhand_service.api.monitors import MonitorsQuery
 from evenhand_service.console.access import Editor, Visitor
 from evenhand_service.console.datasets import sample_name
 from evenhand_service.console.forms.entries import entries_beside_file, read_entries, read_file_form
 from evenhand_service.console.forms.fields import Choice
 from evenhand_service.console.forms.form import Form, read_options, upload_form
 from evenhand_service.console.forms.schema import fields_of
-from evenhand_service.console.jobs import QUICK_SECONDS, report_page
+from evenhand_service.console.jobs import QUICK_SECONDS, Shown, report_page, with_way_back
+from evenhand_service.console.lineage import monitor_lineage
 from evenhand_service.console.new_job import MAX_PLANS
-from evenhand_service.console.pages import PAGE_SIZE, PageRoute, go_to, page
+from evenhand_service.console.pages import PageRoute, go_to, page
+from evenhand_service.console.search import read_search
+from evenhand_service.console.wording import MONITOR_STATUSES
 from evenhand_service.service import Service
 
 router = APIRouter(route_class=PageRoute)
@@ -127,17 +131,23 @@ async def _send(
 
 
 @router.get("/monitors")
-def get_monitors_page(
-    request: Request, service: TheService, caller: Visitor, cursor: str | None = None
-) -> Response:
-    monitors = actions.list_monitors(service, caller, cursor=cursor, limit=PAGE_SIZE)
-    return page(request, "monitors.html", monitors=monitors)
+def get_monitors_page(request: Request, service: TheService, caller: Visitor) -> Response:
+    search = read_search(request, service, caller, MonitorsQuery, status=MONITOR_STATUSES)
+    monitors = actions.list_monitors(service, caller, **search.query)
+    return page(request, "monitors.html", monitors=monitors, search=search)
 
 
 @router.get("/monitors/{id}")
 def get_monitor_page(request: Request, service: TheService, caller: Visitor, id: str) -> Response:
+    return _monitor_page(request, service, caller, id, form=upload_form(), receipt=None)
+
+
+def _monitor_page(
+    request: Request, service: Service, caller: Caller, id: str, **context: Any
+) -> Response:
     monitor = actions.get_monitor(service, caller, id)
-    return page(request, "monitor.html", monitor=monitor, form=upload_form(), receipt=None)
+    lineage = monitor_lineage(service, caller, monitor)
+    return page(request, "monitor.html", monitor=monitor, lineage=lineage, **context)
 
 
 @router.post("/monitors/{id}")
@@ -154,13 +164,17 @@ async def send_rows_from_page(
             receipt = await _send(service, caller, id, upload, options)
     except EvenhandError as error:
         refusal = error
-    monitor = await run_in_threadpool(actions.get_monitor, service, caller, id)
-    return page(request, "monitor.html", error=refusal, monitor=monitor, form=form, receipt=receipt)
+    return await run_in_threadpool(
+        _monitor_page, request, service, caller, id, error=refusal, form=form, receipt=receipt
+    )
 
 
 @router.get("/monitors/{id}/report")
-def get_monitor_report_page(service: TheService, caller: Visitor, id: str) -> Response:
-    return report_page(monitor_report(service, caller, id))
+def get_monitor_report_page(
+    service: TheService, caller: Visitor, id: str, shown: Shown = None
+) -> Response:
+    report = monitor_report(service, caller, id)
+    return report_page(report if shown else with_way_back(report, f"/monitors/{id}", "monitor"))
 
 
 @router.post("/monitors/{id}/delete")

@@ -61,6 +61,12 @@ def go_to(path: str) -> Response:
     return RedirectResponse(path, 303)
 
 
+def guard(response: Response) -> Response:
+    for name, value in _HEADERS.items():
+        response.headers.setdefault(name, value)
+    return response
+
+
 class PageRoute(APIRoute):
     """Guards every form against other sites, and answers people where the API answers programs."""
 
@@ -79,9 +85,7 @@ class PageRoute(APIRoute):
                 response = page(request, "error.html", error=problem)
             except EvenhandError as error:
                 response = page(request, "error.html", error=error)
-            for name, value in _HEADERS.items():
-                response.headers.setdefault(name, value)
-            return response
+            return guard(response)
 
         return guarded
 

@@ -1,6 +1,6 @@
 """A list's search box and menus, which ask what the API's route for that list takes."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -49,8 +49,8 @@ def read_search(
     return Search(request.url.path, given, menus, query)
 
 
-def menu_of(values: Iterable[str], labels: Mapping[str, str] = {}) -> Menu:
-    return {value: labels.get(value, heading(value)) for value in values}
+def menu_of(values: Iterable[str]) -> Menu:
+    return {value: heading(value) for value in values}
 
 
 def dataset_menu(service: Service, caller: Caller) -> Menu:
