@@ -5,13 +5,11 @@ from math import sqrt
 
 from evenhand.analyses.alternatives.result import Doubt, Point
 from evenhand.analyses.checks import Check
-from evenhand.methods.alternatives.rules import MIN_ROWS, RATE_TOLERANCE
+from evenhand.methods.alternatives.rules import MIN_ROWS, RATE_TOLERANCE, SHRUNK
 from evenhand.methods.alternatives.training import Training
 
 # Standard errors above guessing. There are some hundred candidates, so two would be too few.
 BEYOND_CHANCE = 3.0
-# A rate or a gap has shrunk once it is under this share of what it was.
-SHRUNK = 0.75
 # A lead in accuracy that tuning alone hardly gives.
 LARGE_LEAD = 0.02
 

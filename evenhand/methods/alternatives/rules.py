@@ -15,6 +15,8 @@ Family = Literal["logistic", "boosting", "tree"]
 MIN_ROWS = 20
 """A rate of fewer rows is mostly noise, which a search would only chase."""
 RATE_TOLERANCE = 0.01
+SHRUNK = 0.75
+"""A rate or a gap has shrunk once it is under this share of what it was."""
 
 _BEHIND: dict[Rule, str] = {
     "demographic_parity": "",

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from evenhand.methods.alternatives.rules import Family
+from evenhand.methods.alternatives.rules import SHRUNK, Family
 from evenhand.methods.alternatives.scorers import BoostedScorer, LinearScorer, Scorer
 from evenhand.methods.alternatives.training import Candidate, Training
 from evenhand.methods.alternatives.tree import SmallTree
@@ -36,8 +36,10 @@ def constrained(training: Training, family: Family, limit: float | None = None) 
         return [each for sign in (-1, 1) for each in ladder(SmallTree(training, sign), limit)]
     scorer = _scorer(training, family, training.contrasts())
     candidates = ladder(scorer, limit)
-    if not training.selection_rate:
-        # A free rate drifts towards selecting everybody or nobody, and can pass better rules by.
+    rates = np.array([each.figures.selection_rate for each in candidates])
+    rarer = np.minimum(rates, 1 - rates)
+    if not training.selection_rate and rarer.min() <= SHRUNK * rarer[0]:
+        # A free rate that drifts towards selecting everybody or nobody can pass better rules by.
         anchored = copy(scorer)
         anchored.training = replace(training, selection_rate=float(training.outcome.mean()))
         candidates += ladder(anchored, limit, RUNGS // 2)
