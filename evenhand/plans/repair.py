@@ -94,7 +94,9 @@ class RepairPlan(Plan):
         require(fits, "its groups do not fit its steps")
         if self.ranking:
             require(len(self.ranking.curves) == shape[0] * shape[1], "each cell needs its ranks")
-            require(len(self.ranking.fills) == len(self.features), "the score needs each feature")
+            require(
+                len(self.ranking.fills) == len(self.features) + 1, "the score needs each feature"
+            )
         require(len(self.features) == len(transport.steps), "each feature needs one step")
         require(sorted(self.order) == list(range(len(self.features))), "`order` is no order")
         require_distinct([feature.column for feature in self.features])

@@ -4,11 +4,15 @@ import numpy as np
 import polars as pl
 import pytest
 from pydantic import ValidationError
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 from evenhand.errors import InvalidInput
 from evenhand.estimators import Repairer
+from evenhand.methods.draws import row_keys
+from evenhand.methods.transport.fit import Column
+from evenhand.methods.transport.fit_ranking import fit_ranking
 from evenhand.plans.repair import RepairPlan
 from evenhand.reports.content import report_content
 from tests.repair.made_up import MIXED, apply, mixed
@@ -42,7 +46,8 @@ def test_the_evidence_agrees_with_a_model_trained_apart_and_is_in_the_finding(fi
     spec = {"features": ["x", "count"], **OUTCOME}
     research, batch = applicants(6_000, 0), applicants(6_000, 1)
     plan, result = fit(research, **spec)
-    model = LogisticRegression().fit(apply(plan, research)["x", "count"], research["hired"])
+    model = HistGradientBoostingClassifier(max_iter=60, max_leaf_nodes=15, learning_rate=0.15)
+    model.fit(apply(plan, research)["x", "count"], research["hired"])
     first, second = (model.predict(apply(plan, batch, seed=s)["x", "count"]) for s in (1, 2))
     found = result.evidence.model
     assert found.after.accuracy == pytest.approx(
@@ -96,3 +101,19 @@ def test_the_estimator_takes_its_outcome_from_y():
     assert repairer.get_feature_names_out().tolist() == ["x", "count"]
     with pytest.raises(InvalidInput, match="pass y to `fit`"):
         repairer.fit(X)
+
+
+def test_new_rows_rank_alike_in_groups_whose_outcomes_differ():
+    rng, gaps = np.random.default_rng(0), []
+    groups = (np.arange(6_000) % 3 == 0).astype(np.int32)
+    for _ in range(8):
+        values = rng.normal(size=(30, 6_000))
+        values[:3] += 0.6 * groups
+        outcome = (values[:2].sum(axis=0) - 3 * groups + rng.normal(size=6_000) > 0.5) * 1
+        seen = [Column(str(at), column[:1_500]) for at, column in enumerate(values)]
+        ranking = fit_ranking(seen, outcome[:1_500], groups[:1_500], (1, 2), seed=0)
+        new = groups[1_500:]
+        ranks = ranking.cell_ranks(values[:, 1_500:], new, row_keys(np.arange(4_500), 0))
+        gaps.append(ranks[new == 1].mean() - ranks[new == 0].mean())
+    # A score that is fitted to the features alone gives 0.05.
+    assert abs(np.mean(gaps)) < 0.025

@@ -28,7 +28,7 @@ def linear_recoverability(
     with codes from commonest to rarest. None if no stratum has the rows.
     """
     aucs, weights = [], []
-    level /= max(np.count_nonzero(np.bincount(strata)), 1)
+    level /= len(np.unique(strata)) or 1
     for rows in rows_by_code(strata):
         sizes = np.bincount(groups[rows])
         measurable = np.flatnonzero(sizes >= MIN_GROUP_ROWS)

@@ -85,7 +85,8 @@ def _table(x: Floats, y: Floats, shape: tuple[int, int]) -> tuple[Floats, Floats
     """Flat, the rows with each pair of codes, and those expected were x and y unrelated."""
     counts = np.bincount((x * shape[1] + y).astype(np.intp), minlength=shape[0] * shape[1])
     table = counts.reshape(shape)
-    return counts * 1.0, np.outer(table.sum(axis=1), table.sum(axis=0)).ravel() / max(len(x), 1)
+    expected = np.outer(table.sum(axis=1), table.sum(axis=0)).ravel() / max(len(x), 1)
+    return counts.astype(np.float64), expected
 
 
 def _ranges(

@@ -25,7 +25,7 @@ def find_sums(columns: Sequence[Floats]) -> Iterator[SumLimit]:
     if len(some) < len(usable) + MIN_ROWS:
         return
     some = _standardised(some)[0]
-    left = np.abs(np.linalg.qr(some, mode="r").diagonal()) / np.sqrt(len(some))
+    left = np.abs(np.diagonal(np.linalg.qr(some, mode="r"))) / np.sqrt(len(some))
     for place in np.flatnonzero(left < MAX_ERROR):
         earlier = np.flatnonzero(left[:place] >= MAX_ERROR)
         slopes = np.linalg.lstsq(some[:, earlier], some[:, place])[0]

@@ -21,6 +21,7 @@ MAX_STUMPS, ROWS_PER_STUMP, SHRINKAGE = 300, 25, 0.4
 # The rows of the second largest group, in an average stratum, that a side needs to be halved.
 ROWS_TO_HALVE = 1_000
 MIN_RANGE = 0.1
+PRIOR_ROWS = 20
 
 
 def fit_ranking(
@@ -29,6 +30,11 @@ def fit_ranking(
     """Boosted stumps as the score, and a cut at the rank above which to favor is most accurate.
 
     That cut is the best rule under demographic parity. A side with enough rows is halved.
+
+    The stumps also read the cell's favorable rate, which the stored score holds constant. Without
+    it they would learn by heart which rows are of a less favored group, and later rows of that
+    group would rank higher than those of the fit did.
+
     `outcome` is (rows,) 1, 0, or negative if unknown, and `shape` is (strata, groups).
     """
     columns = [feature.values for feature in features]
@@ -36,8 +42,11 @@ def fit_ranking(
     known = np.flatnonzero(outcome >= 0)
     known = known[sample_rows(len(known), MAX_ROWS, np.random.default_rng(seed))]
     some, favorable = [values[known] for values in columns], outcome[known] == 1
-    values = filled(some, fills)
-    encoding = fit_encoding(values, np.array([bool(feature.levels) for feature in features]))
+    fills = np.append(fills, overall := favorable.mean())
+    values, own = filled(some, fills), cells[known]
+    rates = (np.bincount(own, favorable) + PRIOR_ROWS * overall) / (np.bincount(own) + PRIOR_ROWS)
+    values[:, -1] = rates[own]
+    encoding = fit_encoding(values, [*(bool(feature.levels) for feature in features), False])
     stumps = min(MAX_STUMPS, len(known) // ROWS_PER_STUMP + 5)
     model = fit_boosting(encoding.apply(values), favorable, stumps=stumps, shrinkage=SHRINKAGE)
     score = Predictor.of(encoding, model)
@@ -51,7 +60,7 @@ def fit_ranking(
         ranks=Curves.join([rank_curve(sample) for sample in samples.values]),
         cuts=np.empty(0),
     )
-    ranks = ranking.cell_ranks(some, cells[known], row_keys(known, seed))
+    ranks = ranking.cell_ranks(some, own, row_keys(known, seed))
     order = np.argsort(ranks)
     best = ranks[order][np.cumsum(0.5 - favorable[order]).argmax()]
     cut = float(np.clip(best, MIN_RANGE, 1 - MIN_RANGE))

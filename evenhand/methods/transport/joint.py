@@ -122,7 +122,7 @@ class JointFit:
         """
         chain, trees, shape = self.chain, leaves.trees, leaves.targets.shape
         original = chain.context.copy()
-        for step in np.flatnonzero(~np.array(self.is_number)):
+        for step in np.flatnonzero(~np.array(self.is_number)).tolist():
             original[step] = kernels.context_bins(chain.before[step], 1.0)
         known = ~np.isnan(codes)
         rows = np.bincount(chain.cells[known], minlength=samples.weights.size).reshape(self.shape)

@@ -20,7 +20,7 @@ from evenhand.methods.transport.curves import Curves
 class Ranking(ArrayModel):
     score: Predictor
     """The chance of the favorable outcome, from the features as they came."""
-    fills: FloatArray  # (features,) what the score reads for a missing value
+    fills: FloatArray  # (features + 1,) what the score reads for a blank, and for the cell's rate
     curves: CodeArray  # (cells,) into `ranks`
     ranks: Curves  # from a score to its rank
     cuts: FloatArray  # (ranges - 1,) rising ranks
@@ -56,5 +56,5 @@ class Ranking(ArrayModel):
 
 
 def filled(columns: Sequence[Floats], fills: Floats) -> Floats:
-    values = np.array(columns).T
+    values = np.array([*columns, np.full(len(columns[0]), np.nan)]).T
     return np.where(np.isnan(values), fills, values)

@@ -32,7 +32,7 @@ def map_shares(
     has_one_target = (samples.weights == 1).any(axis=1, keepdims=True)
     by_cell = np.where(has_one_target, by_cell.min(axis=1, keepdims=True), by_cell)
     related = np.sqrt(2 * np.maximum(gains, 0))[:, None]
-    among_all = np.sqrt(2 * max(gains.max() - np.log(max(np.count_nonzero(gains > 0), 1)), 0))
+    among_all = np.sqrt(2 * max(gains.max() - np.log(int((gains > 0).sum()) or 1), 0))
     others = max(found - (overall < FALSE_ALARMS / tests), 0)
     level = min((FALSE_ALARMS + FALSE_PER_FOUND * others) / tests, MAX_LEVEL)
     evidence = max(-float(ndtri(overall)), float(among_all)) + ndtri(level)
