@@ -37,7 +37,7 @@ def check_features(
         if column.type == "empty":
             raise InvalidInput(f"Column {name!r} has no values. Leave it out.")
         if column.is_quantity and name not in categorical:
-            require_numbers(column, filtered=filtered, or_dates=True)
+            require_numbers(column, filtered=filtered, or_dates=True, or_codes=True)
             require_moderate(name, column.min or 0, column.max or 0)
         elif not filtered:
             enforce(

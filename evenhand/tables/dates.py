@@ -193,6 +193,6 @@ def describe_fault(column: str, row: int, text: str, notation: Notation) -> str:
         )
     return (
         f"Column {column!r} must hold dates, but row {row:,} has {text[:80]!r}. Write it as in "
-        "2024-01-31, name its text in the upload's `missing`, check its `date_order`, or list "
-        "the column in `categorical` if its values are codes."
+        "2024-01-31, name its text in the upload's `missing`, or check its `date_order`. "
+        "If it is a feature whose values are codes, list it in `categorical`."
     )

@@ -33,8 +33,10 @@ def against(info: ValidationInfo) -> Against | None:
     return info.context if isinstance(info.context, Against) else None
 
 
-def require_numbers(column: ColumnProfile, *, filtered: bool, or_dates: bool = False) -> None:
-    """`filtered` excuses any cell that `where` may leave out."""
+def require_numbers(
+    column: ColumnProfile, *, filtered: bool, or_dates: bool = False, or_codes: bool = False
+) -> None:
+    """`filtered` excuses any cell that `where` may leave out. `or_codes` is for a feature."""
     if column.type == "date" and not or_dates:
         raise InvalidInput(f"Column {column.name!r} must hold numbers, but it holds dates.")
     if filtered:
@@ -42,7 +44,7 @@ def require_numbers(column: ColumnProfile, *, filtered: bool, or_dates: bool = F
     if column.doubt:
         raise InvalidInput(column.doubt)
     if column.stray:
-        raise column.stray.complaint(column.name, column.unit)
+        raise column.stray.complaint(column.name, column.unit, or_codes=or_codes)
     if column.type in ("text", "empty"):
         found = f"values such as {column.values[0].value!r}" if column.values else column.type
         raise InvalidInput(f"Column {column.name!r} must hold numbers, but it holds {found}.")

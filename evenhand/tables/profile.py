@@ -24,16 +24,16 @@ class Stray(Model):
     row: int
     value: str
 
-    def complaint(self, column: str, unit: str = "") -> InvalidInput:
+    def complaint(self, column: str, unit: str = "", *, or_codes: bool = False) -> InvalidInput:
         if re.fullmatch(r"[+-]?[0-9.]+,[0-9]+", self.value) and not (unit or self._is_ambiguous):
             return InvalidInput(f"{self.note(column)} If that is a number, give decimal=comma.")
         if self._is_ambiguous:
             return InvalidInput(self.note(column))
         numbers = f"numbers in {unit}" if unit else "numbers"
+        codes = " If its values are codes, list the column in `categorical`." if or_codes else ""
         return InvalidInput(
             f"Column {column!r} must hold {numbers}, but row {self.row:,} has {self.value[:80]!r}. "
-            "Correct that cell, name its text in the upload's `missing`, "
-            "or list the column in `categorical` if its values are codes."
+            f"Correct that cell, or name its text in the upload's `missing`.{codes}"
         )
 
     @property

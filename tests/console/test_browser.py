@@ -128,11 +128,11 @@ def test_a_refused_spec_comes_back_as_it_was_typed(page, api, complaints):
     field(page, "Favorable").get_by_label("yes").check()
     page.get_by_text("More options").click()
     field(page, "Features").get_by_label("hours").check()
-    field(page, "Confidence").get_by_role("textbox").fill("95%")
+    field(page, "Confidence").get_by_role("textbox").fill("95")
     typed = entered(page)
 
     press(page, "Run")
-    expect(page.get_by_role("alert")).to_contain_text("confidence: ")
+    expect(page.get_by_role("alert")).to_contain_text("Confidence: ")
     assert entered(page) == typed
     assert "422" in complaints.pop()
 

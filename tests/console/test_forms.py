@@ -16,7 +16,7 @@ def form(kind):
 
 def read(kind, entries):
     blank = form(kind).showing({})
-    return blank.holding(blank.entries | entries).read()
+    return blank.holding(blank.entries | entries).changes()
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -39,7 +39,7 @@ def test_a_spec_with_every_shape_of_field_survives_the_form():
         "where": {"a": ["1", "2"], "d": "no"},
         "seed": 2**63 - 1,
     }
-    assert form("missingness_study").showing(spec).read() == spec
+    assert form("missingness_study").showing(spec).changes() == spec
 
 
 def test_a_choice_against_the_default_is_sent():
@@ -53,10 +53,18 @@ def test_a_choice_against_the_default_is_sent():
         ("25 40", [25, 40]),
         ("[25, 40.5]", [25, 40.5]),
         ("25;40", [25, 40]),
+        ("50,100,200", [50, 100, 200]),
+        ("25,40,60", [25, 40, 60]),
+        ("0.1,0.25", [0.1, 0.25]),
+        ("25,5; 40", [25.5, 40]),
+        ("25,5 40,5", [25.5, 40.5]),
+        ("0,05", [0.05]),
+        ("1,000,000", [1_000_000]),
+        ("2019-12-31,2020-12-31", ["2019-12-31", "2020-12-31"]),
         ("2019-12-31 2020-12-31", ["2019-12-31", "2020-12-31"]),
     ],
 )
-def test_several_numbers_or_dates_are_parted_by_spaces(typed, cuts):
+def test_several_numbers_or_dates_are_read_as_they_are_typed(typed, cuts):
     entries = {"sensitive.0.column": ["a"], "sensitive.0.cuts": [typed]}
     assert read("audit", entries) == {"sensitive": [{"column": "a", "cuts": cuts}]}
 
@@ -76,13 +84,38 @@ def test_a_number_that_has_one_meaning_is_read(typed, number):
         ("outcome.favorable_above", "45.000", "two ways. Write 45000 or 45."),
         ("sensitive.0.cuts", "10 1,234", "two ways. Write 1234 or 1.2340."),
         ("sensitive.0.cuts", "25,40", "one number or several"),
+        ("sensitive.0.cuts", "25,40 60", "one number or several"),
+        ("sensitive.0.cuts", "1,500,250", "one number or several"),
+        ("sensitive.0.cuts", "10 000 20 000", "one number or several"),
+        ("outcome.favorable_above", "5%", "could mean 5 or 0.05"),
+        ("outcome.top", "100%", "could mean 100 or 1"),
         ("seed", "1.000", "two ways"),
     ],
 )
 def test_a_number_that_has_two_meanings_is_refused_beside_its_field(name, typed, message):
     with pytest.raises(InvalidInput, match=message) as refusal:
         read("audit", {"outcome.column": ["a"], "sensitive.0.column": ["b"], name: [typed]})
-    assert form("audit").faulted(refusal.value) == {name.partition(".")[0]}
+    assert [f.field.key for f in form("audit").faults(refusal.value)] == [name.partition(".")[0]]
+
+
+@pytest.mark.parametrize(
+    ("kind", "key", "typed", "value"),
+    [
+        ("repair_study", "research_sizes", "5%, 12,5 %; 7%", [0.05, 0.125, 0.07]),
+        ("repair_study", "research_sizes", "5%,10%", [0.05, 0.1]),
+        ("repair", "strength", "0%", 0),
+        ("repair", "confidence", "99 %", 0.99),
+        ("repair", "name", " Hiring 2024 - final ", "Hiring-2024-final"),
+        ("impute", "fairness", "100%", 1),
+    ],
+)
+def test_percentages_and_names_are_read(kind, key, typed, value):
+    assert read(kind, {key: [typed]}) == {key: value}
+
+
+def test_a_margin_in_the_targets_units_is_no_percentage():
+    with pytest.raises(InvalidInput, match="could mean"):
+        read("adjusted_gap", {"margin": ["5%"]})
 
 
 def test_blanks_unknown_values_and_three_decimals_survive_the_form():
@@ -91,7 +124,7 @@ def test_blanks_unknown_values_and_three_decimals_survive_the_form():
         "outcome": {"column": "c", "favorable_above": 1.234, "unfavorable": [None]},
         "where": {"d": ["x", None]},
     }
-    assert form("audit").showing(spec).read() == spec
+    assert form("audit").showing(spec).changes() == spec
 
 
 def test_a_row_without_its_column_is_dropped_and_the_others_keep_their_order():
@@ -143,7 +176,7 @@ def test_ranges_survive_the_form():
             "c": "x",
         }
     }
-    assert form("audit").showing(spec).read() == spec
+    assert form("audit").showing(spec).changes() == spec
     with pytest.raises(InvalidInput, match="not both"):
         read("audit", {"where.0.column": ["a"], "where.0.value": ["1"], "where.0.value.min": ["1"]})
 
@@ -151,7 +184,7 @@ def test_ranges_survive_the_form():
 def test_groups_as_probabilities_keep_their_place_among_the_attributes():
     race = {"name": "race", "probabilities": {"Black": "b", "White": "c"}, "reference": "White"}
     spec = {"sensitive": [{"column": "a"}, race, {"column": "d"}]}
-    assert form("audit").showing(spec).read() == spec
+    assert form("audit").showing(spec).changes() == spec
     entries = {"sensitive.1.name": ["race"], "sensitive.1.probabilities.0.column": ["b"]}
     assert read("audit", entries) == {"sensitive": [{"name": "race", "probabilities": {"b": "b"}}]}
     again = {

@@ -17,7 +17,7 @@ def test_a_refused_upload_keeps_its_options_and_the_right_one_mends_it(visitor, 
     files = {"file": ("towns.csv", "Köln;1\nGenève;-\n".encode("cp1252"))}
     options = {"columns": "town, size", "missing": "-"}
     refused = visitor.post("/", files=files, data=options)
-    assert "encoding" in alert(refused, 422)
+    assert "“Encoding”" in alert(refused, 422)
     assert '<details class="more" open>' in visitor.post("/", files=files).text
     assert 'value="town, size"' in refused.text
     assert items(api, "datasets") == []

@@ -105,7 +105,8 @@ def test_the_full_form_reads_what_the_short_one_does(name):
     keys = {field.key for field in short.main + short.more}
     sent = {k: v for k, v in full.entries.items() if re.split("[.:]", k)[0] in keys}
     assert "where" in keys
-    assert full.holding(sent | unseen(task, full, short)).read() == short.read() | task.fixed
+    widened = full.holding(sent | unseen(task, full, short))
+    assert widened.changes() == short.changes() | task.fixed
 
 
 def test_a_price_is_not_taken_to_be_better_when_higher(api, visitor):

@@ -16,6 +16,7 @@ from evenhand_service.actions import jobs as actions
 from evenhand_service.api.dependencies import TheService
 from evenhand_service.console.access import Editor
 from evenhand_service.console.datasets import sample_name
+from evenhand_service.console.failures import cause_of, may_retry
 from evenhand_service.console.findings import audit_of
 from evenhand_service.console.forms.entries import read_entries
 from evenhand_service.console.forms.form import Form, as_chosen, job_form
@@ -58,7 +59,7 @@ def get_job_form(
     imputer: int | None = None,
 ) -> Response:
     """Filled in from an earlier job or what it found, or with the kind's example on its data."""
-    values = {}
+    values, cause = {}, None
     if like:
         job = actions.get_job(service, caller, like)
         if finding is not None:
@@ -67,9 +68,10 @@ def get_job_form(
             values = imputer_of(job, imputer)
         elif job.kind == draft.kind.name:
             values = as_chosen(draft.kind, job.spec) | {"plan": job.plan}
+            cause = None if may_retry(job) else cause_of(job)
     elif draft.dataset.name == sample_name(draft.kind.sample):
         values = dict(draft.kind.example)
-    return page(request, "new_job.html", draft=draft, form=draft.form.showing(values))
+    return page(request, "new_job.html", draft=draft, form=draft.form.showing(values), cause=cause)
 
 
 @router.post("/form")

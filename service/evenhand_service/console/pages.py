@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Coroutine
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import urlencode, urlsplit
 
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -15,6 +15,8 @@ from evenhand.resources import ACTIVE
 from evenhand.version import VERSION
 from evenhand_service.console import wording
 from evenhand_service.console.access import require_same_origin
+from evenhand_service.console.failures import cause_of, may_retry
+from evenhand_service.console.forms.advice import advice
 
 PAGE_SIZE = 50
 
@@ -43,7 +45,8 @@ _templates.globals |= {
     "ACTIVE": ACTIVE,
     "MONITOR_STATUSES": wording.MONITOR_STATUSES,
 }
-_templates.filters |= wording.FILTERS
+_templates.filters |= wording.FILTERS | {"advice": advice, "cause": cause_of}
+_templates.tests["retriable"] = may_retry
 
 
 def page(
@@ -91,6 +94,9 @@ class PageRoute(APIRoute):
 
 
 def _way_in(request: Request) -> str:
-    if request.method != "GET" or request.url.path == "/":
-        return "/sign-in"
-    return "/sign-in?" + urlencode({"next": request.url.path})
+    """Sign-in leads back to the page that was asked for, or that a form was sent from."""
+    url = urlsplit(
+        str(request.url) if request.method == "GET" else request.headers.get("referer", "")
+    )
+    next = url.path.removesuffix("/form") + (f"?{url.query}" if url.query else "")
+    return "/sign-in" if next in ("", "/") else "/sign-in?" + urlencode({"next": next})

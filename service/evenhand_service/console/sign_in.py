@@ -10,14 +10,14 @@ from evenhand.store.keys import Caller
 from evenhand.store.sessions import SESSION_SECONDS
 from evenhand_service.actions import sessions
 from evenhand_service.api.dependencies import TheService
-from evenhand_service.console.access import COOKIE
+from evenhand_service.console.access import COOKIE, Visitor
 from evenhand_service.console.forms.entries import first, read_entries
 from evenhand_service.console.pages import PageRoute, go_to, page
 from evenhand_service.service import Service
 
 router = APIRouter(route_class=PageRoute)
 
-_OWN_PATH = re.compile(r"(/[\w.-]+)+", re.ASCII)
+_OWN_PATH = re.compile(r"(/[\w.-]+)+(\?[\w.=&%+-]*)?", re.ASCII)
 
 
 def sign_in_path(service: Service, key: str) -> str:
@@ -54,6 +54,11 @@ def follow_sign_in_link(request: Request, service: TheService, token: str) -> Re
             return go_to("/")
         return page(request, "sign_in.html", error=error, next="/")
     return _admit(request, service, caller, "/")
+
+
+@router.get("/session", status_code=204)
+def check_session(_: Visitor) -> None:
+    """The script asks before it sends a form or saves a file."""
 
 
 @router.post("/sign-out")

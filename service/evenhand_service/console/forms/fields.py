@@ -7,13 +7,17 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
+from pydantic import TypeAdapter
+
 from evenhand.errors import InvalidInput
-from evenhand.tables import ColumnProfile, Notation
-from evenhand.tables.values import as_list, could_be_thousands, require_unambiguous, value_key
+from evenhand.plans.document import PlanName
+from evenhand.tables import ColumnProfile
+from evenhand.tables.values import as_list, could_be_thousands, key_order, value_key
 from evenhand_service.console.forms.entries import Entries, first
+from evenhand_service.console.forms.typed import Numbers
 from evenhand_service.console.wording import heading
 
-_NOTATIONS = [Notation(doubtful_marks=""), Notation(decimal_mark=",", doubtful_marks="")]
+PLAN_NAME: str = TypeAdapter(PlanName).json_schema()["pattern"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +38,10 @@ class Field(ABC):
     def title(self) -> str:
         return self.label or heading(self.key)
 
+    @property
+    def parts(self) -> list["Field"]:
+        return []
+
     @abstractmethod
     def read(self, entries: Entries, name: str) -> Any: ...
 
@@ -49,46 +57,34 @@ class Field(ABC):
 class Text(Field):
     widget = "text"
 
-    numeric: bool = False
-    or_dates: bool = False
+    numbers: Numbers | None = None
     several: bool = False
+    is_name: bool = False
+    """Whether it goes into addresses, where a hyphen stands for a space."""
 
     def read(self, entries: Entries, name: str) -> Any:
         if not (text := first(entries, name).strip()):
             return None
-        if not self.several:
-            return self._parse(text, name)
-        if not self.numeric:
+        if self.numbers:
+            return (self.numbers.several if self.several else self.numbers.one)(text, name)
+        if self.several:
             return [part.strip() for part in text.split(",")]
-        return [self._parse(part, name) for part in re.split(r"[,;]?\s+|;", text.strip("[], "))]
+        return re.sub(r"[\s-]*\s[\s-]*", "-", text) if self.is_name else text
 
     def write(self, value: Any, name: str) -> Entries:
         return {} if value in (None, self.default) else {name: [self.show(value)]}
 
     def show(self, value: Any) -> str:
         texts = [str(part) for part in as_list(value)]
-        if self.numeric:
+        if self.numbers:
             # 1.234 would be refused when the form comes back.
             texts = [text.removesuffix(".0") + "0" * could_be_thousands(text) for text in texts]
         return ", ".join(texts)
 
     def suits(self, column: ColumnProfile) -> bool:
-        return not self.numeric or (column.is_quantity if self.or_dates else column.is_numeric)
-
-    def _parse(self, text: str, name: str) -> str | float:
-        """What is no number stays text, for the model to take or refuse."""
-        if not self.numeric:
-            return text
-        require_unambiguous(text, field=name)
-        if self.several and "," in text:
-            raise InvalidInput(
-                f"{name}: {text!r} could be one number or several. Put a space between numbers, "
-                "and a point before decimals."
-            )
-        with suppress(ValueError):
-            return int(text)
-        readings = (notation.number(text) for notation in _NOTATIONS if not text.isalpha())
-        return next((number for number in readings if number is not None), text)
+        if not self.numbers:
+            return True
+        return column.is_quantity if self.numbers.or_dates else column.is_numeric
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -160,12 +156,13 @@ class Values(Field):
     def offered(
         self, column: ColumnProfile, entries: Entries, name: str
     ) -> list[tuple[str, int, bool]]:
-        """Each value of the column, its number of rows, and whether it is picked."""
-        picked = {value_key(text) for text in self.texts(entries, name)}
-        values = column.values or []
-        if column.is_numeric:
-            values = sorted(values, key=lambda entry: _rank(entry.value))
-        return [(entry.value, entry.count, value_key(entry.value) in picked) for entry in values]
+        """Each value of the column or of the entries, its number of rows, and if it is picked."""
+        picked = {value_key(text): text for text in self.texts(entries, name)}
+        values = {value_key(v.value): (v.value, v.count) for v in column.values or []}
+        if values:
+            values |= {key: (text, 0) for key, text in picked.items() if key not in values}
+        keys = sorted(values, key=key_order) if column.is_numeric else values
+        return [(*values[key], key in picked) for key in keys]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -173,6 +170,10 @@ class Group(Field):
     widget = "group"
 
     fields: list[Field]
+
+    @property
+    def parts(self) -> list[Field]:
+        return self.fields
 
     @property
     def about_a_column(self) -> bool:
@@ -205,6 +206,10 @@ class Rows(Field):
     row: Group
     other: Group | None = None
     """Another shape of row, which is told by the fields that `row` lacks."""
+
+    @property
+    def parts(self) -> list[Field]:
+        return self.row.fields + (self.other.fields if self.other else [])
 
     def read(self, entries: Entries, name: str) -> Any:
         return list(self.filled(entries, name).values()) or None
@@ -282,6 +287,10 @@ class Either(Field):
     plain: Field
     group: Group
 
+    @property
+    def parts(self) -> list[Field]:
+        return self.group.fields
+
     def read(self, entries: Entries, name: str) -> Any:
         plain, group = self.plain.read(entries, name), self.group.read(entries, name)
         if plain is not None and group is not None:
@@ -294,10 +303,3 @@ class Either(Field):
 
 def path(name: str, key: str) -> str:
     return f"{name}.{key}" if name else key
-
-
-def _rank(text: str) -> tuple[float, str]:
-    try:
-        return float(text), text
-    except ValueError:
-        return float("inf"), text

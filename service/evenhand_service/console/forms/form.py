@@ -1,6 +1,5 @@
 """A whole form: the main fields, those folded away, and what has been entered."""
 
-import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -10,11 +9,12 @@ from pydantic import ValidationError
 
 from evenhand.analyses.kind import Kind
 from evenhand.analyses.spec import Spec
-from evenhand.errors import EvenhandError, InvalidInput
+from evenhand.errors import InvalidInput
 from evenhand.files.reading import ReadOptions
 from evenhand.resources import PlanSummary
 from evenhand.tables import ColumnProfile
 from evenhand_service.console.forms.entries import Entries
+from evenhand_service.console.forms.faults import Fault, faults_of
 from evenhand_service.console.forms.fields import Choice, Field, Group
 from evenhand_service.console.forms.schema import fields_of
 
@@ -33,20 +33,30 @@ class Form:
         return self.holding(self._whole.write(values, ""))
 
     def read(self) -> dict[str, Any]:
+        """What is set, and what the menus show: other fields may imply another default."""
+        menus = [menu for menu in self._whole.fields if menu.widget == "choice"]
+        shown = {menu.key: menu.read(self.entries, menu.key) for menu in menus}
+        return {key: value for key, value in shown.items() if value is not None} | self.changes()
+
+    def changes(self) -> dict[str, Any]:
         """The fields that are not at their defaults."""
         return self._whole.read(self.entries, "") or {}
 
-    def faulted(self, error: EvenhandError | None) -> set[str]:
-        """The keys of the fields that begin a sentence of the error."""
-        return set(re.findall(r"(?:^|\. )([a-z_]+)[.:\[]", str(error or "")))
+    def holds(self, name: str) -> bool:
+        return any(texts for key, texts in self.entries.items() if key.partition(":")[0] == name)
 
-    def unfolded(self, error: EvenhandError | None) -> bool:
+    def faults(self, error: object) -> list[Fault]:
+        return faults_of(str(error), self._whole.fields, self.entries) if error else []
+
+    def unfolded(self, error: object) -> bool:
         """Whatever is set, at fault or advised by the error must be in sight."""
         try:
-            keys = set(self.read()) | self.faulted(error)
+            keys = set(self.changes())
         except InvalidInput:
             return True
-        return any(field.key in keys or f"`{field.key}`" in str(error) for field in self.more)
+        for fault in self.faults(error):
+            keys |= fault.also | ({fault.field.key} if fault.field else set())
+        return any(field.key in keys for field in self.more)
 
     @property
     def _whole(self) -> Group:
@@ -81,7 +91,10 @@ def as_chosen(kind: Kind, spec: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def upload_form() -> Form:
-    return Form([], fields_of(ReadOptions)).showing({})
+    marks = {".": "point", ",": "comma"}
+    fields = fields_of(ReadOptions)
+    named = [replace(f, captions=marks) if isinstance(f, Choice) else f for f in fields]
+    return Form([], [*named]).showing({})
 
 
 def read_options(form: Form) -> ReadOptions:

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from math import inf
 from typing import Any
 
 from evenhand.model import Model
 from evenhand_service.console.forms.fields import (
+    PLAN_NAME,
     ByColumn,
     Choice,
     Choices,
@@ -18,6 +20,7 @@ from evenhand_service.console.forms.fields import (
     ToColumn,
     Values,
 )
+from evenhand_service.console.forms.typed import Numbers
 
 Schema = dict[str, Any]
 
@@ -36,6 +39,20 @@ def _schema(model: type[Model]) -> Schema:
 
 def _is_value(shapes: list[Schema]) -> bool:
     return {shape["type"] for shape in shapes} >= {"string", "boolean", "number"}
+
+
+def _numbers(shapes: list[Schema], description: str) -> Numbers:
+    fractions = [shape for shape in shapes if shape["type"] == "number"]
+    bounded = [shape for shape in fractions if shape.keys() & {"minimum", "exclusiveMinimum"}]
+    percent_below = 0.0
+    if bounded and "units" not in description:
+        # Where a count may stand as well, 100% would be read as one row.
+        percent_below = inf if bounded[0].get("maximum") == 1 else 100
+    return Numbers(
+        words=tuple(shape["const"] for shape in shapes if "const" in shape),
+        or_dates=any(shape.get("format") == "date" for shape in shapes),
+        percent_below=percent_below,
+    )
 
 
 @dataclass(frozen=True)
@@ -99,9 +116,9 @@ class _Builder:
         if all("enum" in shape or "const" in shape for shape in shapes):
             values = [value for shape in shapes for value in shape.get("enum") or [shape["const"]]]
             return choice(options={str(value): value for value in values}, **about)
-        numeric = bool(types & {"integer", "number"})
-        or_dates = any(shape.get("format") == "date" for shape in shapes)
-        return Text(numeric=numeric, or_dates=or_dates, several=several, **about)
+        if types & {"integer", "number"}:
+            return Text(numbers=_numbers(shapes, about["description"]), several=several, **about)
+        return Text(several=several, is_name=shapes[0].get("pattern") == PLAN_NAME, **about)
 
     def shapes(self, schema: Schema) -> list[Schema]:
         """The alternatives that a schema allows, null apart."""
