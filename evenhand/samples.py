@@ -50,6 +50,52 @@ def hiring(rows: int = 2_000, *, seed: int = 0) -> pl.DataFrame:
     )
 
 
+def lending(rows: int = 12_000, *, seed: int = 0) -> pl.DataFrame:
+    """Loan applicants, and a model that holds their district against them.
+
+    `district` goes with race and says nothing of `repaid`, which is known for everyone.
+    """
+    random = np.random.default_rng(seed)
+    black = random.random(rows) < 0.3
+    credit_score = np.rint(random.normal(690 - 8 * black, 55))
+    debt_ratio = np.round(random.beta(5, 9, rows), 2)
+    income = np.round(np.exp(random.normal(11 - 0.06 * black, 0.4)), -2)
+    south = random.random(rows) < np.where(black, 0.75, 0.2)
+    merit = 0.022 * (credit_score - 690) - 6 * (debt_ratio - 0.36) + np.log(income) - 11
+    model = merit - 1.2 * south + 0.9
+    return pl.DataFrame(
+        {
+            "race": np.where(black, "Black", "White"),
+            "credit_score": credit_score.astype(np.int64),
+            "debt_ratio": debt_ratio,
+            "income": income.astype(np.int64),
+            "district": np.where(south, "south", "north"),
+            "score": np.round(1 / (1 + np.exp(-model)), 3),
+            "approved": np.where(model > 0, "yes", "no"),
+            "repaid": np.where(merit + random.logistic(0.6, 0.7, rows) > 0, "yes", "no"),
+        }
+    )
+
+
+def payroll(rows: int = 1_500, *, seed: int = 0) -> pl.DataFrame:
+    """Employees. Women are in lower grades, and are paid 3% less within a grade."""
+    random = np.random.default_rng(seed)
+    female = random.random(rows) < 0.45
+    tenure = np.rint(random.gamma(2, 3.5, rows))
+    grade = np.clip(np.rint(random.normal(2.2 + 0.1 * tenure - 0.5 * female, 1)), 1, 6)
+    office = random.choice(["Leeds", "London"], rows)
+    log_pay = 10.2 + 0.16 * grade + 0.008 * tenure + 0.12 * (office == "London") - 0.03 * female
+    return pl.DataFrame(
+        {
+            "sex": np.where(female, "female", "male"),
+            "grade": grade.astype(np.int64),
+            "tenure": tenure.astype(np.int64),
+            "office": office,
+            "pay": np.round(np.exp(random.normal(log_pay, 0.07)), -2).astype(np.int64),
+        }
+    )
+
+
 def demand(periods: int = 24, *, seed: int = 0) -> pl.DataFrame:
     """Monthly visits to clinics in two regions. The rural clinics often fail to report."""
     random = np.random.default_rng(seed)

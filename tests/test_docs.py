@@ -31,6 +31,12 @@ def test_every_kind_has_a_spec_in_the_manual():
     assert {spec["kind"] for page in PAGES for spec in specs_on(page)} == set(KINDS)
 
 
+def test_the_readme_audit(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(*examples("README.md", "python"), {})
+    assert "Adverse impact" in (tmp_path / "audit.html").read_text()
+
+
 def test_the_readme_walk_through(embedded, tmp_path):
     (script,) = examples("README.md", "sh")
     output = run_shell(script, embedded, tmp_path, needs=["curl", "jq"])
