@@ -136,6 +136,24 @@ def test_the_next_step_follows_the_finding(api):
     assert list(steps(api, even.head(8), AUDIT)) == ["watch"]
 
 
+def test_a_score_is_followed_up_and_not_the_outcome_that_judged_it(api):
+    score = {"column": "apr", "favorable": "low"}
+    outcome = {"column": "defaulted", "favorable": 0}
+    found = steps(api, loans(), AUDIT | {"prediction": None, "score": score, "outcome": outcome})
+    assert found["explain-score"].items() >= {"target": "apr", "target_favorable": "low"}.items()
+    assert found["subgroups"]["prediction"] == {"column": "apr"}
+
+
+def test_a_funnel_is_followed_up_at_the_stage_that_loses_most(api):
+    is_dropped = (pl.col("Sex") == "F") & (pl.int_range(pl.len()) % 8 > 0)
+    names = ["Passed Screen", "Interviewed", "Offered"]
+    later = {name: pl.when(is_dropped).then(pl.lit("no")).otherwise(name) for name in names[1:]}
+    stages = [{"column": name, "favorable": "yes"} for name in names]
+    spec = {"kind": "audit", "sensitive": ["Sex"], "stages": stages}
+    found = steps(api, funnel().with_columns(**later), spec)
+    assert found["explain"]["outcome"]["column"] == "Interviewed"
+
+
 def test_no_step_is_offered_that_would_be_about_other_people(api):
     label = {"column": "hired", "favorable": "yes"}
     spec = {"kind": "audit", "sensitive": ["sex"], "prediction": label, "count": "n"}

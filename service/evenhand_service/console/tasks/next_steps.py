@@ -56,66 +56,74 @@ def _settled(step: Step, job: Job) -> Step | None:
     features = values.get("features") or values.get("controls") or []
     if codes := [name for name in job.spec.get("categorical", []) if name in features]:
         values["categorical"] = codes
-    is_estimated = any("probabilities" in each for each in values.get("sensitive", []))
+    is_estimated = any("probabilities" in each for each in values.get("sensitive") or [])
     if values.keys() - takes.keys() or (is_estimated and task.kind != "adjusted_gap"):
         return None
     return replace(step, values=values, dataset=step.dataset or job.dataset)
 
 
-def _watch(why: str, **values: Any) -> Step:
-    return Step("watch", why, values)
-
-
-def _behind(spec: Values, result: Values) -> list[Values]:
+def _behind(spec: Values, result: Values) -> dict[str, Any]:
     """The first attribute in which a group is behind, which is the one to follow up."""
-    found = [concern["columns"] for concern in result.get("concerns", [])]
-    for attribute in reversed(result["attributes"]):
-        judged = (group.get("impact", group) for group in attribute["groups"])
-        if any(each.get("verdict") == "adverse" for each in judged):
-            found.insert(0, attribute["columns"])
-    columns = min(found, key=len, default=[])
-    return [a for a in spec["sensitive"] if a.get("column") in columns] or spec["sensitive"]
+    adverse = [
+        attribute["columns"]
+        for attribute in result["attributes"]
+        for group in attribute["groups"]
+        for judged in (group, group.get("impact"), group.get("scoring_impact"))
+        if judged and judged.get("verdict") in _FOUND
+    ]
+    found = adverse or [concern["columns"] for concern in result.get("concerns", [])]
+    columns: list[str] = min(found, key=len, default=[])
+    attributes = [each for each in spec["sensitive"] if each.get("column") in columns]
+    return {"sensitive": attributes or spec["sensitive"]}
+
+
+def _worst_stage(spec: Values, result: Values) -> Any:
+    """The one at which a group loses most or, with no loss, the first."""
+    ratios = [
+        (stage["ratio"]["value"], place)
+        for loss in result["losses"]
+        for place, stage in enumerate(loss["stages"])
+        if stage["ratio"]["value"] is not None
+    ]
+    return spec["stages"][min(ratios, default=(1, 0))[1]]
 
 
 def _after_audit(spec: Values, result: Values) -> Iterator[Step]:
-    stages, score = spec.get("stages"), spec["score"]
-    decision = spec["prediction"] or (stages[-1] if stages else spec["outcome"])
+    prediction = _worst_stage(spec, result) if spec.get("stages") else spec["prediction"]
+    score = spec["score"]
+    # An outcome beside a score is only what the score is judged against.
+    decision = prediction or (None if score else spec["outcome"])
     if decision and decision.get("classes"):
         return
     if any(concern["metric"] == "missing_rate" for concern in result.get("concerns", [])):
         yield Step("missing", "One group's rows are left out more often.", {"outcome": decision})
-    if result["verdict"] not in _FOUND:
-        if decision and result["verdict"] == "clear":
-            why = "Groups that fare alike overall can still hide a subgroup that does not."
-            yield Step(
-                "subgroups", why, {"prediction": decision, "sensitive": None, "features": None}
-            )
+    # A score has to be cut into a decision, and where is the user's to say.
+    search = {"prediction": decision or {"column": score["column"]}, "features": None}
+    if result["verdict"] in _FOUND:
+        groups, why = _behind(spec, result), "See how much of it fair factors explain."
+        alike = {**groups, "controls": [each["column"] for each in spec["given"]]}
         if decision:
-            why = (
-                "Today's result may not last."
-                if result["verdict"] == "clear"
-                else ("These rows cannot settle it. A monitor gathers more.")
-            )
-            yield _watch(why, prediction=decision if stages else spec["prediction"], checks=None)
-        return
-    groups = {"sensitive": _behind(spec, result)}
-    why = "See how much of it fair factors explain."
-    alike = groups | {"controls": [each["column"] for each in spec["given"]]}
-    if (score and result["impact_of"] == "scoring_rate") or not decision:
-        target = {"target": score["column"], "target_favorable": score["favorable"]}
-        yield Step("explain-score", why, alike | target)
-    else:
-        yield Step("explain", why, alike | {"outcome": decision})
+            yield Step("explain", why, alike | {"outcome": decision})
+        else:
+            target = {"target": score["column"], "target_favorable": score["favorable"]}
+            yield Step("explain-score", why, alike | target)
+        yield Step("subgroups", "Find where the gap is widest.", {**groups, **search})
+        today = {"prediction": prediction} if prediction else {"score": score}
         yield Step(
-            "subgroups",
-            "Find where the gap is widest.",
-            groups | {"prediction": decision, "features": None},
+            "fairer-model", "A model may do as well with a smaller gap.", {**groups, **today}
         )
-    yield Step("fairer-model", "A model may be as accurate with a smaller gap.", groups)
+        return
+    watched = {"prediction": prediction if decision else search["prediction"], "checks": None}
+    if result["verdict"] == "clear":
+        why = "Groups that fare alike overall can hide a subgroup that does not."
+        yield Step("subgroups", why, search | {"sensitive": None})
+        yield Step("watch", "Today's result may not last.", watched)
+    else:
+        yield Step("watch", "These rows cannot settle it. A monitor gathers more.", watched)
 
 
 def _after_adjusted_gap(spec: Values, result: Values) -> Iterator[Step]:
-    groups = {"sensitive": _behind(spec, result)}
+    groups = _behind(spec, result)
     if result["verdict"] in _FOUND:
         # A number has to be cut into a decision, and where is the user's to say.
         decision = spec["outcome"] or {"column": spec["target"]}

@@ -29,6 +29,7 @@ TODAY = replace(
     label="What is decided today?",
     hint="The decisions to compare with. Without them an ordinary model stands in.",
     required=False,
+    unless="score",
 )
 OUTCOME = Question(
     "outcome",

@@ -26,7 +26,7 @@ class Question:
     """Of the columns that are suggested."""
     required: bool = True
     unless: str | None = None
-    """The key of a later question that will do in its place."""
+    """The key of a field that will do in its place."""
     only_if_found: bool = False
     """Whether it is asked only of a dataset that seems to have such a column."""
     captions: Mapping[str, str] = field(default_factory=dict)
