@@ -14,6 +14,17 @@ _SILENT = {"hour": 3, "day": 3, "week": 2, "month": 2}
 # A silence of up to a long weekend may be the feed's habit.
 _HABIT = {"hour": 96, "day": 4, "week": 0, "month": 0}
 _HABIT_LASTS = {"hour": 24 * 28, "day": 91, "week": 0, "month": 0}
+_ABBREVIATIONS = {
+    "tpr": "true positive rate",
+    "fpr": "false positive rate",
+    "ppv": "positive predictive value",
+    "npv": "negative predictive value",
+}
+
+
+def spoken(metric: str) -> str:
+    """A criterion or a rate within a sentence: `equal opportunity`."""
+    return " ".join(_ABBREVIATIONS.get(word, word) for word in metric.split("_"))
 
 
 class Episode(Model):

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from evenhand.errors import InvalidInput, listing
+from evenhand.errors import Conflict, InvalidInput, listing
 from evenhand.files.batch import read_batch
 from evenhand.files.options import ReadOptions
 from evenhand.limits import enforce
@@ -49,6 +49,8 @@ class Arrival:
     absent: list[str]
     """The monitor's columns that it lacks."""
     notation: Notation
+    labels: dict[str, Label]
+    """Those by which it was read."""
 
 
 class Vocabulary(Model):
@@ -58,6 +60,8 @@ class Vocabulary(Model):
 
     def joined(self, spec: MonitorSpec, arrival: Arrival) -> tuple["Vocabulary", Records]:
         """With the batch's groups and values, and the batch's records in those codes."""
+        if arrival.labels != spec.labels:
+            raise Conflict("The monitor's labels changed while the batch was read. Send it again.")
         records, groups = arrival.records.copy(), []
         for place, names in enumerate(arrival.groups):
             known = _with(self.groups[place] if self.groups else [], names)
@@ -179,7 +183,7 @@ def read_arrival(
             f"Beside its ids the batch has none of the monitor's columns, {listing(wanted)}. "
             f"It has {listing(table.names)}."
         )
-    return Arrival(records, groups, values, absent, table.notation)
+    return Arrival(records, groups, values, absent, table.notation, spec.labels)
 
 
 def _keys(table: Table, column: str) -> NDArray[np.uint64]:

@@ -11,6 +11,7 @@ from evenhand.methods.arrays import Flags, Floats
 from evenhand.methods.metrics.counts import RATES, divide
 from evenhand.methods.metrics.intervals import Interval
 from evenhand.monitors import rule
+from evenhand.monitors.alerts import spoken
 from evenhand.monitors.groups import Grouped, confusion
 from evenhand.monitors.periods import PER_YEAR
 from evenhand.monitors.records import FAVORABLE, UNFAVORABLE
@@ -132,10 +133,10 @@ class CheckJudge:
         )
 
     def _unevenness(self, window: int, at: int) -> str | None:
-        table = self.grouped.windows[WINDOWS.index(window), at]
+        periods = self.grouped.span(window, at)
         decisions = _DECISIONS_BEHIND.get(self.check.metric, (UNFAVORABLE, FAVORABLE))
-        return self.grouped.uneven_decisions(table) or (
-            self.grouped.uneven_outcomes(table, decisions) if self._of_errors else None
+        return self.grouped.uneven_decisions(periods) or (
+            self.grouped.uneven_outcomes(periods, decisions) if self._of_errors else None
         )
 
     def _blindness(self, window: int, at: int) -> str | None:
@@ -170,10 +171,11 @@ class CheckJudge:
             for group in (np.nanargmin(rates[widest]), np.nanargmax(rates[widest]))
         )
         side = "below its minimum" if check.min is not None else "above its maximum"
+        subject = f"{spoken(check.metric).capitalize()} by {' and '.join(self.grouped.columns)}"
         return (
-            f"{check.metric} by {' / '.join(self.grouped.columns)} was {estimate.value:.3f} over "
+            f"{subject} was {estimate.value:.3f} over "
             f"{counted(window, spec.period)}, {side} of {check.limit:g} beyond chance. The "
-            f"{rule.rates_of(check.metric)[widest]} was {low} and {high}. "
+            f"{spoken(rule.rates_of(check.metric)[widest])} was {low} and {high}. "
             f"{self._unevenness(window, at) or ''}"
         ).rstrip()
 

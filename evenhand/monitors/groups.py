@@ -57,6 +57,10 @@ class Grouped:
         known = self.tables[:, :-1] if len(self.labels) > 1 else np.zeros_like(self.tables)
         return window_sums(known, self.periods)
 
+    def span(self, window: int, at: int) -> slice:
+        """The places of the periods in the window that ends at this place."""
+        return slice(int(np.searchsorted(self.periods, self.periods[at] - window + 1)), at + 1)
+
     def name(self, group: int) -> str:
         return repr(describe_group(self.labels[group])[:80])
 
@@ -92,10 +96,9 @@ class Grouped:
             figures.tpr, figures.fpr = share(tp, tp + fn), share(fp, fp + tn)
         return figures
 
-    def uneven_decisions(self, table: Floats) -> str | None:
-        """From one window's table (groups, 3, 3)."""
-        rows = table.sum(axis=2)
-        if not (ends := _uneven(rows[:, 1:].sum(axis=1), rows.sum(axis=1))):
+    def uneven_decisions(self, periods: slice) -> str | None:
+        rows = self.tables[periods, :-1].sum(axis=3)
+        if not (ends := _uneven(rows[..., 1:].sum(axis=2), rows.sum(axis=2))):
             return None
         (least, low), (most, high) = ends
         return (
@@ -103,10 +106,11 @@ class Grouped:
             f"{self.name(most)}. The gaps leave the others out."
         )
 
-    def uneven_outcomes(self, table: Floats, decisions: tuple[int, ...] = (1, 2)) -> str | None:
+    def uneven_outcomes(self, periods: slice, decisions: tuple[int, ...] = (1, 2)) -> str | None:
         """Outcomes that come sooner for a group, or only for the selected, bias the error rates."""
-        cells = table[:, decisions]
-        if not (ends := _uneven(cells[..., 1:].sum(axis=2).ravel(), cells.sum(axis=2).ravel())):
+        tables = self.tables[periods, :-1, decisions]
+        cells = tables.reshape(len(tables), -1, 3)
+        if not (ends := _uneven(cells[..., 1:].sum(axis=2), cells.sum(axis=2))):
             return None
         least, most = (
             f"{share:.0%} of the {('rejected', 'selected')[decisions[cell % len(decisions)] - 1]} "
@@ -126,10 +130,20 @@ def confusion(tables: Floats, *, of_errors: bool) -> Floats:
 
 
 def _uneven(given: Floats, rows: Floats) -> list[tuple[int, float]] | None:
-    """The place and the share of the least and the most complete, if they differ beyond chance."""
-    shares = divide(given, rows)
-    if not np.fmax.reduce(shares) - np.fmin.reduce(shares) >= UNEVEN:
+    """The place and the share of the least and the most complete, if they differ beyond chance.
+
+    The counts are (t, cells). Cells must differ within periods too, since one whose rows are only
+    more recent is less complete without any bias.
+    """
+    if not (has_any := given.any(axis=1)).any():
         return None
+    given, rows = given[has_any], rows[has_any]
+    expected = (given.sum(axis=1) / rows.sum(axis=1)) @ rows
+    given, rows = given.sum(axis=0), rows.sum(axis=0)
+    shares = divide(given, rows)
+    for each in (shares, divide(given - expected, rows)):
+        if np.nanmax(each) - np.nanmin(each) < UNEVEN:
+            return None
     pairs = Proportion.unweighted(given, rows).pairs()
     if not finite(largest_difference(*pairs, UNEVEN_CONFIDENCE).low):
         return None

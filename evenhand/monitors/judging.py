@@ -7,16 +7,16 @@ nothing else. So rows that come late are judged as if they had come on time.
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
-import numpy as np
 from pydantic import Field
 
-from evenhand.analyses.checks import SELECTION_GAPS, Check
+from evenhand.analyses.checks import Check
 from evenhand.model import Model
-from evenhand.monitors.alerts import DRIFT, Episode
+from evenhand.monitors.alerts import DRIFT, Episode, spoken
 from evenhand.monitors.arrivals import Vocabulary
 from evenhand.monitors.baseline import Baseline
 from evenhand.monitors.checks import CheckJudge, Judged
 from evenhand.monitors.counts import Counts
+from evenhand.monitors.coverage import uncovered
 from evenhand.monitors.drift import DriftJudge
 from evenhand.monitors.groups import Grouped
 from evenhand.monitors.resources import (
@@ -40,7 +40,6 @@ class State(Model):
     groups: dict[int, dict[str, int]] = Field(default_factory=dict)
     """For each attribute, the first period of each group."""
     first: int | None = None
-    last_outcome: int | None = None
 
 
 @dataclass
@@ -150,8 +149,6 @@ class Judging:
 
     def _remember(self, period: int, figures: PeriodFigures) -> None:
         self.state.first = self.state.first or period
-        if any(each.outcomes for each in figures.groups):
-            self.state.last_outcome = period
         for place, attribute in enumerate(self.spec.sensitive):
             known = self.state.groups.setdefault(place, {})
             for each in figures.groups:
@@ -159,13 +156,17 @@ class Judging:
                     known.setdefault(each.group[0], period)
 
     def _findings(self, latest: PeriodFigures, grouped: list[Grouped]) -> Findings:
-        spec, periods = self.spec, grouped[0].periods
-        recent = slice(int(np.searchsorted(periods, periods[-1] - LONGEST + 1)), None)
-        blind = [f"{each.metric}: {each.reason}" for each in latest.checks if each.blind]
+        spec, recent = self.spec, grouped[0].span(LONGEST, len(grouped[0].periods) - 1)
+        attributes = grouped[: len(spec.sensitive)]
+        gaps = list(uncovered(attributes, recent))
+        blind = [
+            f"For {spoken(each.metric)}: {each.reason}" for each in latest.checks if each.blind
+        ]
+        blind += [each.sentence for each in gaps if each.is_blind]
         if self.baseline and all(
             e.distance is None for e in latest.drift[: len(self.baseline.features)]
         ):
-            blind.append("drift: The rows are too few, or have none of the columns to compare.")
+            blind.append("For drift: The rows are too few, or have none of the columns to compare.")
         return Findings(
             latest=latest.period,
             checks=latest.checks,
@@ -181,7 +182,8 @@ class Judging:
                 for name, since in known.items()
             ],
             blind=blind,
-            notes=list(self._notes(grouped[: len(spec.sensitive)], recent)),
+            uncovered=[each.sentence for each in gaps if not each.is_blind],
+            notes=list(self._notes(attributes, recent)),
         )
 
     def _notes(self, attributes: list[Grouped], recent: slice) -> Iterator[str]:
@@ -196,15 +198,8 @@ class Judging:
                     f"{column!r} is not known for {unknown:,} of the {tables.sum():,.0f} recent "
                     "rows. The checks leave them out."
                 )
-            known = grouped.windows[-1, -1]
-            uneven = grouped.uneven_outcomes(known) if spec.has_errors else None
-            yield from filter(None, [grouped.uneven_decisions(known), uneven])
-        needs_outcomes = any(check.metric not in SELECTION_GAPS for check in spec.checks)
-        if needs_outcomes and state.last_outcome and state.last_outcome < latest:
-            yield (
-                f"No decision after {spec.calendar.name(state.last_outcome)} has an outcome yet, "
-                "so the checks of error rates say nothing of those."
-            )
+            uneven = grouped.uneven_outcomes(recent) if spec.has_errors else None
+            yield from filter(None, [grouped.uneven_decisions(recent), uneven])
         columns = self._drift.columns if self._drift else []
         if unsent := [repr(name) for at, name in enumerate(columns) if at not in state.drift]:
             yield f"Drift is not watched in {series(unsent)}, which no row has had."

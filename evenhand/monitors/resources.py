@@ -117,6 +117,8 @@ class Findings(Model):
     groups: list[KnownGroup] = Field(default_factory=list)
     blind: list[str] = Field(default_factory=list)
     """Why something that should be watched cannot be judged."""
+    uncovered: list[str] = Field(default_factory=list)
+    """What the latest rows lack, such as outcomes, so that a pass rests on earlier ones."""
     notes: list[str] = Field(default_factory=list)
 
 

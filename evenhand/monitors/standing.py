@@ -1,7 +1,9 @@
 """A monitor's status, and the one sentence that many will read of it."""
 
 from collections.abc import Sequence
+from datetime import datetime
 
+from evenhand.monitors.alerts import spoken
 from evenhand.monitors.resources import Alert, Findings, MonitorStatus
 from evenhand.monitors.spec import MonitorSpec
 from evenhand.words import counted, series
@@ -30,7 +32,7 @@ def standing(
             if (value := check.estimate.value) is not None
             and (value > check.limit if check.min is None else value < check.limit)
         ]
-        names = series(dict.fromkeys(beyond or (check.metric for check in unsure)))
+        names = series(map(spoken, dict.fromkeys(beyond or (check.metric for check in unsure))))
         sentence += (
             f", but the estimate is outside the limit for {names}, which chance could still explain"
             if beyond
@@ -40,16 +42,22 @@ def standing(
         checks = len(findings.checks)
         sentence += f", and {'the check passes' if checks == 1 else f'all {checks} checks pass'}"
         shortest, *others = sorted({check.window for check in findings.checks})
-        sentence += f" over the last {counted(shortest, spec.period)}{' or more' * bool(others)}"
+        span = counted(shortest, spec.period) + " or more" * bool(others)
+        sentence += f" over {span} up to {_name(spec, findings.latest)}"
     else:
         sentence += " for drift. There are no checks of fairness"
-    return "ok", f"{sentence}.{waiting}"
+    return "ok", " ".join([f"{sentence}.", *findings.uncovered[:2]]) + waiting
+
+
+def _name(spec: MonitorSpec, start: datetime) -> str:
+    return spec.calendar.name(spec.calendar.number(start.timestamp()))
 
 
 def _cause(spec: MonitorSpec, alert: Alert) -> str:
-    since = spec.calendar.name(spec.calendar.number(alert.period.timestamp()))
+    since = _name(spec, alert.period)
     if alert.check:
-        return f"{alert.check.metric} by {' / '.join(alert.columns)} broke its limit ({since})"
+        by = " and ".join(alert.columns)
+        return f"{spoken(alert.check.metric)} by {by} broke its limit ({since})"
     if alert.type == "drift":
         return f"{series(alert.columns)} drifted ({since})"
     return f"decisions stopped arriving ({since})"

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from evenhand.analyses.checks import Check
 from evenhand.ids import new_id
-from evenhand.monitors.alerts import DRIFT, STALE, Episode
+from evenhand.monitors.alerts import DRIFT, STALE, Episode, spoken
 from evenhand.monitors.resources import Alert
 from evenhand.monitors.spec import MonitorSpec
 from evenhand.store.outbox import emit, literal
@@ -59,7 +59,7 @@ def update_alerts(
         alike = [
             row
             for row in unmatched
-            if row.subject == episode.subject and episode.overlaps(row.opened, row.resolved)
+            if row.subject == episode.subject and episode.overlaps(row.opened, _end(spec, row))
         ]
         if row := max(alike, key=lambda r: (r.events % 2, not r.withdrawn, r.opened), default=None):
             unmatched.remove(row)
@@ -90,6 +90,13 @@ def update_alerts(
     return min(later, default=None)
 
 
+def _end(spec: MonitorSpec, row: AlertRow) -> int | None:
+    """A breach that begins after an alert was withdrawn is not that alert come back."""
+    if row.withdrawn and row.resolved is None:
+        return spec.calendar.number(row.changed_at)
+    return row.resolved
+
+
 def _next_event(monitor: MonitorRow, row: AlertRow) -> float | None:
     if row.events % 2:
         if row.is_open:
@@ -105,7 +112,7 @@ def _announce(session: Session, monitor: MonitorRow, alert: Alert, *, opened: bo
     """The message names groups, which are cell values, so it stays out."""
     if alert.check:
         side = "minimum" if alert.check.min is not None else "maximum"
-        what = f"{literal(alert.check.metric)} by {literal(' / '.join(alert.columns))}"
+        what = f"{spoken(alert.check.metric)} by {literal(' / '.join(alert.columns))}"
         what += f" is beyond its {side} of {alert.check.limit:g}"
     elif alert.type == "drift":
         what = f"drift in {series(map(literal, alert.columns))}"

@@ -88,7 +88,8 @@ def test_a_mended_model_resolves_its_alert_and_old_rows_do_not_reopen_it(watch):
     assert monitor.series[35].period < alert.resolved < monitor.series[50].period
     assert "for 'F'" in alert.message
     assert monitor.now.status == "ok"
-    assert monitor.now.headline == "No alert is open, and the check passes over the last 16 days."
+    assert monitor.now.headline.endswith("and the check passes over 16 days up to 2025-12-09.")
+    assert alert.message.startswith("Disparate impact by sex was")
     assert told(monitor) == [("opened", "check"), ("resolved", "check")]
     assert "'F'" not in str(monitor.events())
 
@@ -161,7 +162,7 @@ def test_outcomes_only_for_the_selected_cannot_look_well(watch):
         "unknown",
         ["inconclusive", "pass"],
     )
-    assert findings.blind == ["equal_opportunity: Outcomes are known only for the selected."]
+    assert findings.blind == ["For equal opportunity: Outcomes are known only for the selected."]
     assert {(g.completeness_selected, g.completeness_rejected) for g in findings.recent} == {(1, 0)}
 
 
@@ -183,7 +184,7 @@ def test_outcomes_that_come_sooner_for_one_group_pass_nothing(watch):
         (pl.lit("F").alias("sex"), "Fewer than two groups"),
         (pl.lit(None).alias("sex"), "Fewer than two groups"),
         (pl.lit("yes").alias("shortlisted"), "favorable in every row"),
-        (pl.lit("Y").alias("shortlisted"), "disparate_impact"),
+        (pl.lit("Y").alias("shortlisted"), "disparate impact"),
     ],
 )
 def test_rows_that_could_not_fail_a_check_do_not_look_well(watch, change, why):
@@ -191,6 +192,45 @@ def test_rows_that_could_not_fail_a_check_do_not_look_well(watch, change, why):
     monitor.send(decisions([1] * 2).with_columns(change))
     assert monitor.now.status == "unknown"
     assert why in monitor.now.headline
+
+
+@pytest.mark.parametrize(
+    ("kept", "days", "status", "why"),
+    [
+        (pl.col("hired"), 50, "ok", "no decision after 2025-10-20 has an outcome"),
+        (pl.col("sex"), 3, "ok", "no row after 2025-12-06 has a value for 'sex'"),
+        (pl.col("sex"), 50, "unknown", "no row after 2025-10-20 has a value for 'sex'"),
+    ],
+)
+def test_a_pass_on_old_rows_says_what_the_latest_lack(watch, kept, days, status, why):
+    monitor = watch(checks=[IMPACT, OPPORTUNITY])
+    is_sent = (pl.col("decided") < TODAY - timedelta(days)) | (pl.int_range(pl.len()) % 99 == 0)
+    rows = decisions([1] * 64, per_day=1_000)
+    monitor.send(rows.with_columns(pl.when(is_sent).then(kept)))
+    assert (monitor.now.status, why in monitor.now.headline) == (status, True)
+    monitor.send(rows)
+    assert monitor.now.headline.endswith("all 2 checks pass over 64 days up to 2025-12-09.")
+
+
+@pytest.mark.parametrize(
+    ("column", "group", "status"), [("sex", "F", "unknown"), ("race", "A", "ok")]
+)
+def test_a_group_that_leaves_the_feed_is_missed(watch, column, group, status):
+    monitor, is_late = watch(sensitive=[column]), pl.col("decided") >= TODAY - timedelta(20)
+    monitor.send(decisions([1] * 64).remove(is_late, pl.col(column) == group))
+    assert monitor.now.status == status
+    assert f"A group of {column!r} has next to no rows after 2025-11-19" in monitor.now.headline
+
+
+def test_outcomes_that_only_lag_are_not_uneven(watch):
+    """Women apply more of late, and half of the last month's outcomes have yet to come."""
+    monitor, place = watch(checks=[OPPORTUNITY]), pl.int_range(pl.len())
+    is_late = pl.col("decided") >= TODAY - timedelta(30)
+    rows = decisions([1] * 60).filter(is_late | (pl.col("sex") == "M") | (place % 3 == 0))
+    monitor.send(rows.with_columns(pl.when(~is_late | (place % 2 == 0)).then("hired")))
+    women, men = (group.completeness for group in monitor.now.findings.recent)
+    assert men - women > 0.1
+    assert (monitor.now.findings.notes, monitor.now.findings.checks[0].status) == ([], "pass")
 
 
 def test_a_monitor_that_is_not_being_judged_does_not_look_well(watch, clock, service):
@@ -260,6 +300,17 @@ def test_corrections_withdraw_an_alert_and_receivers_are_spared_a_flurry(watch, 
     monitor.judge()
     assert len(told(monitor)) == 4
     assert len({each["data"]["alert"] for each in monitor.events()}) == 1
+
+
+def test_a_later_breach_is_not_a_withdrawn_alert_come_back(watch, clock):
+    monitor = watch(stale_after=100)
+    for ratio in (0.2, 1):
+        monitor.send(decisions([ratio] * 2))
+    clock.now += 30 * DAY
+    monitor.judge()
+    monitor.send(decisions([0.2] * 2, seed=1))
+    first, withdrawal, second = (each["data"]["alert"] for each in monitor.events())
+    assert first == withdrawal != second
 
 
 @pytest.mark.parametrize("is_fed", [True, False])

@@ -77,7 +77,7 @@ def _finding(monitor: Monitor) -> Iterator[str]:
             yield _standing(check, span if check.window > 1 else f"{latest} alone")
     if len(checks) > TOLD:
         yield f"The table has {counted(len(checks) - TOLD, 'more check')}."
-    yield from findings.blind
+    yield from findings.blind + findings.uncovered
     yield from _completeness(monitor)
     if resolved := [alert.resolved for alert in monitor.alerts if alert.resolved]:
         last = "the latest " * (len(resolved) > 1)
