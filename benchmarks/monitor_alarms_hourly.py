@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 
 from benchmarks.harness import Figure
-from benchmarks.monitor_alarms import false_alerts
+from benchmarks.monitor_alarms import WORLDS, false_alerts
 
 
 def _figures(rows: int) -> list[Figure]:
-    return list(false_alerts("hour", ["two groups", "four groups, three checks"], [rows]))
+    return list(false_alerts("hour", list(WORLDS), [rows]))
 
 
 def measure() -> Iterator[Figure]:

@@ -18,8 +18,8 @@ from evenhand.monitors.periods import DAY
 from evenhand.monitors.records import record_type
 from evenhand.monitors.rule import LONGEST
 from evenhand.store.monitor_alerts import update_alerts
-from evenhand.store.monitor_log import Tidying, oldest_kept
-from evenhand.store.monitor_rows import expired_through, read_log
+from evenhand.store.monitor_log import Tidying, oldest_kept, read_log
+from evenhand.store.monitor_rows import expired_through
 from evenhand.store.monitors import load_baseline, parse_spec
 from evenhand.store.storage import Storage
 from evenhand.store.tables import AlertRow, MonitorRow

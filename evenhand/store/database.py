@@ -9,15 +9,28 @@ import hashlib
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, cast
 
 import psycopg
-from sqlalchemy import URL, Connection, Double, Engine, Select, create_engine, event, exc, text
+from sqlalchemy import (
+    URL,
+    ClauseElement,
+    Compiled,
+    Connection,
+    Double,
+    Engine,
+    Select,
+    create_engine,
+    event,
+    exc,
+    text,
+)
+from sqlalchemy.dialects import sqlite
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.orm import Session
 from sqlalchemy.orm.exc import ObjectDeletedError
-from sqlalchemy.sql import Executable
 from sqlalchemy.sql.functions import FunctionElement
 
 from evenhand.errors import EvenhandError, NotFound, OutOfSpace, Unavailable
@@ -101,10 +114,16 @@ class Database:
             with explained():
                 return postgres.run_script(self._reader, steps, durable=durable)
         only_reads = all(isinstance(statement, Select) for statement, _ in steps)
-        with self.read() if only_reads else self.write() as session:
-            run = session.connection().execute
-            results = (run(cast(Executable, statement), values) for statement, values in steps)
-            return [list(result) if result.returns_rows else [] for result in results]
+        # The driver alone, since SQLAlchemy takes ten times as long as SQLite over such steps.
+        with self._making_room(), explained(), closing(self._reader.raw_connection()) as pooled:
+            connection = cast(sqlite3.Connection, pooled.driver_connection)
+            with connection:
+                connection.execute("BEGIN" if only_reads else "BEGIN IMMEDIATE")
+                compiled = ((_for_sqlite(statement), values) for statement, values in steps)
+                return [
+                    connection.execute(each.string, each.construct_params(values) or {}).fetchall()
+                    for each, values in compiled
+                ]
 
     @contextmanager
     def _making_room(self) -> Iterator[None]:
@@ -174,6 +193,11 @@ def _sqlite_engine(path: Path) -> Engine:
             connection.execute(f"PRAGMA {pragma}")
 
     return engine
+
+
+@cache
+def _for_sqlite(statement: ClauseElement) -> Compiled:
+    return statement.compile(dialect=sqlite.dialect(paramstyle="named"))
 
 
 def _begin_immediate(connection: Connection) -> None:

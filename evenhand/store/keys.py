@@ -19,7 +19,7 @@ from evenhand.store.tables import KeyRow
 
 DEFAULT_WORKSPACE = "default"
 
-_LIVE_KEY = select(KeyRow.id, KeyRow.workspace, KeyRow.read_only).where(
+LIVE_KEY = select(KeyRow.id, KeyRow.workspace, KeyRow.read_only).where(
     KeyRow.sha256 == bindparam("sha256"), KeyRow.revoked_at.is_(None)
 )
 
@@ -35,7 +35,7 @@ class Caller:
             raise Forbidden("This key is read-only. Use a key that may write.")
 
 
-def _digest(secret: str) -> str:
+def digest(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()
 
 
@@ -47,7 +47,7 @@ def _add(session: Session, secret: str, workspace: str, *, origin: str, read_onl
     row = KeyRow(
         id=new_id("key"),
         workspace=workspace,
-        sha256=_digest(secret),
+        sha256=digest(secret),
         read_only=read_only,
         origin=origin,
     )
@@ -56,11 +56,11 @@ def _add(session: Session, secret: str, workspace: str, *, origin: str, read_onl
 
 
 def _stored(session: Session, secret: str) -> KeyRow | None:
-    return session.scalar(select(KeyRow).where(KeyRow.sha256 == _digest(secret)))
+    return session.scalar(select(KeyRow).where(KeyRow.sha256 == digest(secret)))
 
 
 def authenticate(session: Session, secret: str) -> Caller:
-    row = session.connection().execute(_LIVE_KEY, {"sha256": _digest(secret)}).first()
+    row = session.connection().execute(LIVE_KEY, {"sha256": digest(secret)}).first()
     if row is None:
         raise Unauthorized("The API key is wrong or has been revoked.")
     return Caller(*row)
@@ -95,7 +95,7 @@ def ensure_first_key(session: Session, settings: Settings) -> str | None:
         delete(KeyRow).where(
             KeyRow.origin == "environment",
             KeyRow.revoked_at.is_(None),
-            KeyRow.sha256 != _digest(configured or ""),
+            KeyRow.sha256 != digest(configured or ""),
         )
     )
     key_file = settings.data_dir / KEY_FILE

@@ -1,5 +1,6 @@
-"""Tidy the part of a monitor's log that has been counted. Only its one judging job does."""
+"""A monitor's log of chunks. Only its one judging job tidies the part that has been counted."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,13 +9,53 @@ from sqlalchemy import delete, func, insert, select
 from sqlalchemy.orm import Session
 
 from evenhand.monitors.records import Records, last_of_each
-from evenhand.store.monitor_rows import CHUNK_ROWS, chunks_of, read_log
 from evenhand.store.tables import MonitorChunkRow as Chunk
 from evenhand.store.tables import MonitorRow
 
+CHUNK_ROWS = 65_536
+PAGE_ROWS = 8 * CHUNK_ROWS
+CHUNKS_LISTED = 5_000
 SMALL_ROWS = 2_048
 MERGED_AT = 16
 EXPIRED_AT_ONCE = 32
+
+
+def chunks_of(
+    monitor_id: str, records: Records, first: int, *, is_replaced: bool = False
+) -> list[dict[str, Any]]:
+    pieces = (records[at : at + CHUNK_ROWS] for at in range(0, len(records), CHUNK_ROWS))
+    return [
+        {
+            "monitor_id": monitor_id,
+            "number": number,
+            "is_replaced": is_replaced,
+            "rows": len(piece),
+            "oldest": int(piece["latest"].min()),
+            "content": piece.tobytes(),
+        }
+        for number, piece in enumerate(pieces, first)
+    ]
+
+
+def read_log(
+    session: Session, monitor_id: str, after: int, through: int, *, is_replaced: bool = False
+) -> Iterator[tuple[int, bytes]]:
+    """The records in pages, oldest first, each with the number of its last chunk.
+
+    Small chunks may be merged meanwhile. The merged one has the number of the last of them, so a
+    reader may meet records again, but misses none.
+    """
+    number = Chunk.number
+    while after < through:
+        own = select(number).filter_by(monitor_id=monitor_id, is_replaced=is_replaced)
+        own = own.where(number > after, number <= through).order_by(number)
+        sizes = session.execute(own.add_columns(Chunk.rows).limit(CHUNKS_LISTED)).all()
+        fitting = int(np.searchsorted(np.cumsum([rows for _, rows in sizes]), PAGE_ROWS)) + 1
+        page = own.add_columns(Chunk.content).limit(min(fitting, len(sizes)))
+        if not (found := session.execute(page, execution_options={"binary": True}).all()):
+            return
+        after = found[-1][0]
+        yield after, b"".join(content for _, content in found)
 
 
 @dataclass

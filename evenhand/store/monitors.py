@@ -23,10 +23,18 @@ from evenhand.monitors.spec import MonitorSpec
 from evenhand.monitors.standing import standing
 from evenhand.resources import Page
 from evenhand.store.database import Database, lock
+from evenhand.store.keys import LIVE_KEY, Caller, digest
 from evenhand.store.lookup import ID, find, page
 from evenhand.store.monitor_alerts import show_alert
 from evenhand.store.search import folded, terms
-from evenhand.store.tables import AlertRow, JobRow, MonitorChunkRow, MonitorPeriodRow, MonitorRow
+from evenhand.store.tables import (
+    AlertRow,
+    JobRow,
+    KeyRow,
+    MonitorChunkRow,
+    MonitorPeriodRow,
+    MonitorRow,
+)
 from evenhand.tables.values import printable
 
 JUDGE = "judge"
@@ -35,11 +43,12 @@ OVERDUE_SECONDS = 60
 ROWS_REMOVED_AT_ONCE = 500_000
 
 # Built once, since one of them runs for every batch.
-_OWNED = select(MonitorRow.id, MonitorRow.spec).filter_by(
-    workspace=bindparam("workspace"), dropped=False
-)
-_BY_ID = _OWNED.where(MonitorRow.id == bindparam("reference"))
-_BY_NAME = _OWNED.where(MonitorRow.name == bindparam("reference"))
+_WRITABLE = {
+    column.key: LIVE_KEY.add_columns(MonitorRow.id.label("monitor"), MonitorRow.spec)
+    .join(MonitorRow, MonitorRow.workspace == KeyRow.workspace)
+    .where(column == bindparam("reference"), ~MonitorRow.dropped, ~KeyRow.read_only)
+    for column in (MonitorRow.id, MonitorRow.name)
+}
 
 
 @lru_cache(maxsize=1_024)
@@ -55,11 +64,26 @@ def find_monitor(
 
 
 def resolve_monitor(session: Session, workspace: str, reference: str) -> tuple[str, MonitorSpec]:
-    query = _BY_ID if ID.fullmatch(reference) else _BY_NAME
-    values = {"workspace": workspace, "reference": printable(reference)}
-    if (found := session.connection().execute(query, values).first()) is None:
+    query = select(MonitorRow.id, MonitorRow.spec).where(MonitorRow.visible_in(workspace))
+    query = query.filter_by(**{_column(reference): printable(reference)})
+    if (found := session.execute(query).first()) is None:
         raise no_monitor(reference)
     return found.id, parse_spec(found.spec)
+
+
+def resolve_for_key(
+    database: Database, secret: str, reference: str
+) -> tuple[Caller, str, MonitorSpec] | None:
+    """In one trip to the database. None unless the key may write to such a monitor."""
+    values = {"sha256": digest(secret), "reference": printable(reference)}
+    [found] = database.at_once([(_WRITABLE[_column(reference)], values)])
+    for key_id, workspace, _, monitor_id, spec in found:
+        return Caller(key_id, workspace, read_only=False), monitor_id, parse_spec(spec)
+    return None
+
+
+def _column(reference: str) -> str:
+    return "id" if ID.fullmatch(reference) else "name"
 
 
 def no_monitor(reference: str) -> NotFound:

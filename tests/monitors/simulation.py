@@ -7,12 +7,13 @@ import numpy as np
 
 from evenhand.analyses.checks import SELECTION_GAPS
 from evenhand.methods.metrics.counts import RATES, gaps, group_metrics
+from evenhand.methods.metrics.intervals import critical_value
 from evenhand.monitors import rule
 from evenhand.monitors.periods import PER_YEAR
 from evenhand.monitors.spec import MonitorSpec
 from tests.monitors.watching import IMPACT, SPEC
 
-PERIODS_AT_ONCE = 100_000
+PERIODS_AT_ONCE = 40_000
 
 
 @dataclass(frozen=True)
@@ -62,25 +63,29 @@ def failures(spec, counts, *, screened=True):
     windows = rule.window_sums(counts, np.arange(len(counts)))
     for check in spec.checks:
         for sums, risk in zip(windows, rule.window_risks(spec, check), strict=True):
-            near = _could_fail(check, sums) if screened else np.ones_like(fails)
+            near = _could_fail(check, sums, risk) if screened else np.ones_like(fails)
             if near.any():
                 fails[near] |= rule.excess(check, rule.gap(check.metric, sums[near], risk))[0] > 0
     return fails
 
 
-def _could_fail(check, sums):
-    """Only to save time: some pair is 1.5 standard errors past the limit. Failing takes more."""
+def _could_fail(check, sums, risk):
+    """Only to save time: some pair has come over half of the way to failing."""
     rate = RATES["selection_rate" if check.metric in SELECTION_GAPS else "tpr"]
-    hits = sum(sums[..., cell] for cell in rate.hits)
-    rows = hits + sum(sums[..., cell] for cell in rate.misses) + 1e-9
+    cells = np.ascontiguousarray(sums.transpose(3, 2, 0, 1), np.float32)
+    hits = sum(cells[cell] for cell in rate.hits)
+    rows = hits + sum(cells[cell] for cell in rate.misses) + 1e-9
     rates = hits / rows
     variances = rates * (1 - rates) / rows
     scale, margin = (check.min, 0) if check.min else (1, check.max)
-    near = np.zeros(sums.shape[:2], bool)
+    near, z = np.zeros(sums.shape[:2], bool), 0.6 * float(critical_value(1 - risk))
     for low, high in permutations(range(sums.shape[2]), 2):
-        past = scale * rates[..., high] - rates[..., low] - margin
-        spread = scale**2 * variances[..., high] + variances[..., low]
-        near |= (past > 0) & (past**2 > 1.5**2 * spread) & (rows[..., low] >= 1)
+        past = scale * rates[high] - rates[low] - margin
+        pooled = (hits[high] + hits[low]) / (rows[high] + rows[low])
+        if_equal = pooled * (1 - pooled) * (1 / rows[high] + 1 / rows[low])
+        spread = np.minimum(scale**2 * variances[high] + variances[low], if_equal)
+        differ = (rates[high] - rates[low]) ** 2 > z**2 * if_equal
+        near |= differ & (past > 0) & (past**2 > z**2 * spread)
     return near
 
 

@@ -32,7 +32,7 @@ def kill(process):
 
 @pytest.mark.parametrize("mode", MODES)
 def test_rows_and_alerts_survive_kills(mode, tmp_path):
-    rows = decisions([1] * 20 + [0.3] * 20, per_day=1_000)
+    rows = decisions([1] * 20 + [0.3] * 20, per_day=500)
     decided, outcomes = rows.drop("hired").iter_slices(500), rows.select("id", "hired")
     batches = [each.write_csv() for each in (*decided, *outcomes.iter_slices(500))]
     with ExitStack() as stack:
@@ -61,7 +61,7 @@ def test_rows_and_alerts_survive_kills(mode, tmp_path):
             sending = pool.submit(send)
             victims = [*(running.workers or [running.server]), running.server]
             # Just as the rows that open the alert are stored, and amid the late outcomes.
-            for victim, after in zip(victims, (42, 100), strict=True):
+            for victim, after in zip(victims, (21, 50), strict=True):
                 wait_until(lambda after=after: len(accepted) >= after or sending.done())
                 time.sleep(random.random() / 20)
                 kill(victim)
@@ -69,8 +69,8 @@ def test_rows_and_alerts_survive_kills(mode, tmp_path):
 
         found = expect(api.get(PATH, params={"wait": 200}), 200)
         [alert] = found["alerts"]
-        assert (found["rows"], found["judged"], alert["type"]) == (40_000, True, "check")
-        assert alert["period"] == f"{rows['decided'][20_000]}T00:00:00Z"
+        assert (found["rows"], found["judged"], alert["type"]) == (20_000, True, "check")
+        assert alert["period"] == f"{rows['decided'][10_000]}T00:00:00Z"
 
         def opened():
             events = [each for each in receiver.received if each.payload["data"]["type"] == "check"]

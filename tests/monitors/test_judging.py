@@ -58,10 +58,10 @@ def test_alerts_open_just_where_the_simulations_say(watch):
 
 
 @pytest.mark.parametrize("world", ["TWO_GROUPS", "SEVERAL", "RARE", "NO_GAP"])
-@pytest.mark.parametrize("rows", [2, 20, 2_000])
-def test_the_simulations_shortcut_hides_no_failure(world, rows):
+@pytest.mark.parametrize(("period", "rows"), [("hour", 1), ("month", 20), ("day", 2_000)])
+def test_the_simulations_shortcut_hides_no_failure(world, period, rows):
     world = getattr(simulation, world)
-    random, spec = np.random.default_rng(0), world.spec("month")
+    random, spec = np.random.default_rng(0), world.spec(period)
     counts = world.counts(random, rows, 64, 8) * random.integers(1, 4, (8, *world.cells.shape))
     expected = simulation.failures(spec, counts, screened=False)
     assert (simulation.failures(spec, counts) == expected).all()
@@ -205,7 +205,7 @@ def test_rows_that_could_not_fail_a_check_do_not_look_well(watch, change, why):
 def test_a_pass_on_old_rows_says_what_the_latest_lack(watch, kept, days, status, why):
     monitor = watch(checks=[IMPACT, OPPORTUNITY])
     is_sent = (pl.col("decided") < TODAY - timedelta(days)) | (pl.int_range(pl.len()) % 99 == 0)
-    rows = decisions([1] * 64, per_day=1_000)
+    rows = decisions([1] * 64)
     monitor.send(rows.with_columns(pl.when(is_sent).then(kept)))
     assert (monitor.now.status, why in monitor.now.headline) == (status, True)
     monitor.send(rows)

@@ -1,5 +1,6 @@
 """What a monitor takes in, what it refuses, and that the order makes no difference."""
 
+import time
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
@@ -12,7 +13,9 @@ from sqlalchemy import func, select
 from evenhand.errors import InvalidInput, NotFound, TooLarge
 from evenhand.monitors import index
 from evenhand.monitors.periods import DAY
+from evenhand.store.monitors import OVERDUE_SECONDS
 from evenhand.store.tables import AlertRow, MonitorChunkRow, MonitorPeriodRow
+from evenhand_service.actions import monitor_rows
 from evenhand_service.actions import monitors as actions
 from tests.monitors.watching import IMPACT, OPPORTUNITY, decisions
 
@@ -120,6 +123,27 @@ def test_a_faulty_batch_is_refused_whole(watch, fault, message):
     monitor.judge()
     assert monitor.everything() == before
     assert monitor.send([ROW | {"id": "b", "sex": "X"}]).notes[0] == "'X' is a new group in 'sex'."
+
+
+def test_single_rows_notice_what_has_changed_since_the_last(watch, service, monkeypatch):
+    monitor, rows = watch(), decisions([1], per_day=40)
+    monitor.send(rows.head(30), judged=False)
+    single = rows.tail(10).iter_slices(1)
+    monitor.send(next(single), judged=False)
+    with monkeypatch.context() as patch:
+        patch.setattr(monitor_rows, "row_store", monitor_rows.row_store.__wrapped__)
+        by_another_server = [next(single), next(single)]
+        monitor.send(by_another_server[0], judged=False)
+    assert monitor.send(by_another_server[0], judged=False).added == 0
+    monitor.send(by_another_server[1])
+    monitor.send(next(single), judged=False)
+    assert monitor.due_at <= time.time() + OVERDUE_SECONDS
+    for row in single:
+        monitor.send(row.with_columns(hired=pl.lit("no")), judged=False)
+        monitor.send(row.select("id", "hired"), judged=False)
+    monitor.judge()
+    (whole := watch()).send(rows)
+    assert monitor.everything() == whole.everything()
 
 
 def test_a_batch_with_nothing_for_the_monitor_is_refused(watch):

@@ -2,10 +2,12 @@
 
 import signal
 from contextlib import closing
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from evenhand.samples import hiring
+from evenhand.store.deliveries import LEASE_SECONDS
 from tests.support import specs
 from tests.support.deployment import KEY, MODES, Api, Server, deploy
 from tests.support.servers import wait_until
@@ -35,11 +37,17 @@ def test_an_event_outlives_its_receiver_its_worker_and_its_server(own):
     with Receiver(gone.port) as receiver:
         receiver.answering.clear()
         receiver.wait_for(1)
+        [lost] = deliveries(api, webhook)
         own.server.stop(signal.SIGKILL)
         receiver.answering.set()
         own.server.start()
-        if own.mode == "embedded":  # To wait once for the lost attempt's lease is enough.
-            api.post(f"/v1/webhooks/{webhook['id']}/deliveries/{gone.received[0].id}/retry")
+        # It falls due by itself, but the test need not wait for that.
+        began, due = (
+            datetime.fromisoformat(lost[at]) for at in ("attempted_at", "next_attempt_at")
+        )
+        assert (due - began).total_seconds() == pytest.approx(LEASE_SECONDS, abs=1)
+        if len(receiver.received) == 1 and datetime.now(UTC) < due - timedelta(seconds=2):
+            api.post(f"/v1/webhooks/{webhook['id']}/deliveries/{lost['id']}/retry")
         delivery = newest(api, webhook, status="delivered")
     assert len(receiver.received) == 2 and len(deliveries(api, webhook)) == 1
     assert {request.id for request in gone.received + receiver.received} == {delivery["id"]}

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import TypeVar
 
 from anyio import CapacityLimiter, to_thread
-from sqlalchemy.orm import Session
 
 from evenhand.errors import Unavailable, listing
 from evenhand.files.options import ReadOptions
@@ -21,15 +20,13 @@ from evenhand.monitors.resources import Receipt
 from evenhand.monitors.spec import MonitorSpec
 from evenhand.store import keys, monitors
 from evenhand.store.keys import Caller
-from evenhand.store.monitor_rows import RowStore, Stored
+from evenhand.store.monitor_rows import RowStore
 from evenhand_service.service import Service
 
 T = TypeVar("T")
 Body = bytes | Path
 """A plain batch, or any other in a file."""
 
-# Smaller batches that come while a monitor is being judged are judged together, within a second.
-URGENT_ROWS = 100
 # Batches that wait for their monitor's turn must leave the other routes their threads.
 _THREADS = {bytes: CapacityLimiter(8), Path: CapacityLimiter(8)}
 
@@ -83,16 +80,10 @@ class Feed:
         return self.service.readers.run(read, size=body.stat().st_size)
 
     def _store(self, arrival: Arrival, urgent: bool) -> tuple[Receipt, int]:
-        def is_asked(stored: Stored) -> bool:
-            changed = stored.added + stored.updated
-            return changed >= (1 if stored.is_first or urgent else URGENT_ROWS)
-
-        def ask(session: Session, stored: Stored) -> None:
-            if is_asked(stored):
-                hidden.request(session, self.caller.workspace, monitors.JUDGE, self.id)
-
-        stored = row_store(self.service).add(self.id, arrival, ask)
-        if is_asked(stored):
+        workspace = self.caller.workspace
+        ask = partial(hidden.request, workspace=workspace, kind=monitors.JUDGE, subject=self.id)
+        stored = row_store(self.service).add(self.id, arrival, ask, urgent=urgent)
+        if stored.asks:
             with suppress(Unavailable):  # The batch is stored, and the timer will send the job.
                 dispatch(self.service.database, self.service.broker)
         notes = [
@@ -125,11 +116,13 @@ async def _in_thread(body: Body, work: Callable[[], T]) -> T:
 
 def open_feed(service: Service, caller: Caller | str, reference: str) -> Feed:
     """Given a key's secret, it checks that too, so that a request takes one thread less."""
-    with service.database.read() as session:
-        caller = keys.authenticate(session, caller) if isinstance(caller, str) else caller
-        caller.require_write()
-        monitor_id, spec = monitors.resolve_monitor(session, caller.workspace, reference)
-    baseline = (
-        monitors.load_baseline(service.database, monitor_id) if spec.baseline or spec.plan else None
-    )
+    database = service.database
+    if isinstance(caller, str) and (found := monitors.resolve_for_key(database, caller, reference)):
+        caller, monitor_id, spec = found
+    else:
+        with database.read() as session:
+            caller = keys.authenticate(session, caller) if isinstance(caller, str) else caller
+            caller.require_write()
+            monitor_id, spec = monitors.resolve_monitor(session, caller.workspace, reference)
+    baseline = monitors.load_baseline(database, monitor_id) if spec.baseline or spec.plan else None
     return Feed(service, caller, monitor_id, spec, baseline)
