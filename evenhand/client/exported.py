@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from evenhand.client.files import FilePath, existing_file, replacing
 from evenhand.client.transformer import Applied, Options, Transformer
+from evenhand.errors import InvalidInput
 
 if TYPE_CHECKING:
     import polars as pl
@@ -74,6 +75,7 @@ class ExportedPlan(Transformer):
     def _over(self, table: "Table", options: Options) -> "Transform":
         from evenhand.plans.apply import Transform
 
+        _refuse_monitor(options)
         return Transform(self.plan, table, seed=options.seed, on_unknown=options.on_unknown)
 
     def _on_frame(self, frame: "pl.DataFrame", options: Options) -> "tuple[pl.DataFrame, Applied]":
@@ -87,6 +89,7 @@ class ExportedPlan(Transformer):
         from evenhand.client.conversion import read_options
         from evenhand.plans.apply import apply_to_body
 
+        _refuse_monitor(options)
         written, _, tally = apply_to_body(
             self.plan,
             source.read_bytes(),
@@ -114,3 +117,11 @@ class ExportedPlan(Transformer):
         frames, notation = transform.streamed()
         save_frames(frames, parquet, notation)
         return Applied(**vars(transform.tally), notes=tuple(read.notes))
+
+
+def _refuse_monitor(options: Options) -> None:
+    if options.monitor is not None:
+        raise InvalidInput(
+            "An exported plan talks to no server, so it takes no `monitor`. Use the stored plan, "
+            "or send the transformed rows to the monitor yourself."
+        )

@@ -11,7 +11,7 @@ import httpx
 from evenhand.client.connection import route
 from evenhand.client.files import FilePath, chunks, file_headers, reading_query
 from evenhand.client.transformer import Applied, Options, Transformer
-from evenhand.errors import Conflict, TooLarge
+from evenhand.errors import Conflict, InvalidInput, TooLarge
 
 if TYPE_CHECKING:
     import polars as pl
@@ -84,6 +84,11 @@ class StoredPlan(Transformer):
 
     def _in_pieces(self, source: Path, parquet: Path, options: Options) -> Applied:
         """Through a `transform` job. Like the direct route, it leaves nothing on the service."""
+        if options.monitor is not None:
+            raise InvalidInput(
+                "With `monitor`, the rows must keep their format and be within the limits of one "
+                "request. Transform them with no `monitor`, and send the result to it."
+            )
         client = self._client
         spec = {"kind": "transform", "on_unknown": options.on_unknown, "seed": options.seed}
         with ExitStack() as cleanup:
@@ -113,7 +118,7 @@ class StoredPlan(Transformer):
         self._client.delete_job(job_id)
 
     def _post(self, options: Options, **request: Any) -> httpx.Response:
-        query = {"on_unknown": options.on_unknown, "seed": options.seed}
+        query = {"on_unknown": options.on_unknown, "seed": options.seed, "monitor": options.monitor}
         return self._client.connection.send(
             "POST",
             route("plans", self.id, "transform"),

@@ -9,6 +9,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeVar, Unpack, cast
 
+from evenhand.client.calls import Reference, id_of
 from evenhand.client.files import FilePath, Reading, existing_file, replacing, writable_file
 from evenhand.errors import InvalidInput, TooLarge, listing
 
@@ -73,19 +74,26 @@ class Options:
     on_unknown: OnUnknown
     seed: int
     reading: Reading
+    monitor: str | None = None
 
     @classmethod
-    def checked(cls, on_unknown: OnUnknown, seed: int | None, reading: Reading) -> "Options":
+    def checked(
+        cls, on_unknown: OnUnknown, seed: int | None, reading: Reading, monitor: Reference | None
+    ) -> "Options":
         if on_unknown not in ("fail", "keep"):
             raise InvalidInput(f"on_unknown: must be 'fail' or 'keep', not {on_unknown!r}.")
         if seed is not None and not 0 <= seed < 2**63:
             raise InvalidInput("seed: must be at least 0, and less than 2**63.")
         # Drawn here, since a job that is given no seed takes the same one for the same file.
-        return cls(on_unknown, secrets.randbits(53) if seed is None else seed, reading)
+        seed = secrets.randbits(53) if seed is None else seed
+        return cls(on_unknown, seed, reading, None if monitor is None else id_of(monitor))
 
 
 class Transformer(ABC):
-    """With no `seed` each call draws afresh. A plan with an `id_column` uses its own seed."""
+    """With no `seed` each call draws afresh. A plan with an `id_column` uses its own seed.
+
+    A stored plan also sends the transformed rows, with all their columns, to any `monitor`.
+    """
 
     @property
     @abstractmethod
@@ -112,13 +120,16 @@ class Transformer(ABC):
         *,
         on_unknown: OnUnknown = "fail",
         seed: int | None = None,
+        monitor: Reference | None = None,
         **reading: Unpack[Reading],
     ) -> Frame:
         """A pandas or Polars frame like this one, with the plan's columns replaced or added.
 
         If the rows have drifted from the plan's data, it gives a `DriftWarning`.
         """
-        rows, applied = self.apply(frame, on_unknown=on_unknown, seed=seed, **reading)
+        rows, applied = self.apply(
+            frame, on_unknown=on_unknown, seed=seed, monitor=monitor, **reading
+        )
         if applied.drift == "detected":
             warnings.warn(applied.describe_drift(), DriftWarning, stacklevel=2)
         return rows
@@ -129,16 +140,20 @@ class Transformer(ABC):
         *,
         on_unknown: OnUnknown = "fail",
         seed: int | None = None,
+        monitor: Reference | None = None,
         **reading: Unpack[Reading],
     ) -> tuple[Frame, Applied]:
-        """As `transform`, with what was done in place of a warning. It reads only the `inputs`."""
+        """As `transform`, with what was done in place of a warning.
+
+        With no `monitor`, it reads only the `inputs`.
+        """
         from evenhand.client.frames import to_polars, with_columns
         from evenhand.plans.apply import require_new
 
         if isinstance(frame, str | PathLike):
             raise InvalidInput("This takes a frame. For a file, use `transform_file`.")
-        before = to_polars(frame, self.inputs)
-        after, applied = self._on_frame(before, Options.checked(on_unknown, seed, reading))
+        before = to_polars(frame, self.inputs if monitor is None else None)
+        after, applied = self._on_frame(before, Options.checked(on_unknown, seed, reading, monitor))
         present = map(str, cast("pl.DataFrame", frame).columns)
         require_new(after.columns, inputs=before.columns, present=present)
         changed = [
@@ -155,6 +170,7 @@ class Transformer(ABC):
         *,
         on_unknown: OnUnknown = "fail",
         seed: int | None = None,
+        monitor: Reference | None = None,
         **reading: Unpack[Reading],
     ) -> Applied:
         """Write the rows in the format that `destination`'s suffix names, or else as they came."""
@@ -166,7 +182,7 @@ class Transformer(ABC):
             raise InvalidInput(
                 f"Cannot write {destination}: end it in one of {', '.join(_FORMATS)}."
             )
-        options = Options.checked(on_unknown, seed, reading)
+        options = Options.checked(on_unknown, seed, reading, monitor)
         wanted = _FORMATS.get(destination.suffix.lower())
         is_same_format = wanted in (None, _FORMATS.get(source.suffix.lower()))
         with replacing(destination) as draft:

@@ -64,6 +64,18 @@ def test_a_dataset_whose_rows_are_refused_leaves_no_monitor(visitor, api):
     assert api.get("/v1/monitors/mine").json()["rows"] == 0
 
 
+def test_a_monitor_is_changed_by_its_form(visitor, api):
+    api.post("/v1/monitors", json=SCREENING_MONITOR | {"keep_days": 9}).raise_for_status()
+    path = "/monitors/screening/change"
+    assert 'value="0.8"' in visitor.get(path).raise_for_status().text
+    assert "not changed" in alert(visitor.post(path, data={"name": "screening"}), 422)
+    entries = FORM | {"checks.0.min": "0.9", "prediction_favorable:typed": "Y\nsure"}
+    assert visitor.post(path, data=entries).status_code == 303
+    spec = api.get("/v1/monitors/mine").json()["spec"]
+    assert ([check["min"] for check in spec["checks"]], spec["keep_days"]) == ([0.9], None)
+    assert spec["prediction"]["favorable"] == ["yes", "Y", "sure"]
+
+
 def test_a_read_only_visitor_sees_no_path_and_changes_nothing(embedded, api, new_key):
     api.post("/v1/monitors", json=SCREENING_MONITOR).raise_for_status()
     with Receiver() as receiver, Visitor(embedded.server.url) as reader:
@@ -73,5 +85,6 @@ def test_a_read_only_visitor_sees_no_path_and_changes_nothing(embedded, api, new
             shown = reader.get(path).raise_for_status().text
             assert receiver.url not in shown and "Delete" not in shown
             assert reader.post(path if path != webhook else f"{path}/test").status_code == 403
-        assert reader.post("/monitors/screening/delete").status_code == 403
+        for action in ("change", "delete"):
+            assert reader.post(f"/monitors/screening/{action}").status_code == 403
         api.delete(f"/v1{webhook}")

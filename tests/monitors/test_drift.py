@@ -3,12 +3,14 @@
 import polars as pl
 import pytest
 
+from evenhand.client import Client, load_plan
+from evenhand.errors import InvalidInput
 from evenhand.files.parquet import save_frames
 from evenhand.ids import new_id
 from evenhand.store.datasets import add_dataset, arriving_dataset
 from evenhand.tables import Notation
 from tests.monitors.watching import SPEC, decisions
-from tests.support.deployment import as_parquet, expect, problem
+from tests.support.deployment import KEY, expect, problem
 
 
 @pytest.fixture
@@ -80,7 +82,7 @@ def test_rows_without_the_features_do_not_look_well(drifting):
     assert (monitor.now.status, monitor.now.findings.blind[0][:6]) == ("unknown", "drift:")
 
 
-def test_a_transform_feeds_a_monitor_whose_drift_is_of_the_plans_inputs(embedded):
+def test_a_transform_feeds_a_monitor_whose_drift_is_of_the_plans_inputs(embedded, tmp_path):
     def unequal(seed, days):
         gap = pl.when(sex="F").then(-15).otherwise(0)
         return (
@@ -106,7 +108,11 @@ def test_a_transform_feeds_a_monitor_whose_drift_is_of_the_plans_inputs(embedded
 
     rows = unequal(1, 5)
     transform(rows.head(1_000).write_csv()).raise_for_status()
-    transform(as_parquet(rows.tail(1_000))).raise_for_status()
+    with Client(embedded.server.url, KEY) as client:
+        client.plan("fed").transform(rows.tail(1_000), monitor="fed")
+        client.plan("fed").export(tmp_path / "plan.json")
+    with pytest.raises(InvalidInput, match="no server"):
+        load_plan(tmp_path / "plan.json").transform(rows, monitor="fed")
     # Unrepaired decisions would fail the check, and repaired features would be drift.
     assert (alerts(), api.get("/v1/monitors/fed").json()["rows"]) == ([], 2_000)
     assert "no time" in problem(transform(unequal(2, 1).drop("decided").write_csv()), 422)

@@ -201,6 +201,9 @@ def transform(
         typer.Option(metavar="fail|keep", help="For rows with a group the plan has not seen."),
     ] = "fail",
     seed: Annotated[int | None, typer.Option(help="By default a fresh one.")] = None,
+    monitor: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Also send the transformed rows to it.")
+    ] = None,
     fail_on: FailOn = None,
     as_json: AsJson = False,
     reading: Any,
@@ -211,7 +214,7 @@ def transform(
     """
     require_gates(gates := fail_on or (), {"kind": "transform"})
     transformer, name = _find_plan(plan, output)
-    options = {"on_unknown": on_unknown, "seed": seed, **reading}
+    options = {"on_unknown": on_unknown, "seed": seed, "monitor": monitor, **reading}
     applied = transformer.transform_file(file, output, **options)
     if as_json:
         print_json({"plan": name, "output": str(output), **asdict(applied)})

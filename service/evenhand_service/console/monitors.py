@@ -21,6 +21,7 @@ from evenhand_service.actions.plans import list_plans
 from evenhand_service.api.bodies import save_form_file
 from evenhand_service.api.dependencies import TheService
 from evenhand_service.api.monitors import MonitorsQuery
+from evenhand_service.console import change_monitor
 from evenhand_service.console.access import Editor, Visitor
 from evenhand_service.console.datasets import sample_name
 from evenhand_service.console.forms.entries import entries_beside_file, read_entries, read_file_form
@@ -36,6 +37,7 @@ from evenhand_service.console.wording import MONITOR_STATUSES
 from evenhand_service.service import Service
 
 router = APIRouter(route_class=PageRoute)
+router.include_router(change_monitor.router)
 
 _FIRST_ROWS = Choice(
     key="first_rows",
