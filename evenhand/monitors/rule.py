@@ -29,6 +29,8 @@ SHARES = (0.04, 0.04, 0.06, 0.3, 0.22, 0.13, 0.11)
 """Of the risk. A gross change shows in a short window at any level, so those get little. A tenth
 is left for looks at unfinished periods."""
 DRIFT_SHARE = 0.1
+HOURLY_SHARE = 0.6
+"""Hours are judged so far out in the tail that a rare decision would take all of the risk."""
 UNFINISHED = 1 / 500
 """A period that has not ended is looked at after every batch, with this share of a look's risk."""
 # Past this, either group could be the one that is behind.
@@ -40,6 +42,7 @@ def window_risks(spec: MonitorSpec, check: Check) -> Floats:
     """(windows,) one less the confidence of each window's two-sided interval."""
     parts = sum(len(spec.covered_by(each)) for each in spec.checks)
     risk = (1 - spec.confidence) * (1 - DRIFT_SHARE * bool(spec.baseline or spec.plan)) / parts
+    risk *= HOURLY_SHARE if spec.period == "hour" else 1
     sides = 1 if (check.min or 1) <= _ONE_SIDED_RATIO else 2
     looks = PER_YEAR[spec.period]
     z = -_NORMAL.inv_cdf(risk / sides / len(WINDOWS) / looks)
