@@ -107,6 +107,8 @@ _LANES = (
     # Enough to reach past every workspace that has a unit out.
     .limit(select(_UNITS_OUT + JOBS_PER_ROUND).scalar_subquery())
 )
+# Seldom is there such a lane, and this is far quicker to plan.
+_SDPA = select(LaneRow.id).filter_by(version=bindparam("release"), needs_sdpa=True).limit(1)
 _most = bindparam("most", type_=BigInteger)
 _idle_in_lane = _UNFINISHED.where(_IS_IDLE).filter_by(
     workspace=bindparam("space"), version=bindparam("release"), needs_sdpa=bindparam("sdpa")
@@ -193,9 +195,10 @@ def _share_free_slots(database: Database, version: str, most: float) -> tuple[li
     """
     release = {"release": version}
     offered, jobs_out, usual, with_sdpa = database.at_once(
-        [(_SLOTS, release), (_JOBS_OUT, {})]
-        + [(_LANES, release | {"sdpa": sdpa}) for sdpa in (False, True)]
+        [(_SLOTS, release), (_JOBS_OUT, {}), (_LANES, release | {"sdpa": False}), (_SDPA, release)]
     )
+    if with_sdpa:
+        (with_sdpa,) = database.at_once([(_LANES, release | {"sdpa": True})])
     slots = {has_sdpa: int(count) for has_sdpa, count in offered}
     free, free_for_sdpa = sum(slots.values()), slots.get(True, 0)
     lanes = {

@@ -28,7 +28,7 @@ from evenhand.settings import Settings
 from evenhand.store.database import Database, explained
 from evenhand.store.disk import Disk
 
-HEARTBEAT_SECONDS = 0.5
+HEARTBEAT_SECONDS = 1
 ANSWER_SECONDS = 0.3
 # The kernel kills a process that has too much memory, and Rust aborts one that can get no more.
 OUT_OF_MEMORY = (-signal.SIGKILL, -signal.SIGABRT)
@@ -161,7 +161,8 @@ class Slot:
         """Renew the lease until the child answers or dies. False if it must be stopped instead."""
         allowed = limits().max_unit_seconds
         deadline = time.monotonic() + allowed
-        while not self._child.wait(HEARTBEAT_SECONDS):
+        pause = min(HEARTBEAT_SECONDS, self._settings.lease_seconds / 4)
+        while not self._child.wait(pause):
             if self._stopping.is_set():
                 return False
             if time.monotonic() > deadline:
