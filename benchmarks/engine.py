@@ -1,7 +1,8 @@
 """The real dispatch, claim, finish and timer code with units that only sleep, 1 ms from Postgres.
 
 Workers have two slots. They share this one machine with Postgres, Redis, the server and the proxy
-that adds the delay.
+that adds the delay. A rate is the steady one: when all slots start at once, their units end in a
+wave that this machine takes some rounds to spread.
 """
 
 import statistics
@@ -18,10 +19,10 @@ from tests.support.servers import wait_until
 
 WORKERS = 100
 FEWER_WORKERS = 28
-WARM_ROUNDS = 2
+WARM_ROUNDS = 5
 ROUNDS = 10
 COSTED_UNITS = 500
-SUBMITS = 150
+SUBMITS = 100
 
 
 def measure() -> Iterator[Figure]:
@@ -32,17 +33,17 @@ def measure() -> Iterator[Figure]:
 
 
 def _rates(running: Fleet) -> Iterator[Figure]:
-    units = 2 * WORKERS * (ROUNDS + 2 * WARM_ROUNDS)
+    units = 2 * WORKERS * (WARM_ROUNDS + ROUNDS + 2)
     with running.workers(WORKERS, seconds=2):
         running.add_job("a", parts=units)
         yield _rate(running, "2 s units of one job", WORKERS, 2, ROUNDS, at_least=90)
         running.clear()
         running.copy_job(running.add_job("a", parts=0), units, workspaces=20)
-        yield _rate(running, "2 s jobs of 20 workspaces", WORKERS, 2, ROUNDS)
+        yield _rate(running, "2 s jobs of 20 workspaces", WORKERS, 2, ROUNDS // 3)
     running.clear()
     with running.workers(FEWER_WORKERS, seconds=0.2):
         running.add_job("a", parts=units)
-        yield _rate(running, "0.2 s units of one job", FEWER_WORKERS, 0.2, 3 * ROUNDS)
+        yield _rate(running, "0.2 s units of one job", FEWER_WORKERS, 0.2, 2 * ROUNDS)
     running.clear()
 
 
@@ -54,20 +55,23 @@ def _rate(
     rounds: int,
     at_least: float | None = None,
 ) -> Figure:
-    """Once every slot has its connections. Whole rounds, as units tend to end in waves."""
+    """Over whole rounds, so that what is left of a wave counts neither for it nor against it."""
 
     def reading(rounds: int) -> list[float]:
         wait_until(lambda: time.sleep(0.03) or running.units_done() >= 2 * workers * rounds)
         return [running.units_done(), time.monotonic(), *running.cpu_seconds()]
 
     before, after = reading(WARM_ROUNDS), reading(WARM_ROUNDS + rounds)
+    since_first_claim = running.one(
+        "SELECT sum(units_done) / (%s - min(started_at)) FROM jobs", time.time()
+    )
     units, elapsed, *cpu = (b - a for a, b in zip(before, after, strict=True))
     worker, postgres, _ = (1_000 * used / units for used in cpu)
     rate, ideal = units / elapsed, 2 * workers / seconds
     name = f"{workers} workers, {what}"
     note = (
-        f"{rate:.0f} units a second of {ideal:.0f}; CPU a unit, with its heartbeats: "
-        f"worker {worker:.1f}, Postgres {postgres:.1f} ms"
+        f"{rate:.0f} units a second of {ideal:.0f}, and {since_first_claim:.0f} with the start; "
+        f"CPU a unit, with its heartbeats: worker {worker:.1f}, Postgres {postgres:.1f} ms"
     )
     return Figure(f"{name}: share of the ideal rate", 100 * rate / ideal, "%", None, at_least, note)
 
@@ -95,10 +99,10 @@ def _costs(running: Fleet) -> Iterator[Figure]:
     running.add_job("a", parts=10 * COSTED_UNITS)
     alone = _cost(running)
     yield Figure("CPU for a unit, with one job", alone.cpu, "ms", note=str(alone))
+    running.copy_job(running.add_job("a", parts=0), 100_000, status="succeeded")
     for workspaces in (1, 1_000):
-        running.clear()
-        running.copy_job(running.add_job("a", parts=0), 100_000, status="succeeded")
-        running.copy_job(running.add_job("a", parts=10), 998, workspaces=workspaces)
+        running.sql("DELETE FROM jobs WHERE status <> 'succeeded' OR started_at IS NOT NULL")
+        running.copy_job(running.add_job("a", parts=10), 999, workspaces=workspaces)
         crowded = _cost(running)
         yield Figure(
             f"A unit's cost with 100,000 finished jobs and 1,000 queued in {workspaces:,} "
@@ -142,6 +146,10 @@ def _submit_seconds(running: Fleet, workers: int) -> float:
     api, times = running.api("a"), []
     spec = specs.example("audit", running.datasets["a"])
     with running.workers(workers, seconds=0):
+        # The first job of each slot makes Postgres load its catalogues, on the cores of the submit.
+        running.copy_job(running.add_job("a", parts=0), 5 * workers)
+        wait_until(lambda: running.units_done() > 5 * workers)
+        running.clear()
         for _ in range(SUBMITS):
             started = time.perf_counter()
             job = api.submit(spec)["id"]

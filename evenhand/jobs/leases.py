@@ -35,6 +35,9 @@ from evenhand.store.tables.jobs import JOB_STATUS, UNIT_IS_OUT, JobRow, UnitRow,
 ATTEMPTS = 3
 # A lease is renewed once it has no more than this share left.
 RENEW_AT = 0.75
+# So brief a unit does not hold its job's row while the disk flushes. The next claim flushes the
+# log, and should Postgres crash before that, the unit only runs again.
+BRIEF_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -130,13 +133,10 @@ def hand_back(database: Database, claim: Claim) -> None:
 
 
 def finish_unit(database: Database, claim: Claim, part: str, seconds: float) -> None:
-    """Store a part, unless the claim is gone. The last part frees the unit that combines.
-
-    The job's other finishes would queue behind a wait for the disk. The next claim flushes the log,
-    and should Postgres crash before that, the unit only runs again.
-    """
+    """Store a part, unless the claim is gone. The last part frees the unit that combines."""
     values = claim.key | {"output": part, "took": seconds}
-    database.at_once([(statement, values) for statement in _FINISH_UNIT], durable=False)
+    steps = [(statement, values) for statement in _FINISH_UNIT]
+    database.at_once(steps, durable=seconds > BRIEF_SECONDS)
 
 
 def finish_job(

@@ -23,7 +23,8 @@ from evenhand.store.tables.jobs import (
 from evenhand.version import VERSION
 
 # After an outage or a stall of the database, live slots get this long to renew their leases.
-GRACE_TICKS = 2
+# A process believes in a freeze for 2 s more, and its next heartbeat may be 1 s away.
+GRACE_TICKS = 4
 IDLE_LANE_SECONDS = 10
 
 _JOB_IN_LANE = (

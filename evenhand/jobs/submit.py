@@ -15,7 +15,7 @@ from evenhand.errors import Conflict, InvalidInput, TooManyJobs
 from evenhand.ids import new_id
 from evenhand.jobs.queues import Queue, open_lane
 from evenhand.limits import limits
-from evenhand.store.database import Database, lock
+from evenhand.store.database import Database, Now, lock
 from evenhand.store.datasets import profile_of
 from evenhand.store.jobs import searched_job
 from evenhand.store.lookup import find
@@ -23,6 +23,9 @@ from evenhand.store.plans import find_plan, require_name_free_for
 from evenhand.store.tables import DatasetRow, JobRow, PlanRow, UnitRow
 from evenhand.store.tables.jobs import JOB_IS_ACTIVE
 from evenhand.version import VERSION
+
+# A new job goes before those served this recently. Were it before all, a stream would starve them.
+HEAD_START_SECONDS = 60
 
 
 def submit(
@@ -77,7 +80,7 @@ def _needs_sdpa(spec: Spec) -> bool:
 
 def add_job(database: Database, job: JobRow, units: list[str]) -> str:
     """New rows hold up nobody, so the locks are taken only once they are all written."""
-    job.units_total = len(units) + 1
+    job.units_total, job.served_at = len(units) + 1, Now() - HEAD_START_SECONDS
     rows = _unit_rows(database, job.id, units)
     last = UnitRow(job_id=job.id, number=len(units), state="waiting" if units else "pending")
     with database.write() as session:

@@ -10,7 +10,7 @@ from sqlalchemy import delete, select, update
 from evenhand.jobs import control, hidden, leases
 from evenhand.jobs.presence import Presence
 from evenhand.jobs.queues import Queue, open_lane
-from evenhand.jobs.submit import add_job
+from evenhand.jobs.submit import HEAD_START_SECONDS, add_job
 from evenhand.jobs.timer import Timer
 from evenhand.store.tables import JobRow, UnitRow, WorkerRow
 from evenhand.store.tables.jobs import ElectionRow, LaneRow
@@ -69,6 +69,18 @@ def test_with_one_slot_workspaces_take_turns(engine, dataset):
         turns += "b" if unit[0] == study else "a"
         engine.finish(unit) if unit[0] == study else finish(engine, unit)
     assert turns in ("abababab", "babababa")
+
+
+def test_a_stream_of_new_jobs_does_not_starve_one_that_has_begun(engine, dataset):
+    run(engine, update(WorkerRow).values(slots=1))
+    study = queue(engine, dataset, "w", parts=9)
+    engine.finish(*engine.messages())
+    short = queue(engine, dataset, "w")
+    assert engine.messages() == [(short, 0)]
+    finish(engine, (short, 0))
+    run(engine, update(JobRow).values(served_at=JobRow.served_at - HEAD_START_SECONDS))
+    queue(engine, dataset, "w")
+    assert engine.messages() == [(study, 1)]
 
 
 def test_a_job_that_no_worker_can_run_holds_up_no_other(engine, dataset):
