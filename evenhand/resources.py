@@ -93,6 +93,8 @@ class JobState(Model):
     kind: str
     title: str | None = None
     """From the spec."""
+    topic: str | None = None
+    """What it judges, by which groups and in which rows, such as `hired by sex`."""
     status: Status
     headline: str | None = None
     """What its report concludes, once it has succeeded."""

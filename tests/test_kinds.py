@@ -13,6 +13,7 @@ from evenhand.analyses import KINDS
 from evenhand.analyses.kind import Task, run_locally
 from evenhand.analyses.outputs import Outputs
 from evenhand.analyses.spec import PlanSpec
+from evenhand.analyses.topic import topic
 from evenhand.errors import InvalidInput, TooLarge
 from evenhand.plans.document import read_document, serialise, write_document
 from evenhand.samples import SAMPLES
@@ -67,6 +68,13 @@ def test_a_titled_run_with_its_units_reversed_gives_the_same(kind, first_run, st
     assert [*map(serialise, outputs.plans.values())] == [
         *map(serialise, first_outputs.plans.values())
     ]
+
+
+def test_a_topic_names_only_the_specs_columns(kind):
+    table = sample(kind.sample)
+    spec = kind.parse(example(kind.name, "local")).checked(table.profile).model_dump(mode="json")
+    words = (topic(spec) or "").replace(",", "").split()
+    assert {*words} - {"by", "and"} <= {column.name for column in table.profile.columns}
 
 
 def test_a_learned_plan_has_the_kinds_type_and_survives_export(kind, first_run):

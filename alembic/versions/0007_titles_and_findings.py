@@ -9,7 +9,7 @@ revision = "0007"
 down_revision = "0006"
 
 _OPTIONAL = {
-    "jobs": ("title", "headline", "verdict"),
+    "jobs": ("title", "topic", "headline", "verdict"),
     "datasets": ("job_id", "source_id"),
     "plans": ("title", "headline", "setting", "imported_as"),
 }

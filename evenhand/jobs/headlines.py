@@ -15,10 +15,11 @@ from evenhand.reports.content import report_content
 from evenhand.resources import Job
 from evenhand.settings import Settings
 from evenhand.store.database import Database
-from evenhand.store.jobs import get_job, searched_job
+from evenhand.store.jobs import describe_job, get_job
 from evenhand.store.plans import searched_plan
 from evenhand.store.tables import DatasetRow, JobRow, PlanRow, UnitRow
 from evenhand.store.tables.jobs import LACKS_HEADLINE
+from evenhand.tables.values import printable
 
 
 def read_job(session: Session, workspace: str, job_id: str) -> tuple[Job, float]:
@@ -32,12 +33,17 @@ def sum_up(job: Job, work_seconds: float) -> Store:
     result = job.result or {}
     try:
         report = report_content(job)
-        headline, warnings = report.headline, report.notes
-        setting = f"{report.subject} {report.rows}."
+        headline, warnings = printable(report.headline), report.notes
+        setting = printable(f"{report.subject} {report.rows}.")
     except Exception as error:  # A fault in the wording must not lose the result.
         log_fault("headline failed", error, job=job.id)
         headline, warnings, setting = "", result.get("notes", []), None
     made = result.get(KINDS[job.kind].made_dataset or "")
+    found = {
+        **describe_job(job.spec, headline),
+        "verdict": result.get("verdict"),
+        "work_seconds": work_seconds,
+    }
 
     def store(session: Session) -> None:
         if made:
@@ -48,12 +54,6 @@ def sum_up(job: Job, work_seconds: float) -> Store:
             for plan in session.scalars(query):
                 plan.title, plan.headline, plan.setting = job.title, headline, setting
                 plan.warnings, plan.searched = json.dumps(warnings), searched_plan(plan)
-        found = {
-            "headline": headline,
-            "verdict": result.get("verdict"),
-            "searched": searched_job(job.kind, job.title, headline),
-            "work_seconds": work_seconds,
-        }
         session.execute(update(JobRow).filter_by(id=job.id).values(found))
 
     return store

@@ -17,7 +17,7 @@ from evenhand.jobs.queues import Queue, open_lane
 from evenhand.limits import limits
 from evenhand.store.database import Database, Now, lock
 from evenhand.store.datasets import profile_of
-from evenhand.store.jobs import searched_job
+from evenhand.store.jobs import describe_job
 from evenhand.store.lookup import find
 from evenhand.store.plans import find_plan, require_name_free_for
 from evenhand.store.tables import DatasetRow, JobRow, PlanRow, UnitRow
@@ -45,8 +45,6 @@ def submit(
         id=new_id("job"),
         workspace=workspace,
         kind=kind.name,
-        title=spec.title,
-        searched=searched_job(kind.name, spec.title),
         status="queued",
         version=VERSION,
         needs_sdpa=_needs_sdpa(spec),
@@ -56,6 +54,7 @@ def submit(
         reading_notes=dataset.notes,
         idempotency_key=idempotency_key,
         request_sha256=fingerprint,
+        **describe_job(spec.model_dump(mode="json")),
     )
     with database.read() as session:
         if isinstance(spec, PlanSpec):

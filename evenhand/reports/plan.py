@@ -75,11 +75,11 @@ def _decision(decider: Decider, favorable: str) -> str:
     side = "above" if favorable == "high" else "below"
     ways = [(decider.outright, "favorable whatever the score")]
     for each in decider.thresholds:
-        cut = f"{each.score:.6g}"
-        ties = {0: "", 1: " or at it"}.get(
-            each.tie_chance, f", and by a draw for {percent(each.tie_chance)} of those at it"
-        )
-        ways.append((each.weight, f"favorable with a score {side} {cut}{ties}"))
+        cut = f"{each.score:.10g}"
+        passes = f"of {cut} or {side}" if each.tie_chance == 1 else f"{side} {cut}"
+        if 0 < each.tie_chance < 1:
+            passes += f", and by a draw for {percent(each.tie_chance)} of those at it"
+        ways.append((each.weight, f"favorable with a score {passes}"))
     ways.append((1 - sum(share for share, _ in ways), "unfavorable whatever the score"))
     ways = [(share, way) for share, way in ways if share > 1e-9]
     if len(ways) == 1:

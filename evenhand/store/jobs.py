@@ -2,18 +2,21 @@
 
 import json
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from sqlalchemy import ColumnElement, delete, select
 from sqlalchemy.orm import Session
 
 from evenhand.analyses import find_kind
+from evenhand.analyses.topic import topic
 from evenhand.errors import Conflict, listing
 from evenhand.resources import ACTIVE, Job, JobSummary, Page, Problem, Progress, Status, Verdict
 from evenhand.store.lookup import find, having, page
 from evenhand.store.search import folded, found_in
 from evenhand.store.tables import DatasetRow, JobRow, UnitRow
 from evenhand.store.tables.jobs import JOB_IS_ACTIVE, JOB_STATUS
+from evenhand.tables.values import printable
 
 
 def _progress(row: JobRow) -> Progress:
@@ -30,6 +33,7 @@ def summarise_job(row: JobRow) -> JobSummary:
         id=row.id,
         kind=row.kind,
         title=row.title,
+        topic=row.topic,
         status=row.status,
         headline=row.headline or None,
         verdict=row.verdict,
@@ -46,8 +50,16 @@ def summarise_job(row: JobRow) -> JobSummary:
     )
 
 
-def searched_job(kind: str, title: str | None, headline: str | None = None) -> str:
-    return folded(title or kind.replace("_", " "), headline)
+def describe_job(spec: Mapping[str, Any], headline: str | None = None) -> dict[str, str | None]:
+    """The columns of its row that lists show and search."""
+    title, about = spec.get("title"), printable(topic(spec) or "") or None
+    named = title or f"{spec['kind'].replace('_', ' ')} {about or ''}"
+    return {
+        "title": title,
+        "topic": about,
+        "headline": headline,
+        "searched": folded(named, headline),
+    }
 
 
 def get_job_summary(session: Session, workspace: str, job_id: str) -> JobSummary:

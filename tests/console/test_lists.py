@@ -94,7 +94,7 @@ def test_a_plan_leads_to_what_it_made_and_back(page, api):
     press(page, "Apply")
     follow(page, "later-transformed.csv")
     expect(page.get_by_text("Made from later.csv by the job Transform")).to_be_visible()
-    follow(page, "Transform")
+    page.locator(".origin").get_by_role("link", name="Transform").click()
     follow(page, "impute@1")
     expect(page.get_by_role("region", name="What came of it")).to_contain_text("later.csv")
     follow(page, "first.csv")

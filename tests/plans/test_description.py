@@ -31,7 +31,7 @@ def test_the_thresholds_give_the_decisions(favorable):
     decided = job.plan.transform(frame)
     for (sex,), rows in decided.group_by("sex"):
         stated = facts(job)[f"Threshold for {sex}"]
-        side, cut = re.match(r"Favorable with a score (\w+) (-?\d+(?:\.\d+)?)", stated).groups()
+        side, cut = (re.search(part, stated)[0] for part in ("above|below", r"-?\d+(\.\d+)?"))
         rows = rows.filter(pl.col("test_score") != float(cut))
         assert ((rows["test_score"] > float(cut)) == (side == "above")).equals(
             rows["adjusted_decision"], check_names=False

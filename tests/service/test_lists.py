@@ -84,6 +84,17 @@ def test_jobs_are_found_by_what_they_found_and_by_filters(stock):
     assert stock.found("jobs", "title", q="spring", cursor=first["next"]) == ["Spring hiring"]
 
 
+def test_a_job_with_no_title_is_known_by_its_topic(stock):
+    where = {"age": {"min": 25}, "department": ["sales", "support"]}
+    spec = {"kind": "missingness_audit", "sensitive": ["sex", "race"], "where": where}
+    job = stock.api.run(spec | {"dataset": stock.second})
+    assert job["topic"] == (
+        "by sex and race, where age is at least 25 and department is sales or support"
+    )
+    assert stock.found("jobs", q="missingness audit SALES") == [job["id"]]
+    assert stock.audits[0]["topic"] == "shortlisted by sex"
+
+
 def test_a_dataset_says_what_made_it(stock):
     made = stock.applied["result"]["dataset"]
     assert stock.found("datasets", q="_KÖLN") == stock.found("datasets", q="_") == [stock.first]

@@ -54,6 +54,7 @@ class JobRow(Owned):
     work_seconds: Mapped[float | None]
     error: Mapped[str | None]
     title: Mapped[str | None]
+    topic: Mapped[str | None]
     headline: Mapped[str | None]
     verdict: Mapped[Verdict | None]
     searched: Mapped[str] = mapped_column(deferred=True, server_default="")

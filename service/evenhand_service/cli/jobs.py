@@ -112,6 +112,7 @@ def list_jobs(
         "Submitted": "{created_at}",
         "Verdict": "{verdict}",
         "Title": "{title}",
+        "Topic": "{topic}",
         "Finding": "{headline}",
     }
     wanted = {"status": status, "kind": kind, "verdict": verdict, "dataset": dataset, "plan": plan}

@@ -1,5 +1,6 @@
 """List datasets, jobs, plans, monitors or webhooks."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from datetime import datetime
 from itertools import islice
@@ -20,7 +21,7 @@ def print_list(
 
     rows = []
     for item in items:
-        fields = {name: "-" if value is None else value for name, value in item.items()}
+        fields = defaultdict(lambda: "-", {name: v for name, v in item.items() if v is not None})
         fields["created_at"] = when(datetime.fromisoformat(item["created_at"]))
         rows.append([template.format_map(fields) for template in columns.values()])
     show_list(list(columns), rows)
