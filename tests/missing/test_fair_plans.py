@@ -119,3 +119,19 @@ def test_the_estimator_takes_fairness_and_names_its_flags():
         imputer.fit(TRAINING.with_columns(grade_missing=0))
     with pytest.raises(InvalidInput, match="no plan"):
         Imputer(method="multiple").fit(TRAINING)
+
+
+@pytest.mark.parametrize("men_lose", ["the same", "any"])
+def test_a_group_with_few_holes_is_matched_where_holes_fall_on_special_rows(men_lose):
+    def lose(frame):
+        at_random = (pl.col("sex") == "m") & (pl.col("id") % 4 == 0)
+        low = pl.col("test") < -0.7
+        lost = low if men_lose == "the same" else at_random | (low & (pl.col("sex") == "f"))
+        return frame.with_columns(rating=pl.when(~lost).then("rating"))
+
+    training, batch = lose(rows(3_000, 1)[0]), lose(TRUTH)
+    training = pl.concat([training.filter(sex="m"), training.filter(sex="f").head(100)])
+    assert 15 < training.filter(sex="f")["rating"].null_count() < 30
+    plan = fitted(training, fairness=1, features=["test", "rating"]).plan
+    fills = plan.transform(batch, seed=0).filter(batch["rating"].is_null())
+    assert ks_2samp(*(fills.filter(sex=sex)["rating"] for sex in "fm")).statistic < 0.3

@@ -22,6 +22,7 @@ STEPS = (0, 0.25, 0.5, 0.75, 1)
 FOLDS, HIDDEN_ROWS, MIN_ROWS = 5, 4_000, 30
 # A group with fewer holes than the first takes up to the second of its hidden values' fills too.
 FEW_FILLS, STAND_INS = 30, 300
+KOLMOGOROV_AT_1_PERCENT = 1.63
 
 
 class Fills(NamedTuple):
@@ -120,10 +121,14 @@ def fair_columns(
         at = np.isnan(holed[:, column])
         real, seen = Fills.of(holed[at], filled[at], column), observed.get(name)
         is_quantity = seen is not None and not seen.two_valued
-        parts = [
-            _with_truths(real.of_group(group), hidden[column].of_group(group), is_quantity, rng)
-            for group in range(len(labels))
-        ]
+        ranked = hidden[column].at(np.argsort(hidden[column].values, kind="stable"))
+        pairs = [(real.of_group(group), ranked.of_group(group)) for group in range(len(labels))]
+        ranks = [_ranks(*pair, rng) for pair in pairs]
+        everyone, parts = np.concatenate(ranks), []
+        for (own, like), own_ranks in zip(pairs, ranks, strict=True):
+            parts.append(_with_truths(own, _at_ranks(like, own_ranks), is_quantity))
+            if len(own.values) < FEW_FILLS:
+                parts.append(_stand_ins(like, own_ranks, everyone))
         if len((fills := Fills.joined(parts)).values):
             order = rng.permutation(len(fills.values))
             yield FairColumn(name, levels[column], seen, labels, fills.at(order))
@@ -145,19 +150,47 @@ def _hidden_fills(
     return {column: Fills.joined(found) for column, found in parts.items()}
 
 
-def _with_truths(real: Fills, hidden: Fills, is_quantity: bool, rng: np.random.Generator) -> Fills:
+def _ranks(real: Fills, hidden: Fills, rng: np.random.Generator) -> Floats:
+    """Where each real fill lies among the sorted hidden ones, from 0 to 1. Empty if none is."""
+    if not len(hidden.values):
+        return np.empty(0)
+    low, high = (np.searchsorted(hidden.values, real.values, s) for s in ("left", "right"))
+    return rng.uniform(low, high + (low == high)) / len(hidden.values)
+
+
+def _at_ranks(hidden: Fills, ranks: Floats) -> Fills:
+    count = len(hidden.values)
+    return hidden.at(np.minimum(ranks * count, count - 1).astype(np.int32))
+
+
+def _with_truths(real: Fills, like: Fills, is_quantity: bool) -> Fills:
     """A hole is taken to be missed by as much as a hidden value that got a like fill.
 
     Rows with holes differ from the others, so the hidden values' own mean error would mislead.
     """
-    if len(hidden.values):
-        ranked = hidden.at(np.argsort(hidden.values, kind="stable"))
-        low, high = (np.searchsorted(ranked.values, real.values, s) for s in ("left", "right"))
-        like = ranked.at(rng.integers(low, np.maximum(high, low + 1)).clip(max=len(ranked[0]) - 1))
-        real = real._replace(truths=like.truths + is_quantity * (real.values - like.values))
-    if len(real.values) >= FEW_FILLS:
+    if not len(like.values):
         return real
-    return Fills.joined([real, hidden.at(np.arange(len(hidden.values))[:STAND_INS])])
+    return real._replace(truths=like.truths + is_quantity * (real.values - like.values))
+
+
+def _stand_ins(hidden: Fills, own: Floats, everyone: Floats) -> Fills:
+    """A group's hidden fills, from the ranks where holes fall: evenly, or as all groups' do.
+
+    `own` and `everyone` are the real fills' ranks. If the group's own fit neither, it gets none.
+    """
+    count = min(len(hidden.values), STAND_INS)
+    ranks = (np.arange(count) + 0.5) / max(count, 1)
+    if _differ(everyone, ranks):
+        ranks = np.quantile(everyone, ranks)
+    return _at_ranks(hidden, ranks[:0] if _differ(own, ranks) else ranks)
+
+
+def _differ(first: Floats, second: Floats) -> bool:
+    if not len(first) or not len(second):
+        return False
+    sides = np.repeat([0, 1], [len(first), len(second)])
+    noise = np.sqrt(1 / len(first) + 1 / len(second))
+    return bool(fill_distance(np.append(first, second), sides, 0) > KOLMOGOROV_AT_1_PERCENT * noise)
 
 
 def fairness_steps(
