@@ -12,6 +12,10 @@ from evenhand.tables.profile import ColumnProfile, name_key
 COPY_COLUMN = "imputation_copy"
 # As R's mice, SAS, SPSS and Stata name it.
 COPY_COLUMNS = (COPY_COLUMN, ".imp", "_Imputation_", "Imputation_", "_mi_m")
+ONE_COPY = (
+    "These rows are one completed copy. Its drawn values count as if they had been observed, "
+    "so intervals are too narrow and tests too sure. An audit of all copies allows for that."
+)
 
 
 def copy_column(profile: Profile) -> ColumnProfile | None:
@@ -39,9 +43,4 @@ def require_one_copy(profile: Profile, where: Mapping[str, object], kind: str) -
 
 
 def one_copy_notes(profile: Profile, where: Mapping[str, object]) -> list[str]:
-    if copy_column(profile) is None or stacked_by(profile, where):
-        return []
-    return [
-        "These rows are one completed copy. Its drawn values count as if they had been observed, "
-        "so intervals are too narrow and tests too sure. An audit of all copies allows for that."
-    ]
+    return [ONE_COPY] if copy_column(profile) and not stacked_by(profile, where) else []

@@ -9,6 +9,7 @@ import evenhand
 from evenhand.analyses import KINDS
 from evenhand.errors import InvalidInput
 from evenhand.methods.metrics.pooling import degrees_of_freedom
+from evenhand.reports.content import report_content
 from evenhand.samples import hiring
 from evenhand.tables import Table
 from tests.missing.copies import CHOSEN, HIRED, applicants, audit, copies, holed, women
@@ -209,3 +210,13 @@ def test_the_report_says_that_it_pools(job):
     report = evenhand.audit(job.data, sensitive=["sex"], outcome=HIRED)._repr_html_()
     assert "pools 10 completed copies" in report
     assert "All 2,000 rows used" in report
+
+
+def test_the_headline_says_that_it_rests_on_draws(job):
+    def headline(data, **fields):
+        job = evenhand.audit(data, sensitive=["sex"], outcome=HIRED, **fields)
+        return report_content(job.record()).headline
+
+    assert headline(job.data).endswith("only if those were missing at random)")
+    assert "in one imputed copy" in headline(job.data, where={COPY: [1]})
+    assert "imputed" not in headline(COMPLETE)

@@ -47,10 +47,11 @@ def report(spec: AuditSpec, result: AuditResult) -> Report:
         *parts,
     ]
     ordered = sorted(sections, key=lambda each: (WORST_FIRST.index(each.verdict), not each.leads))
+    leading = next(each.headline for each in ordered if each.headline)
     return Report(
         title="Bias audit: Local Law 144 tables" if spec.preset else "Fairness audit",
         subject=" ".join(each.subject for each in sections if each.subject),
-        headline=with_checks(next(each.headline for each in ordered if each.headline), result),
+        headline=with_checks(leading, result) + pooled.proviso(result),
         tone=result.verdict,
         finding=[paragraph for each in ordered for paragraph in each.finding],
         charts=[chart for each in ordered for chart in each.charts],
