@@ -159,3 +159,15 @@ def test_a_date_is_a_number_and_its_bins_are_dates(outputs):
         column = next(each for each in result.distributions if each.column == "experience")
         assert column.dates
         assert re.fullmatch(r"1970-\d\d-\d\d to 197\d-\d\d-\d\d", column.bins[0])
+
+
+def test_only_a_fit_that_does_not_converge_is_an_undefined_run(outputs, monkeypatch):
+    monkeypatch.setattr("evenhand.methods.learners.logistic.MAX_STEPS", 0)
+    options = {"mechanisms": ["mcar"], "models": ["logistic", "boosting"], "repetitions": 1}
+    result, _ = study(outputs, **options)
+    assert {(each.model, "converge" in each.reason) for each in result.undefined} == {
+        ("logistic", True)
+    }
+    monkeypatch.setattr("evenhand.methods.learners.logistic.fit_logistic", lambda *_, **__: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        study(outputs, **options)

@@ -156,3 +156,9 @@ def test_observed_runs_on_adults_own_holes(outputs, public_data):
         {"listwise": 45_222, "mode": 48_842, "indicator": 48_842}, abs=150
     )
     assert all(cell.metrics["accuracy"].mean > 0.84 for cell in result.cells)
+
+
+def test_the_imputer_for_indicator_flags_the_columns_that_the_study_holed(outputs):
+    complete = APPLICANTS.drop_nulls()
+    spec = task_of(outputs, complete).spec.imputer("indicator", 0)
+    assert evenhand.run(spec, complete).result.flags == ["experience_missing", "department_missing"]

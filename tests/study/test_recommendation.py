@@ -1,9 +1,12 @@
 """`best` and the recommendation, on studies that were built to mislead them."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import polars as pl
 import pytest
 
+from evenhand.analyses.missingness_study.best import best
 from tests.study.scripted import rates_with, scripted, words
 from tests.study.small import study
 
@@ -25,7 +28,7 @@ def test_a_narrower_gap_is_recommended_with_its_price(outputs):
     reading, made = scripted(outputs, regression_gives(lambda: fair), noise=0, **FILLS)
     assert words(made).startswith(
         "Recommended: fill by regression. That takes the gap in selection rates from 20.0 pts to "
-        "5.0 pts, for 2.0 pts of accuracy"
+        "5.0 pts, for 2.0 pts of accuracy (the gap leaves out “tiny”)"
     )
     assert "needs each person’s group" in words(made) and "leave out “tiny”" in words(made)
     assert on_imputed_rows(reading.result) == ["regression", "mode"]
@@ -140,3 +143,22 @@ def test_the_luck_of_a_dataset_is_not_recommended(outputs, signal):
         options = FILLS | {"features": ["skill", "other"], "columns": ["other"], "repetitions": 25}
         result, _ = study(outputs, frame, **options, mitigations=["none", "thresholds"])
         assert result.obstacle == ("no_clear_gain" if signal else "no_useful_model")
+
+
+def test_many_rivals_do_not_push_the_fairest_out_of_best_by_luck():
+    """It is less accurate than 200 others, and its gap is a shade narrower than theirs."""
+    names = [{"mechanism": "mar", "proportion": 0.5, "test_set": "imputed"}] * 201
+    dropped, rng = 0, np.random.default_rng(0)
+    for _ in range(20):
+        merit, gap = rng.normal(0.5, 0.01, (2, 30, 201))
+        merit[:, 0] -= 0.1
+        gap[:, 0] -= 1e-4
+        figures = SimpleNamespace(
+            measures=SimpleNamespace(spec=SimpleNamespace(confidence=0.95)),
+            contenders=dict(enumerate(names)),
+            sound=np.ones(201, bool),
+            merit=merit,
+            gap=gap,
+        )
+        dropped += 0 not in best(figures)
+    assert dropped <= 1

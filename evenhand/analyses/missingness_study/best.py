@@ -102,7 +102,9 @@ def best(figures: Figures) -> list[int]:
     found = []
     for places in map(np.array, rivals.values()):
         gap = figures.gap[:, places]
-        kept = unbeaten(merit[:, places], gap, figures.measures.spec.confidence)
+        # Each rival is one more chance to be beaten by luck, hence Bonferroni's correction.
+        risk = (1 - figures.measures.spec.confidence) / max(len(places) - 1, 1)
+        kept = unbeaten(merit[:, places], gap, 1 - risk)
         found += places[kept][np.argsort(gap.mean(axis=0)[kept], kind="stable")].tolist()
     return found
 

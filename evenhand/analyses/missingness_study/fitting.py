@@ -14,6 +14,7 @@ from evenhand.analyses.missingness_study.result import Mitigation
 from evenhand.analyses.missingness_study.training import Training
 from evenhand.analyses.missingness_study.units import Run, fits
 from evenhand.methods.arrays import Flags
+from evenhand.methods.learners.newton import NoConvergenceError
 from evenhand.methods.learners.tuning import GridScores, Tuned, averaged, tune
 from evenhand.methods.missing.treatments import UntreatableError
 
@@ -33,7 +34,7 @@ def decide(repetition: Repetition, training: Training) -> list[Decided]:
     for mitigations in filter(None, [one_fit, *own_fits]):
         try:
             found.update(_on_the_same_fits(repetition, training, mitigations))
-        except (UntreatableError, ArithmeticError) as error:
+        except (UntreatableError, NoConvergenceError) as error:
             failed = [fit for fit in fits(spec) if fit[0] in mitigations]
             found |= {fit: (Run(reason=str(error)), None) for fit in failed}
     return [found[fit] for fit in fits(spec)]
@@ -52,7 +53,7 @@ def _on_the_same_fits(
         rng = repetition.random(Stream.MODEL, get_args(ModelName).index(model))
         try:
             scores = averaged([LEARNERS[model](spec, data, rng) for data in datasets])
-        except ArithmeticError as error:
+        except NoConvergenceError as error:
             yield from (((each, model), (Run(reason=str(error)), None)) for each in mitigations)
             continue
         tuned = tune(

@@ -163,6 +163,9 @@ class MissingnessStudySpec(FeatureSpec):
             shared |= {"sensitive", "outcome"} if treatment == "multiple" else {"sensitive"}
         fields = self.model_dump(mode="json", include=shared, exclude_defaults=True)
         fields |= self.model_dump(include=own)
+        if treatment == "indicator" and not self.observed:
+            # The holes were made, so the data itself may have none for a plan to flag.
+            fields["columns"] = self.named_columns
         if fairness and treatment not in CONSTANT_FILLS:
             fields["fairness"] = fairness
         return {"kind": "impute", **fields, "method": treatment}

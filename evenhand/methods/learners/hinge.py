@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from evenhand.methods.arrays import Floats
 from evenhand.methods.learners.design import Design
-from evenhand.methods.learners.newton import newton_step
+from evenhand.methods.learners.newton import NoConvergenceError, newton_step
 
 MAX_STEPS = 1000
 # Amending the Hessian must spare this many rows to be worth its second product.
@@ -53,7 +53,7 @@ class Hinge:
             length = _line_minimum(self.slack, fall, costs, width, offset, bend)
             self.coefficients = self.coefficients + length * step
             self.slack = self.slack - length * fall
-        raise ArithmeticError(f"The support vector machine did not converge in {MAX_STEPS} steps.")
+        raise NoConvergenceError(f"The SVM did not converge in {MAX_STEPS} steps.")
 
     def narrowed(self, costs: Floats, widths: tuple[float, ...]) -> tuple[Floats, Floats]:
         """The coefficients and the slack at widths[-1], from this fit at widths[0].

@@ -10,7 +10,7 @@ from evenhand.methods.learners.design import Design
 from evenhand.methods.learners.encoding import fit_encoding
 from evenhand.methods.learners.linear import LinearScore
 from evenhand.methods.learners.models import LinearModel
-from evenhand.methods.learners.newton import line_search, newton_step
+from evenhand.methods.learners.newton import NoConvergenceError, line_search, newton_step
 from evenhand.methods.learners.tuning import GridScores
 
 RIDGE = 1e-3
@@ -66,7 +66,7 @@ def fit_logistic(
         coefficients, loss, fitted, _ = line_search(
             evaluate, coefficients, step, loss=loss, promised=promised
         )
-    raise ArithmeticError(f"Logistic regression did not converge in {MAX_STEPS} steps.")
+    raise NoConvergenceError(f"Logistic regression did not converge in {MAX_STEPS} steps.")
 
 
 def fit_log_odds(

@@ -15,6 +15,10 @@ MAX_HALVINGS = 60
 State = TypeVar("State")
 
 
+class NoConvergenceError(ArithmeticError):
+    """A fit found no optimum. The message is a reason that users can read."""
+
+
 def newton_step(
     hessian: Floats, penalty: Floats, gradient: Floats, *, diagonal_block: range = range(0)
 ) -> Floats:
@@ -35,7 +39,7 @@ def newton_step(
         _, step, failed = dposv(damped.T, -gradient, lower=True, overwrite_a=True)
         if not failed:
             return np.asarray(step)
-    raise ArithmeticError("The Hessian is not finite.")
+    raise NoConvergenceError("The Hessian is not finite.")
 
 
 def line_search(

@@ -55,7 +55,14 @@ def headline(spec: MissingnessStudySpec, result: MissingnessStudyResult) -> str:
     text += f", for {points(lost)} of accuracy" * (lost >= 0.0005)
     if old.other_gap is not None and (new.other_gap or 0) - old.other_gap >= SIDE_EFFECT:
         text += f", but widens the {METRICS[spec.other_rule].noun} to {points(new.other_gap)}"
+    if unjudged := _unjudged(result):
+        text += f" (the gap leaves out {unjudged})"
     return text
+
+
+def _unjudged(result: MissingnessStudyResult) -> str:
+    groups = [each.group for each in result.groups if each.used and each.group not in result.judged]
+    return series(map(quoted, groups)) if groups else ""
 
 
 def finding(spec: MissingnessStudySpec, result: MissingnessStudyResult) -> Iterator[str]:
@@ -110,14 +117,17 @@ def _caveats(
     uses_group = new.treatment not in ("listwise", *CONSTANT_FILLS)
     if uses_group or new.mitigation in ("thresholds", "repair"):
         yield "The recommendation needs each person’s group when deciding, which law may forbid."
+    if new.treatment == "regression" and any(each.edges is None for each in result.distributions):
+        yield (
+            "The study draws a missing category by its probabilities. A plan fills in the "
+            "likeliest, which can differ more between groups, so audit the model that it feeds."
+        )
     if new.treatment == "multiple":
         yield "Evenhand imputes several times only for audits, and makes no plan of that."
     if new.mitigation == "alternatives":
         yield "The alternative reads no group, but works through the features that stand in for it."
-    if unjudged := [
-        each.group for each in result.groups if each.used and each.group not in result.judged
-    ]:
-        yield f"These gaps leave out {series(map(quoted, unjudged))}, with too few test rows."
+    if unjudged := _unjudged(result):
+        yield f"These gaps leave out {unjudged}, with too few test rows."
 
 
 def _cost_of_fairness(spec: MissingnessStudySpec, result: MissingnessStudyResult) -> Iterator[str]:
