@@ -9,7 +9,7 @@ from evenhand.reports.kinds.audit.section import Section
 def proviso(result: AuditResult) -> str:
     """For the end of any headline. No concern about blanks is left to warn of the draws."""
     if result.imputations:
-        return " (with imputed values, and only if those were missing at random)"
+        return " (assuming that the imputed values were missing at random)"
     return " (in one imputed copy, which takes guesses for facts)" * (ONE_COPY in result.notes)
 
 
