@@ -1,17 +1,12 @@
-"""Datasets that hold several completed copies of the same rows, one under the other.
-
-The mark is a column, so that it survives any download and upload.
-"""
+"""Datasets that hold several completed copies of the same rows, one under the other."""
 
 from collections.abc import Mapping
 
 from evenhand.errors import InvalidInput
 from evenhand.tables import Profile
+from evenhand.tables.copies import copy_column_name
 from evenhand.tables.profile import ColumnProfile, name_key
 
-COPY_COLUMN = "imputation_copy"
-# As R's mice, SAS, SPSS and Stata name it.
-COPY_COLUMNS = (COPY_COLUMN, ".imp", "_Imputation_", "Imputation_", "_mi_m")
 ONE_COPY = (
     "These rows are one completed copy. Its drawn values count as if they had been observed, "
     "so intervals are too narrow and tests too sure. An audit of all copies allows for that."
@@ -19,8 +14,7 @@ ONE_COPY = (
 
 
 def copy_column(profile: Profile) -> ColumnProfile | None:
-    keys = set(map(name_key, COPY_COLUMNS))
-    return next((profile.column(name) for name in profile.names if name_key(name) in keys), None)
+    return profile.column(name) if (name := copy_column_name(profile.names)) else None
 
 
 def stacked_by(profile: Profile, where: Mapping[str, object]) -> ColumnProfile | None:

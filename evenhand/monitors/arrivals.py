@@ -29,6 +29,7 @@ from evenhand.monitors.records import (
 from evenhand.monitors.spec import MonitorSpec
 from evenhand.monitors.times import read_periods
 from evenhand.tables import Attribute, Label, Notation, Score, Table, value_key
+from evenhand.tables.copies import copy_column_name
 from evenhand.tables.dates import ISO
 from evenhand.tables.profile import name_key
 from evenhand.tables.unknown import means_unknown
@@ -145,6 +146,11 @@ def read_arrival(
 ) -> Arrival:
     """`inputs` stand in for the batch's own features."""
     table = _table(body, content_type, options)
+    if copies := copy_column_name(table.names):
+        raise InvalidInput(
+            f"Column {copies!r} shows that the batch holds imputed copies of rows. A monitor would "
+            "take each copy for other people, and its guesses for facts. Send the original rows."
+        )
     present, absent = set(map(name_key, table.names)), []
 
     def has(column: str) -> bool:

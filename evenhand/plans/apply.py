@@ -17,6 +17,7 @@ from evenhand.plans.notation import batch_notation, notation_to_store, read_as
 from evenhand.plans.plan import OnUnknown, Plan, Transformed
 from evenhand.plans.sample import Sample
 from evenhand.tables import Notation, Table
+from evenhand.tables.copies import copy_column_name
 from evenhand.tables.profile import name_key
 
 # The quick check of drift. A pipeline makes it on every batch, so false alarms must be rare.
@@ -97,7 +98,8 @@ class Transform:
             self._check_drift(sample)
 
     def _sample(self) -> Sample | None:
-        if self.table.height < MIN_CHECKED_ROWS:
+        # Copies of the same people would make a chance difference look sure.
+        if self.table.height < MIN_CHECKED_ROWS or copy_column_name(self.table.names):
             return None
         return Sample(self.plan, self.table, MAX_CHECKED_ROWS, np.random.default_rng(0))
 

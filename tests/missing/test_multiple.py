@@ -8,7 +8,10 @@ from scipy import stats
 import evenhand
 from evenhand.analyses import KINDS
 from evenhand.errors import InvalidInput
+from evenhand.files.options import ReadOptions
 from evenhand.methods.metrics.pooling import degrees_of_freedom
+from evenhand.monitors.arrivals import read_arrival
+from evenhand.monitors.spec import MonitorSpec
 from evenhand.reports.content import report_content
 from evenhand.samples import hiring
 from evenhand.tables import Table
@@ -217,6 +220,21 @@ def test_the_headline_says_that_it_rests_on_draws(job):
         job = evenhand.audit(data, sensitive=["sex"], outcome=HIRED, **fields)
         return report_content(job.record()).headline
 
-    assert headline(job.data).endswith("only if those were missing at random)")
+    assert headline(job.data).endswith("the imputed values were missing at random)")
     assert "in one imputed copy" in headline(job.data, where={COPY: [1]})
     assert "imputed" not in headline(COMPLETE)
+
+
+def test_a_monitor_refuses_copies_and_a_transform_judges_no_drift_by_them(job, tmp_path):
+    spec = MonitorSpec.model_validate(
+        {"name": "m", "sensitive": ["sex"], "prediction": CHOSEN, "id_column": "id"}
+        | {"time_column": "day", "checks": [{"metric": "demographic_parity", "max": 0.1}]}
+    )
+    body = job.data.with_row_index("id").write_csv().encode()
+    with pytest.raises(InvalidInput, match="imputed copies"):
+        read_arrival(spec, None, body, "text/csv", ReadOptions(), 0)
+
+    plan = evenhand.impute(COMPLETE, features=["test", "rating"]).plan
+    for frame, drift in (COMPLETE, "none"), (stacked(COMPLETE.head(50), 40), "unchecked"):
+        frame.write_csv(path := tmp_path / "rows.csv")
+        assert plan.transform_file(path, tmp_path / f"{drift}.csv").drift == drift

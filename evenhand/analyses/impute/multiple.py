@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from evenhand.analyses.copies import COPY_COLUMN
 from evenhand.analyses.features import describe_features
 from evenhand.analyses.impute.columns import read_column, require_narrow
 from evenhand.analyses.impute.result import ImputeResult
@@ -17,6 +16,7 @@ from evenhand.methods.learners.encoding import MAX_LEVELS
 from evenhand.methods.missing.copies import MIN_OBSERVED, GroupedImputer
 from evenhand.plans.features import Feature
 from evenhand.tables import MISSING, Groups, Table, describe_group, read_groups
+from evenhand.tables.copies import COPY_COLUMN
 
 
 def impute_copies(task: Task[ImputeSpec]) -> ImputeResult:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from evenhand.analyses.copies import COPY_COLUMN
 from evenhand.analyses.impute.result import FilledColumn, ImputeResult
 from evenhand.analyses.impute.spec import ImputeSpec
 from evenhand.reports.charts import Chart, Row, Rows, foremost
@@ -11,6 +10,7 @@ from evenhand.reports.numbers import percent
 from evenhand.reports.report import Report
 from evenhand.reports.tables import Cell, Table
 from evenhand.reports.wording import columns_of, left_to_tables
+from evenhand.tables.copies import COPY_COLUMN
 from evenhand.words import counted, series
 
 METHODS = {
