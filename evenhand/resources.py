@@ -123,4 +123,6 @@ class Job(JobSummary):
     """With its defaults filled in."""
     reading_notes: list[str] = Field(default_factory=list)
     """The dataset's `notes`, which a report needs when the dataset is gone."""
+    names: dict[str, str] = Field(default_factory=dict)
+    """By id, what the datasets and plans that it used and made were called when it succeeded."""
     result: dict[str, Any] | None

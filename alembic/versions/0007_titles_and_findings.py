@@ -24,6 +24,7 @@ def upgrade() -> None:
     op.add_column(
         "jobs", sa.Column("earlier_seconds", sa.Double(), nullable=False, server_default="0")
     )
+    op.add_column("jobs", sa.Column("names", sa.Text(), nullable=False, server_default="{}"))
     op.add_column("jobs", sa.Column("work_seconds", sa.Double(), nullable=True))
 
     op.create_index(op.f("ix_jobs_dataset_id_created_at"), "jobs", ["dataset_id", "created_at"])

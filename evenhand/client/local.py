@@ -129,6 +129,7 @@ class LocalJob(Finished, Generic[R]):
             finished_at=self._finished_at,
             spec=self.spec,
             reading_notes=self.reading_notes,
+            names={name: name for name in (self._source.name, self.spec.get("plan")) if name},
             result=self.result.model_dump(mode="json"),
         )
 

@@ -38,6 +38,8 @@ class Job(resources.JobState, Finished):
     """With its defaults filled in."""
     reading_notes: list[str] = Field(default_factory=list)
     """Whatever was skipped or interpreted in reading the data."""
+    names: dict[str, str] = Field(default_factory=dict)
+    """By id, what the datasets and plans that it used and made were called when it succeeded."""
     result: Any
     """The result model of the job's kind, such as `AuditResult`. None until the job succeeds."""
     _origin: Origin = PrivateAttr(default_factory=Origin)

@@ -54,9 +54,23 @@ def sum_up(job: Job, work_seconds: float) -> Store:
             for plan in session.scalars(query):
                 plan.title, plan.headline, plan.setting = job.title, headline, setting
                 plan.warnings, plan.searched = json.dumps(warnings), searched_plan(plan)
+        found["names"] = json.dumps(_names(session, [job.dataset, made], [job.plan, learned]))
         session.execute(update(JobRow).filter_by(id=job.id).values(found))
 
     return store
+
+
+def _names(session: Session, datasets: list[str | None], plans: list[str | None]) -> dict[str, str]:
+    """A report needs them when the datasets and plans are gone."""
+    files = session.execute(
+        select(DatasetRow.id, DatasetRow.name).where(DatasetRow.id.in_(datasets))
+    )
+    versions = session.execute(
+        select(PlanRow.id, PlanRow.name, PlanRow.version).where(PlanRow.id.in_(plans))
+    )
+    return {key: name for key, name in files if name} | {
+        key: f"{name}@{version}" for key, name, version in versions
+    }
 
 
 def catch_up(database: Database, *which: ColumnElement[bool], seconds: float = 5) -> None:

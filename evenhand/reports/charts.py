@@ -143,6 +143,8 @@ class Axis:
     guide: Guide | None = None
     scale: Literal["linear", "log", "dates"] = "linear"
     """Dates are days since 1970."""
+    steps: Sequence[str] = ()
+    """What the places 0, 1, 2 and so on are called, if ticks may stand only at those."""
 
     @classmethod
     def spanning(cls, label: str, sizes: Sequence[float]) -> "Axis":

@@ -1,5 +1,6 @@
 """A job's report as data. Nothing here draws."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC
 from importlib import import_module
@@ -8,6 +9,7 @@ from evenhand.analyses import KINDS
 from evenhand.analyses.result import Result
 from evenhand.analyses.spec import Spec
 from evenhand.errors import Conflict
+from evenhand.reports.names import sources
 from evenhand.reports.report import Report
 from evenhand.reports.wording import level, quoted
 from evenhand.resources import Job
@@ -23,6 +25,10 @@ class Content(Report):
     """How many rows were used, and why the others were not."""
     date: str
     provenance: list[tuple[str, str]]
+    own_title: str | None = None
+    """The one that the user gave."""
+    sources: Sequence[tuple[str, str]] = ()
+    """The data and the plans, by the names that the user knows."""
 
 
 def report_content(job: Job) -> Content:
@@ -43,20 +49,27 @@ def report_content(job: Job) -> Content:
         notes=[*result.notes, *report.notes, *_earlier_rules(result)],
     )
     when = (job.finished_at or job.created_at).astimezone(UTC)
+
+    def named(key: str | None) -> str | None:
+        name = job.names.get(key or "", key)
+        return name if name == key else f"{name} ({key})"
+
     provenance = [
         ("Job", job.id),
         ("Finished" if job.finished_at else "Submitted", f"{when:%Y-%m-%d %H:%M:%S} UTC"),
-        ("Dataset", job.dataset),
+        ("Dataset", named(job.dataset)),
         ("SHA-256 of the data", job.dataset_sha256),
         ("How it was read", " ".join(job.reading_notes)),
-        ("Plan applied", job.plan),
+        ("Plan applied", named(job.plan)),
         ("Seed", str(spec.seed)),
         ("Confidence", level(spec.confidence)),
         ("Evenhand version", job.version),
-        *report.made,
+        *((what, named(key)) for what, key in report.made),
     ]
     return Content(
         **vars(report),
+        own_title=job.title,
+        sources=sources(job),
         rows=_rows(result),
         date=f"{when.day} {when:%B %Y}",
         provenance=[(name, value) for name, value in provenance if value],

@@ -101,3 +101,10 @@ CONTRASTS = {
 }
 
 METRICS = LEVELS | GAPS | CONTRASTS
+
+# The rates that each rule makes equal.
+RULE_RATES = {
+    "demographic_parity": ("selection_rate",),
+    "equal_opportunity": ("tpr",),
+    "equalized_odds": ("tpr", "fpr"),
+}

@@ -112,5 +112,3 @@ amount = Style(_amount, _tick)
 """In the data's own units, whatever their size."""
 people = Style(lambda count: _fixed(count, 1), _tick)
 p_value = Style(_p_value, _tick)
-unbroken = Style(_amount, lambda value: _minus(f"{value:z.10g}"))
-"""For an axis that may be of years."""

@@ -1,7 +1,9 @@
 """A `Plot` as SVG, by Matplotlib."""
 
 import io
+import math
 import threading
+from collections.abc import Sequence
 from typing import Any, Literal
 from xml.etree import ElementTree
 
@@ -66,6 +68,8 @@ def draw(plot: Plot, *, wide: bool, name: str) -> str:
         left = max(LEFT, 12 + DIGIT_WIDTH * longest)
         inner = (width - left - RIGHT) / width, (height - BOTTOM - TOP) / height
         axes.set_position((left / width, BOTTOM / height, *inner))
+        if plot.x.steps:
+            _name_steps(axes, plot.x.steps, width - left - RIGHT)
         label = {"color": SETTINGS["axes.labelcolor"]}
         figure.text(0, 1 - 12 / height, plot.y.label, label)
         figure.text(left / width + inner[0] / 2, 5 / height, plot.x.label, label, ha="center")
@@ -115,6 +119,17 @@ def _set_axis(axes: Axes, side: Literal["x", "y"], axis: Axis, *, ticks: int) ->
         drawn.set_minor_locator(NullLocator())
         drawn.set_major_formatter(FuncFormatter(lambda value, _: axis.style.tick(value)))
     axes.autoscale_view()
+
+
+def _name_steps(axes: Axes, steps: Sequence[str], width: float) -> None:
+    """As many as fit, at strides that keep months and hours in step with years and days."""
+    low, high = axes.get_xlim()
+    per_point, room = (high - low) / width, DIGIT_WIDTH * max(map(len, steps))
+    least = (room + 24) * per_point
+    stride = next((n for n in (1, 2, 3, 4, 6) if n >= least), 12 * math.ceil(least / 12))
+    last = min(len(steps) - 1, math.floor(high + (RIGHT - room / 2) * per_point))
+    places = range(0, last + 1, stride)
+    axes.set_xticks(places, [steps[place] for place in places])
 
 
 def _for_page(document: bytes) -> str:

@@ -14,6 +14,7 @@ from evenhand.files.writing import write_workbook
 from evenhand.reports.charts import Plot, Rows
 from evenhand.reports.content import Content, report_content
 from evenhand.reports.markup import with_code, with_names_apart
+from evenhand.reports.names import tab_names
 from evenhand.reports.scale import Scale
 from evenhand.reports.tables import Status
 from evenhand.reports.wording import short
@@ -46,7 +47,8 @@ def render_content(content: Content, spec: Mapping[str, Any]) -> str:
 
 def result_workbook(job: Job) -> bytes:
     """Raises Conflict if the job has no result."""
-    return write_workbook(sheets(job, report_content(job)))
+    frames = sheets(job, report_content(job))
+    return write_workbook(dict(zip(tab_names(list(frames)), frames.values(), strict=True)))
 
 
 def _spec_text(spec: Mapping[str, Any]) -> str:

@@ -52,6 +52,8 @@ class Table:
     caption: str = ""
     most: int = 60
     """How many rows a page or a terminal shows. The workbook has them all."""
+    labels: int = 1
+    """How many columns name a row, where some of those hold numbers."""
 
     @property
     def headings(self) -> list[str]:
@@ -63,6 +65,15 @@ class Table:
         shown = self.rows[: self.most]
         kinds = [{type(row[name]) for row in shown} - {type(None)} for name in self.headings[1:]]
         return [False, *(bool(kind) and not kind & {str, Status} for kind in kinds)]
+
+    @property
+    def further_labels(self) -> range:
+        """The columns between the first and the figures, which a narrow page folds away."""
+        numeric, first = self.numeric, list(self.rows[0].values())
+        figures = range(self.labels, len(first))
+        return range(
+            1, next((at for at in figures if numeric[at] or isinstance(first[at], Status)), 1)
+        )
 
     @property
     def left_out(self) -> int:

@@ -18,7 +18,9 @@ UNITS = "Rates and their gaps are shares of 1, not percentages. An undefined fig
 def sheets(job: Job, content: Content) -> dict[str, pl.DataFrame]:
     tables = {f"{number} {table.title}": table for number, table in enumerate(content.tables, 1)}
     about = [
+        *([("Title", content.own_title)] if content.own_title else []),
         (content.title, content.subject),
+        *content.sources,
         ("Finding", content.headline),
         *(("Finding", sentence) for sentence in content.finding),
         ("Rows", content.rows),

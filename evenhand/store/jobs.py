@@ -70,8 +70,10 @@ def get_job(session: Session, workspace: str, job_id: str) -> Job:
     row = find(session, JobRow, workspace, job_id)
     # The result is read later than the status, and must not run ahead of it.
     result = json.loads(row.result or "null") if row.status == "succeeded" else None
-    spec, notes = json.loads(row.spec), json.loads(row.reading_notes)
-    return Job(**dict(summarise_job(row)), spec=spec, reading_notes=notes, result=result)
+    spec, notes, names = map(json.loads, (row.spec, row.reading_notes, row.names))
+    return Job(
+        **dict(summarise_job(row)), spec=spec, reading_notes=notes, names=names, result=result
+    )
 
 
 def list_jobs(

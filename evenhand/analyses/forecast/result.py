@@ -82,5 +82,7 @@ class ForecastResult(Result):
     """With `lowest`, the range that the forecast is kept within. Null for no limit."""
     spacing: str
     """The time from one period to the next, such as `3 months`."""
+    date_format: str | None = None
+    """How the column writes its dates, as `strftime` takes it. Null for numbers."""
     trajectories: list[Trajectory]
     """For drawing: at most 60 trajectories and 12,000 points, taken evenly from the groups."""

@@ -102,6 +102,7 @@ def forecast(task: Task[ForecastSpec]) -> ForecastResult:
         lowest=finite(lowest),
         highest=finite(highest),
         spacing=points.grid.spacing,
+        date_format=points.table.style(spec.period).date_format,
         trajectories=trajectories_to_draw(points, spec.trajectory),
     )
     result.notes = _notes(spec, points, fit, sum(len(t.values) for t in result.trajectories))

@@ -1,5 +1,7 @@
 """What a post-processor study found."""
 
+from pydantic import Field
+
 from evenhand.analyses.postprocess.result import Baseline
 from evenhand.analyses.postprocess_study.spec import TrainSize
 from evenhand.analyses.result import Result
@@ -8,6 +10,7 @@ from evenhand.methods.minimax.solver_names import Solver
 from evenhand.methods.mitigation.cutoffs import Rule
 from evenhand.model import Model
 from evenhand.plans.postprocess import Method
+from evenhand.tables import Group
 
 
 class Setting(Model):
@@ -21,12 +24,22 @@ class Setting(Model):
     """The solver that ran, if any did."""
 
 
+class GroupRates(Model):
+    """Means over the splits in which each is defined."""
+
+    group: Group
+    selection_rate: float | None
+    tpr: float | None
+    fpr: float | None
+
+
 class PostprocessCell(Setting):
     metrics: dict[str, Summary]
     """On the test rows: `demographic_parity` (IND), `separation` (SP), `sufficiency` (SF),
     `inaccuracy` (INA), `equal_opportunity`, `equalized_odds`, `auc` and `selection_rate`."""
     failures: dict[str, int]
     """Repetitions that gave no sound fit, by reason. They are in no summary."""
+    groups: list[GroupRates] = Field(default_factory=list)
 
 
 class PostprocessTiming(Setting):

@@ -10,7 +10,7 @@ from evenhand.analyses.postprocess.held_out import decide_before, overall_auc
 from evenhand.analyses.postprocess.inputs import read_inputs
 from evenhand.analyses.postprocess.soundness import require_sound
 from evenhand.analyses.postprocess_study.spec import PostprocessStudySpec
-from evenhand.analyses.postprocess_study.units import METRICS, Part, Run, Split
+from evenhand.analyses.postprocess_study.units import METRICS, RATES, Part, Run, Split
 from evenhand.analyses.result import finite
 from evenhand.analyses.study import size_in_rows
 from evenhand.errors import ComputationFailed, InvalidInput
@@ -35,7 +35,7 @@ def run_split(task: Task[PostprocessStudySpec], unit: Split) -> Part:
     draws = random.random(len(outside))
 
     before = decide_before(inputs, inputs.rows.take(inside), outside, random)
-    runs = [Run(method=None, metrics=_measure(inputs.rows.take(outside), *before))]
+    runs = [Run(method=None, **_measure(inputs.rows.take(outside), *before))]
     for method, solver in spec.arms:
         rows, settings = inputs.rows_for(method), inputs.settings(method, solver)
         training, test = rows.take(inside), rows.take(outside)
@@ -52,16 +52,20 @@ def run_split(task: Task[PostprocessStudySpec], unit: Split) -> Part:
         scores = fitted.signed_scores(test)
         decisions = draws < fitted.chances(test, scores, spec.rule)
         timings = fit_seconds, process_time() - started
-        metrics = _measure(test, scores, decisions)
-        runs.append(Run(method=method, solver=settings.solver, metrics=metrics, timings=timings))
+        measured = _measure(test, scores, decisions)
+        runs.append(Run(method=method, solver=settings.solver, timings=timings, **measured))
     return Part(**dict(unit), train_rows=size, test_rows=len(outside), runs=runs)
 
 
-def _measure(test: GroupedRows, scores: Floats | None, decisions: Flags) -> dict[str, float | None]:
+def _measure(test: GroupedRows, scores: Floats | None, decisions: Flags) -> dict[str, Any]:
     counts = tally(test.group, test.favorable, decisions, groups=test.groups, weight=test.weights)
-    found: dict[str, Any] = gaps(group_metrics(counts))
+    by_group = group_metrics(counts)
+    found: dict[str, Any] = gaps(by_group)
     found["inaccuracy"] = test.share(decisions != test.favorable)
     found["selection_rate"] = test.share(decisions)
     if scores is not None:
         found["auc"] = overall_auc(test, scores, 0.95).value
-    return {name: finite(found.get(name)) for name in METRICS}
+    return {
+        "metrics": {name: finite(found.get(name)) for name in METRICS},
+        "rates": [[finite(by_group[rate][at]) for rate in RATES] for at in range(test.groups)],
+    }

@@ -1,6 +1,7 @@
 """From the splits' runs to the study's cells, at the end or while it still runs."""
 
 from collections import Counter
+from collections.abc import Sequence
 from statistics import median
 from typing import Any
 
@@ -11,15 +12,17 @@ from evenhand.analyses.kind import Task
 from evenhand.analyses.postprocess.inputs import read_inputs
 from evenhand.analyses.postprocess.soundness import setting_notes
 from evenhand.analyses.postprocess_study.result import (
+    GroupRates,
     PostprocessCell,
     PostprocessStudyResult,
     PostprocessTiming,
 )
 from evenhand.analyses.postprocess_study.spec import PostprocessStudySpec
-from evenhand.analyses.postprocess_study.units import METRICS, Part, Run
+from evenhand.analyses.postprocess_study.units import METRICS, RATES, Part, Run
 from evenhand.analyses.study import Summary, study_notes, summarise, whole_repetitions
 from evenhand.errors import ComputationFailed
 from evenhand.methods.arrays import Floats
+from evenhand.tables import Group
 
 
 def combine(task: Task[PostprocessStudySpec], parts: list[Part]) -> PostprocessStudyResult:
@@ -47,7 +50,10 @@ def _result(
             setting = _setting(splits[0], arm[0])
             failures = Counter(run.failure for run in arm if run.failure)
             metrics = _summaries(list(arm), baseline, spec.confidence)
-            cells.append(PostprocessCell(**setting, metrics=metrics, failures=dict(failures)))
+            groups = _mean_rates(list(arm), inputs.groups.labels)
+            cells.append(
+                PostprocessCell(**setting, metrics=metrics, failures=dict(failures), groups=groups)
+            )
             if timed := [run.timings for run in arm if run.timings]:
                 fit, transform = map(median, zip(*timed, strict=True))
                 timings.append(
@@ -96,6 +102,16 @@ def _summaries(runs: list[Run], baseline: Floats, confidence: float) -> dict[str
         why_undefined=lambda at, defined: _reason(METRICS[at[0]], runs, defined),
     )
     return dict(zip(METRICS, summaries.values(), strict=True))
+
+
+def _mean_rates(runs: list[Run], labels: Sequence[Group]) -> list[GroupRates]:
+    if not (rates := [run.rates for run in runs if run.rates]):
+        return []
+    means = np.ma.masked_invalid(np.array(rates, np.float64)).mean(axis=0)
+    return [
+        GroupRates(group=label, **dict(zip(RATES, own, strict=True)))
+        for label, own in zip(labels, means.tolist(), strict=True)
+    ]
 
 
 def _reason(metric: str, runs: list[Run], defined: int) -> str:

@@ -16,6 +16,7 @@ METRICS = (
     "auc",
     "selection_rate",
 )
+RATES = ("selection_rate", "tpr", "fpr")
 
 
 class Split(Model):
@@ -28,6 +29,8 @@ class Run(Model):
     """Null for the baseline."""
     solver: Solver | None = None
     metrics: dict[str, float | None] = dict.fromkeys(METRICS)
+    rates: list[list[float | None]] | None = None
+    """Each group's `RATES`."""
     failure: str | None = None
     timings: tuple[float, float] | None = None
     """Processor seconds to fit, and to decide the test rows."""

@@ -1,9 +1,10 @@
 """The report of a forecast."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
+import polars as pl
 
 from evenhand.analyses.forecast.result import (
     ForecastPoint,
@@ -27,7 +28,7 @@ from evenhand.reports.charts import (
     Series,
     foremost,
 )
-from evenhand.reports.numbers import amount, unbroken
+from evenhand.reports.numbers import amount
 from evenhand.reports.report import Report
 from evenhand.reports.tables import Table, yes_or_no
 from evenhand.reports.wording import capital, columns_of, left_to_tables, quoted
@@ -61,7 +62,7 @@ def report(spec: ForecastSpec, result: ForecastResult) -> Report:
 def _headline(spec: ForecastSpec, result: ForecastResult) -> str:
     last, tried = result.forecast[-1], result.held_out
     what = "forecast" if last.ahead else "fitted value"
-    text = f"The {what} for {spec.period} {last.period} is {amount(last.value)}"
+    text = f"The {what} for {spec.period} {_as_given(result)[last.period]} is {amount(last.value)}"
     if last.bounded:
         is_low = last.value == result.lowest
         can = (
@@ -98,6 +99,7 @@ def _trial(spec: ForecastSpec, tried: HeldOutPeriods) -> str:
 
 
 def _finding(spec: ForecastSpec, result: ForecastResult) -> Iterator[str]:
+    written = _as_given(result)
     if spec.horizon:
         latest = [point for point in result.forecast if not point.ahead][-1]
         trial = "was not tried on held-out periods."
@@ -105,14 +107,14 @@ def _finding(spec: ForecastSpec, result: ForecastResult) -> Iterator[str]:
             trial = f"is only as good as its dynamics. {_trial(spec, result.held_out)}"
         yield (
             f"That is {counted(spec.horizon, 'period')} past the data, which end at "
-            f"{latest.period} with a fitted value of {amount(latest.value)}. It has no interval, "
-            f"and {trial}"
+            f"{written[latest.period]} with a fitted value of {amount(latest.value)}. It has no "
+            f"interval, and {trial}"
         )
     if first := next((point for point in result.forecast if point.bounded and point.ahead), None):
         side, field = ("below", "lowest") if first.value == result.lowest else ("above", "highest")
         yield (
-            f"At {first.period} the dynamics would go {side} {amount(first.value)}, so the "
-            f"forecast is held there. If {spec.value} can be {side} that, set “{field}”."
+            f"At {written[first.period]} the dynamics would go {side} {amount(first.value)}, so "
+            f"the forecast is held there. If {spec.value} can be {side} that, set “{field}”."
         )
     ordered = sorted(result.losses, key=lambda group: group.loss)
     best, worst = (amount(math.sqrt(group.loss)).text for group in (ordered[0], ordered[-1]))
@@ -127,11 +129,16 @@ def _finding(spec: ForecastSpec, result: ForecastResult) -> Iterator[str]:
     )
 
 
-def _places(periods: Sequence[Period]) -> list[float]:
-    if periods and isinstance(periods[0], str):
-        moments = np.array([str(period).removesuffix("Z") for period in periods], "datetime64[ms]")
-        return list((moments - np.datetime64(0, "ms")) / np.timedelta64(1, "D"))
-    return [float(period) for period in periods]
+def _as_given(result: ForecastResult) -> dict[Period, str]:
+    """Every period, in order, as its column writes it."""
+    periods = [point.period for point in result.forecast]
+    written = [str(period) for period in periods]
+    if result.date_format:
+        moments = pl.Series(np.array(written, "datetime64[us]"))
+        spelled = moments.dt.to_string(result.date_format)
+        # A column's commonest spelling may lack a part that tells two of its periods apart.
+        written = spelled.to_list() if spelled.is_unique().all() else written
+    return dict(zip(periods, written, strict=True))
 
 
 def _charts(spec: ForecastSpec, result: ForecastResult) -> Iterator[Chart]:
@@ -140,24 +147,30 @@ def _charts(spec: ForecastSpec, result: ForecastResult) -> Iterator[Chart]:
         tuple(g.group): Key.numbered(at, describe_group(g.group)) for at, g in enumerate(largest)
     }
     others = Key("Other groups", GREY)
+    written = _as_given(result)
+    place = {period: at for at, period in enumerate(written)}
     lines = [
-        Series(keys.get(tuple(each.group), others), _places(each.periods), each.values, "faint")
+        Series(
+            keys.get(tuple(each.group), others),
+            [place[p] for p in each.periods],
+            each.values,
+            "faint",
+        )
         for each in sorted(result.trajectories, key=lambda each: tuple(each.group) in keys)
     ]
 
     def line(key: Key, points: list[ForecastPoint]) -> Series:
-        x, y = _places([point.period for point in points]), [point.value for point in points]
+        x, y = [place[point.period] for point in points], [point.value for point in points]
         return Series(key, x, y, "dashed" if key.shape == "dashes" else "line")
 
     fitted = sum(not point.ahead for point in result.forecast)
     lines.append(line(Key("Fitted", INK, "line"), result.forecast[:fitted]))
     if spec.horizon:
         lines.append(line(Key("Forecast", INK, "dashes"), result.forecast[fitted - 1 :]))
-    dated = isinstance(result.forecast[0].period, str)
     yield Chart(
         f"{capital(spec.value)} by {spec.period}: trajectories and forecast",
         "Each thin line is one trajectory, drawn straight across its gaps.",
-        [Plot("", Axis("", unbroken, scale="dates" if dated else "linear"), Axis(""), lines)],
+        [Plot("", Axis("", steps=list(written.values())), Axis(""), lines)],
     )
     drawn = sorted(result.losses, key=lambda group: -group.loss)[:MAX_ROWS]
     yield Chart(
@@ -169,10 +182,11 @@ def _charts(spec: ForecastSpec, result: ForecastResult) -> Iterator[Chart]:
 
 
 def _tables(result: ForecastResult) -> Iterator[Table]:
+    written = _as_given(result)
     yield Table(
         "The forecast",
         [
-            {"Period": str(point.period), "Forecast": point.value}
+            {"Period": written[point.period], "Forecast": point.value}
             for point in result.forecast
             if point.ahead
         ],
@@ -213,7 +227,11 @@ def _tables(result: ForecastResult) -> Iterator[Table]:
     yield Table(
         "Every period",
         [
-            {"Period": p.period, "Value": p.value, "Ahead": yes_or_no(p.ahead)}
+            {
+                "Period": written[p.period] if result.date_format else p.period,
+                "Value": p.value,
+                "Ahead": yes_or_no(p.ahead),
+            }
             for p in result.forecast
         ],
         most=0,

@@ -20,12 +20,13 @@ from evenhand.reports.kinds.postprocess.wording import (
     lopsided,
     setting,
 )
-from evenhand.reports.metrics import METRICS
+from evenhand.reports.metrics import METRICS, RULE_RATES
 from evenhand.reports.numbers import amount, change, percent, points
 from evenhand.reports.report import Report
 from evenhand.reports.summaries import EFFECT_CLAUSES, EFFECT_NAMES, effects_by_size
 from evenhand.reports.tables import Cell, Table
 from evenhand.reports.wording import capital, left_to_tables, level, quoted
+from evenhand.tables import describe_group
 from evenhand.words import counted, series
 
 BASELINE = "baseline"
@@ -234,6 +235,24 @@ def _tables(spec: PostprocessStudySpec, result: PostprocessStudyResult) -> Itera
         ],
         f"The change is from the baseline on the same splits, with its {level(spec.confidence)} "
         "interval.",
+        labels=2,
+    )
+    yield Table(
+        "Rates by group",
+        [
+            named(cell)
+            | {"Group": describe_group(each.group)}
+            | {
+                METRICS[rate].name: percent(getattr(each, rate))
+                for rate in dict.fromkeys((*RULE_RATES[gap], "selection_rate", "tpr", "fpr"))
+            }
+            for cell in sorted(result.cells, key=lambda cell: -cell.train_rows)
+            for each in cell.groups
+        ],
+        "Means over the splits. These differ less than the groups do in one split, where chance "
+        "adds to the gap.",
+        most=24,
+        labels=3,
     )
     yield Table(
         "Runs with no sound fit",

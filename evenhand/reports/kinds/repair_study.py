@@ -276,6 +276,7 @@ def _tables(spec: RepairStudySpec, result: RepairStudyResult) -> Iterator[Table]
         ],
         f"Under each mean is its {level(spec.confidence)} interval. A change between two figures "
         "at the level of guessing is neither gain nor harm.",
+        labels=len(_named(result.cells[0])),
     )
     for rows, which, most in (("other", "archive", 40), ("research", "research", 0)):
         yield Table(
@@ -296,6 +297,7 @@ def _tables(spec: RepairStudySpec, result: RepairStudyResult) -> Iterator[Table]
             "Damage is the root mean square move in standard deviations or, for a category, the "
             "share of rows changed.",
             most=most,
+            labels=1 + len(_named(result.cells[0])),
         )
     yield Table(
         "Run times",

@@ -60,6 +60,7 @@ class JobRow(Owned):
     searched: Mapped[str] = mapped_column(deferred=True, server_default="")
     spec: Mapped[str] = mapped_column(deferred=True)
     reading_notes: Mapped[str] = mapped_column(deferred=True, server_default="[]")
+    names: Mapped[str] = mapped_column(deferred=True, server_default="{}")
     result: Mapped[str | None] = mapped_column(deferred=True)
     # Set on a hidden job: the id of what it works on.
     subject: Mapped[str | None]

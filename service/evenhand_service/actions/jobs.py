@@ -13,6 +13,7 @@ from evenhand.errors import Conflict, NotFound, Unavailable
 from evenhand.jobs import control, headlines, previews
 from evenhand.jobs.dispatch import dispatch
 from evenhand.jobs.submit import submit
+from evenhand.reports.names import file_name
 from evenhand.reports.render import render_report, result_workbook
 from evenhand.resources import ACTIVE, Job, JobSummary, Page
 from evenhand.store import jobs
@@ -161,13 +162,16 @@ def delete_job(service: Service, caller: Caller, job_id: str) -> None:
     service.database.empty_log()
 
 
-def job_report(service: Service, caller: Caller, job_id: str) -> str:
-    report = render_report(get_succeeded_job(service, caller, job_id))
+def job_report(service: Service, caller: Caller, job_id: str) -> tuple[str, str]:
+    """The page, and a name for its file."""
+    job = get_succeeded_job(service, caller, job_id)
+    report = render_report(job)
     record(caller, "report downloaded", job=job_id)
-    return report
+    return report, file_name(job, "html")
 
 
-def job_workbook(service: Service, caller: Caller, job_id: str) -> bytes:
-    workbook = result_workbook(get_succeeded_job(service, caller, job_id))
+def job_workbook(service: Service, caller: Caller, job_id: str) -> tuple[bytes, str]:
+    job = get_succeeded_job(service, caller, job_id)
+    workbook = result_workbook(job)
     record(caller, "tables downloaded", job=job_id)
-    return workbook
+    return workbook, file_name(job, "xlsx")

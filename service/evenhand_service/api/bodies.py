@@ -5,12 +5,14 @@ Routes read their own bodies, since FastAPI would take a declared one before the
 
 import codecs
 import json
+import re
 import shutil
 from collections import Counter
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import ExitStack, asynccontextmanager
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from fastapi import Request, Response
 from fastapi.responses import FileResponse
@@ -131,9 +133,12 @@ def json_response(model: BaseModel, *, status: int = 200, location: str | None =
     return Response(model.model_dump_json(), status, headers, media_type="application/json")
 
 
-def attachment(name: str) -> dict[str, str]:
-    """For a name of the product's own making."""
-    return {"Content-Disposition": f'attachment; filename="{name}"'}
+def attachment(name: str, *, inline: bool = False) -> dict[str, str]:
+    """With `inline`, a browser shows the body, and uses the name if it is saved."""
+    plain = re.sub(r"[^\w.@-]", "_", name, flags=re.ASCII)
+    exact = "" if plain == name else f"; filename*=utf-8''{quote(name, safe='')}"
+    how = "inline" if inline else "attachment"
+    return {"Content-Disposition": f'{how}; filename="{plain}"{exact}'}
 
 
 class DownloadResponse(FileResponse):

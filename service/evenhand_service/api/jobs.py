@@ -160,8 +160,9 @@ def get_finding(service: TheService, caller: Reader, id: str) -> Finding:
 @router.get("/{id}/report", response_class=HTMLResponse, dependencies=NO_QUERY)
 def download_report(service: TheService, caller: Reader, id: str) -> Response:
     """The result for people: one HTML file that needs nothing else."""
-    headers = {"Content-Security-Policy": CONTENT_SECURITY_POLICY}
-    return HTMLResponse(actions.job_report(service, caller, id), headers=headers)
+    report, name = actions.job_report(service, caller, id)
+    headers = {"Content-Security-Policy": CONTENT_SECURITY_POLICY, **attachment(name, inline=True)}
+    return HTMLResponse(report, headers=headers)
 
 
 @router.get(
@@ -172,8 +173,8 @@ def download_report(service: TheService, caller: Reader, id: str) -> Response:
 )
 def download_tables(service: TheService, caller: Reader, id: str) -> Response:
     """The report's tables as a workbook."""
-    workbook = actions.job_workbook(service, caller, id)
-    return Response(workbook, headers=attachment(f"{id}.xlsx"), media_type=MEDIA_TYPES["xlsx"])
+    workbook, name = actions.job_workbook(service, caller, id)
+    return Response(workbook, headers=attachment(name), media_type=MEDIA_TYPES["xlsx"])
 
 
 @router.post("/{id}/cancel", responses=schema.answer("Job"), dependencies=NO_QUERY)

@@ -88,14 +88,16 @@ def get_job_page(request: Request, service: TheService, caller: Visitor, id: str
 
 @router.get("/{id}/report")
 def get_report_page(service: TheService, caller: Visitor, id: str, shown: Shown = None) -> Response:
-    report = actions.job_report(service, caller, id)
-    return report_page(report if shown else with_way_back(report, f"/jobs/{id}", "job"))
+    report, name = actions.job_report(service, caller, id)
+    response = report_page(report if shown else with_way_back(report, f"/jobs/{id}", "job"))
+    response.headers.update(attachment(name, inline=shown != "file"))
+    return response
 
 
 @router.get("/{id}/tables")
 def download_tables_from_page(service: TheService, caller: Visitor, id: str) -> Response:
-    workbook = actions.job_workbook(service, caller, id)
-    return Response(workbook, headers=attachment(f"{id}.xlsx"), media_type=MEDIA_TYPES["xlsx"])
+    workbook, name = actions.job_workbook(service, caller, id)
+    return Response(workbook, headers=attachment(name), media_type=MEDIA_TYPES["xlsx"])
 
 
 @router.get("/{id}/preview")

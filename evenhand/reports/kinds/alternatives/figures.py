@@ -19,7 +19,7 @@ from evenhand.reports.charts import (
     foremost,
 )
 from evenhand.reports.kinds.alternatives.finding import OTHER_GAPS, baseline_name, describe
-from evenhand.reports.metrics import GAPS, METRICS
+from evenhand.reports.metrics import GAPS, METRICS, RULE_RATES
 from evenhand.reports.numbers import change, percent, points, ratio
 from evenhand.reports.tables import Cell, Table, yes_or_no
 from evenhand.reports.wording import capital, left_to_tables, quoted
@@ -59,17 +59,24 @@ def charts(spec: AlternativesSpec, result: AlternativesResult) -> Iterator[Chart
         for gap in OTHER_GAPS
     ]
     groups = foremost([g for g in chosen.groups if g.after], lambda group: group.count)
-    rate = "selection_rate"
     rates = [
-        Row.moving(describe_group(g.group), percent(g.before[rate]), percent(g.after[rate]), keys)
-        for g in groups
-        if g.before and g.after
+        Rows(
+            f"{METRICS[rate].name}s",
+            [
+                Row.moving(
+                    describe_group(g.group), percent(g.before[rate]), percent(g.after[rate]), keys
+                )
+                for g in groups
+                if g.before and g.after
+            ],
+        )
+        for rate in dict.fromkeys((*RULE_RATES[spec.rule], "selection_rate"))
     ]
     yield Chart(
         "What changes",
         "On the held-out rows."
         + left_to_tables(len(groups), len(chosen.groups) - len(result.left_out), "largest groups"),
-        [Rows("Selection rates", rates), Rows("Gaps", gaps)],
+        [*rates, Rows("Gaps", gaps)],
     )
     features = foremost(chosen.features, lambda each: abs(each.after - each.before))
     yield Chart(

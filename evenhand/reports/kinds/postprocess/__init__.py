@@ -10,12 +10,11 @@ from evenhand.reports.kinds.postprocess.finding import conclude
 from evenhand.reports.kinds.postprocess.wording import (
     BASELINES,
     CHARTED,
-    RULE_RATES,
     judged_by,
     rule_name,
     setting,
 )
-from evenhand.reports.metrics import METRICS
+from evenhand.reports.metrics import METRICS, RULE_RATES
 from evenhand.reports.numbers import amount, percent
 from evenhand.reports.report import Report
 from evenhand.reports.tables import Cell, Table

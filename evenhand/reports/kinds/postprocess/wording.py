@@ -2,7 +2,7 @@
 
 from evenhand.analyses.postprocess.spec import PostprocessFields
 from evenhand.analyses.study import is_rare
-from evenhand.reports.metrics import METRICS
+from evenhand.reports.metrics import METRICS, RULE_RATES
 from evenhand.reports.numbers import percent
 from evenhand.reports.wording import columns_of, favorable, quoted
 
@@ -14,11 +14,6 @@ BASELINES = {
 # Where base rates differ, closing one of these opens another.
 RIVAL_GAPS = ("demographic_parity", "separation", "sufficiency")
 CHARTED = (*RIVAL_GAPS, "inaccuracy")
-RULE_RATES = {
-    "demographic_parity": ("selection_rate",),
-    "equal_opportunity": ("tpr",),
-    "equalized_odds": ("tpr", "fpr"),
-}
 # A sure loss of this much accuracy belongs in the headline.
 COSTLY = 0.05
 
