@@ -3,6 +3,7 @@
 import html
 import json
 import re
+from functools import cache
 
 import polars as pl
 import pytest
@@ -28,14 +29,19 @@ AUDIT = {"kind": "audit", "sensitive": ["applicant_sex"], "prediction": APPROVED
 DECISION = "Which column holds the decision?"
 
 
-def opened(name, frame, given=None):
-    task, profile = TASKS[name], Table(frame).profile
+@cache
+def profile_of(make):
+    return Table(make()).profile
+
+
+def opened(name, make, given=None):
+    task, profile = TASKS[name], profile_of(make)
     full = job_form(KINDS[task.kind], profile.columns, [])
     return with_suggestions(task, full, profile, {**task.start, **(given or {})})
 
 
-def suggested(name, frame):
-    entries = opened(name, frame).entries.items()
+def suggested(name, make):
+    entries = opened(name, make).entries.items()
     return {k.removeprefix(SUGGESTED): " ".join(v) for k, v in entries if k.startswith(SUGGESTED)}
 
 
@@ -52,7 +58,7 @@ def suggested(name, frame):
     ],
 )
 def test_likely_columns_are_suggested(name, frame, expected):
-    assert suggested(name, frame()).items() >= expected.items()
+    assert suggested(name, frame).items() >= expected.items()
 
 
 @pytest.mark.parametrize(
@@ -66,21 +72,23 @@ def test_likely_columns_are_suggested(name, frame, expected):
 def test_no_group_or_copy_of_the_outcome_is_suggested_as_an_input(
     public_data, file, outcome, never
 ):
-    found = suggested("fairer-model", pl.read_csv(public_data / "data" / f"{file}.csv"))
+    found = suggested("fairer-model", lambda: pl.read_csv(public_data / "data" / f"{file}.csv"))
     assert (found["sensitive"], found["outcome"]) == ("sex", outcome)
     assert len(found["features"].split()) > 5
     assert not never & set(found["features"].split())
 
 
 def test_columns_that_say_nothing_are_not_guessed():
-    assert suggested("decisions", pl.DataFrame({"a": [0, 1, 1], "b": ["x", "y", "x"]})) == {}
+    assert (
+        suggested("decisions", lambda: pl.DataFrame({"a": [0, 1, 1], "b": ["x", "y", "x"]})) == {}
+    )
 
 
 @pytest.mark.parametrize("name", JOB_TASKS)
 def test_a_task_assumes_no_side_and_with_one_gives_a_valid_spec(name):
     task = TASKS[name]
     frames = {"forecast": SAMPLES["demand"], "compare": loans, "prices": loans}
-    frame = frames.get(name, hiring)()
+    frame = frames.get(name, hiring)
     full = opened(name, frame)
     assert "favorable" not in str(short_form(task, full).read())
     good = {"approved": "Y", "defaulted": "0", "shortlisted": "yes", "hired": "yes"}
@@ -93,14 +101,12 @@ def test_a_task_assumes_no_side_and_with_one_gives_a_valid_spec(name):
     if task.kind == "adjusted_gap" and name != "explain":
         entries |= {"target": entries["target"] or ["score"], "target_favorable": ["high"]}
     values = answers(task, short_form(task, full.holding(entries)))
-    KINDS[task.kind].parse({"kind": task.kind, "dataset": "d", **values}).checked(
-        Table(frame).profile
-    )
+    KINDS[task.kind].parse({"kind": task.kind, "dataset": "d", **values}).checked(profile_of(frame))
 
 
 @pytest.mark.parametrize("name", JOB_TASKS)
 def test_the_full_form_reads_what_the_short_one_does(name):
-    task, full = TASKS[name], opened(name, hiring(200), {"where": {"year": "2023"}})
+    task, full = TASKS[name], opened(name, hiring, {"where": {"year": "2023"}})
     short = short_form(task, full)
     keys = {field.key for field in short.main + short.more}
     sent = {k: v for k, v in full.entries.items() if re.split("[.:]", k)[0] in keys}
@@ -109,6 +115,7 @@ def test_the_full_form_reads_what_the_short_one_does(name):
     assert widened.changes() == short.changes() | task.fixed
 
 
+@pytest.mark.slow
 def test_a_price_is_not_taken_to_be_better_when_higher(api, visitor):
     path = f"/datasets/{api.upload(loans())}/tasks/prices"
     entries = {"sensitive.0.column": "applicant_sex", "target": "apr", "controls": "credit_score"}
