@@ -13,7 +13,7 @@ from evenhand.errors import EvenhandError
 from evenhand.samples import SAMPLES
 from evenhand.tables import ColumnProfile, Table
 from evenhand_service.console.forms import fields as sorts
-from evenhand_service.console.forms.form import as_chosen, job_form
+from evenhand_service.console.forms.form import Form, as_chosen, job_form
 
 LABEL = {"column": "shortlisted", "favorable": "yes"}
 NUMBERS = [0.3, 0.9, 2, 40, 1e6]
@@ -29,7 +29,7 @@ GROUPS = {
     "models": [[{"name": name, "prediction": LABEL} for name in "ab"]],
     "monotone": [{"hours": "increasing"}],
     "patterns": [[{"columns": ["experience"], "frequency": 2, "weights": {"age": -1.5}}]],
-    "columns": [{"related_to": "outcome"}],
+    "columns": [{"related_to": "outcome"}, ["experience"]],
     "publication": [{"auditor": "A. N. Other"}],
     "costs": [{"false_favorable": 2}],
     "logistic": [{"ridge": 0.5}],
@@ -44,7 +44,6 @@ BANDED = {
 }
 COMPANIONS = [
     {"features": None},
-    {"columns": ["age"], "features": ["age"]},
     BANDED | {"method": "reject_option"},
     BANDED | {"methods": ["reject_option"]},
     {"method": "multiple", "name": None, "sensitive": ["sex"]},
@@ -57,10 +56,11 @@ def profile_of(sample):
     return Table(SAMPLES[sample]()).profile
 
 
-def values_of(field):
+def values_of(field, held=()):
+    if isinstance(field, sorts.Choices):
+        return [[*kept, option] for kept in (held, ()) for option in field.options.values()]
     if isinstance(field, sorts.Choice):
-        several = isinstance(field, sorts.Choices)
-        return [[option] if several else option for option in field.options.values()]
+        return list(field.options.values())
     if isinstance(field, sorts.Text):
         values = NUMBERS if field.numbers else ["other"]
         return [[value] for value in values] if field.several else values
@@ -86,7 +86,8 @@ def test_each_field_of_a_stored_spec_comes_back(name):
             ({key: None} for key in kind.example),
             ({other.key: value} for other in fields for value in values_of(other)),
         )
-        for more, value in ((more, value) for more in beside for value in values_of(field)):
+        values = values_of(field, example.get(field.key, ()))
+        for more, value in ((more, value) for more in beside for value in values):
             if value != example.get(field.key, field.default):
                 with suppress(EvenhandError):
                     yield stored(example | more | {field.key: value})
@@ -163,10 +164,11 @@ def test_every_control_can_be_reached_and_is_drawn_again(page, api):
         done += values.items()
         if not values:
             continue
-        entries = [(key, texts) for key, texts in form.showing(values).entries.items() if texts]
+        written = Form([field for field in fields if field.key in values], []).showing(values)
+        entries = [(key, texts) for key, texts in written.entries.items() if texts]
         if turn:  # The empty row of the first shape stands before it.
             entries = [(key.replace("sensitive.0", "sensitive.1"), texts) for key, texts in entries]
-        page.goto(f"/datasets/{dataset}/new/{name}")
+        page.goto(f"/datasets/{dataset}/new/{name}?turn={turn}")  # The same address would reload.
         assert page.evaluate(FILL, entries) is None, name
         page.reload()
         page.locator("form[data-kept]:not([inert])").wait_for()

@@ -3,6 +3,7 @@
 import re
 from functools import cache
 
+import polars as pl
 import pytest
 
 from evenhand.analyses import KINDS
@@ -86,3 +87,16 @@ def test_no_box_is_refused_in_a_programmers_words(name):
 )
 def test_advice_names_what_the_screen_shows(message, words):
     assert advice(message) == words
+
+
+def test_only_a_feature_is_advised_to_be_categorical():
+    frame = pl.DataFrame({"sex": ["f", "m"] * 10, "x": [*map(str, range(19)), "n.v.t."]})
+    score = {"column": "x", "favorable": "high"}
+    for kind, fields, advised in [
+        ("audit", {"score": score}, False),
+        ("repair", {"features": ["x"]}, True),
+    ]:
+        spec = KINDS[kind].parse({"kind": kind, "dataset": "d", "sensitive": ["sex"], **fields})
+        with pytest.raises(InvalidInput, match="must hold numbers") as refusal:
+            spec.checked(Table(frame).profile)
+        assert ("`categorical`" in str(refusal.value)) == advised
