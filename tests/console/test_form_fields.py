@@ -115,8 +115,7 @@ def sample_of(field, turn):
             value = 7.5 if field.numbers else "seven"
             return [value] if field.several else value
         case sorts.Choice():
-            value = next(option for option in field.options.values() if option != field.default)
-            return [value] if isinstance(field, sorts.Choices) else value
+            return next(value for value in values_of(field) if value != field.default)
         case sorts.Values():
             return ["7"] if field.takes_none else "7"
         case sorts.Group():
