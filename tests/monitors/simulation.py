@@ -85,7 +85,7 @@ def _could_fail(check, sums, risk):
         if_equal = pooled * (1 - pooled) * (1 / rows[high] + 1 / rows[low])
         spread = np.minimum(scale**2 * variances[high] + variances[low], if_equal)
         differ = (rates[high] - rates[low]) ** 2 > z**2 * if_equal
-        near |= differ & (past > 0) & (past**2 > z**2 * spread)
+        near |= differ & (past > 0) & (past**2 > z**2 * spread) & (rows[low] >= 1)
     return near
 
 
