@@ -1,5 +1,7 @@
 """Blobs, in the database or in an object store"""
 
+import secrets
+
 import sqlalchemy as sa
 from alembic import op
 
@@ -20,6 +22,7 @@ def upgrade() -> None:
         op.execute("ALTER TABLE chunks RENAME CONSTRAINT fk_chunks_dataset_id TO fk_chunks_blob_id")
     _make_datasets()
     _shape_blobs()
+    _make_deployment()
 
     op.create_index(op.f("ix_plans_sha256"), "plans", ["sha256"])
     op.add_column(
@@ -53,6 +56,16 @@ def _make_datasets() -> None:
     op.execute(
         f"INSERT INTO datasets ({_COLUMNS}) SELECT {_COLUMNS} FROM blobs WHERE state = 'stored'"
     )
+
+
+def _make_deployment() -> None:
+    table = op.create_table(
+        "deployment",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("has_store", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_deployment")),
+    )
+    op.bulk_insert(table, [{"id": secrets.token_hex(16), "has_store": False}])
 
 
 def _shape_blobs() -> None:

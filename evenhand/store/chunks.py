@@ -22,9 +22,6 @@ class Chunks(Protocol):
     def get(self, blob: BlobRow, number: int) -> bytes:
         """Empty if the chunk is gone."""
 
-    def holds(self, blob: BlobRow) -> bool:
-        """Whether all its chunks are there."""
-
     def removals(self, blob: BlobRow) -> Iterator[None]:
         """Each step removes some of the blob's chunks, and the last leaves none."""
 
@@ -50,15 +47,11 @@ class DatabaseChunks:
         with self._database.read() as session:
             return session.scalar(query.execution_options(binary=True)) or b""
 
-    def holds(self, blob: BlobRow) -> bool:
-        return len(self._numbers(blob)) == blob.chunks
-
     def removals(self, blob: BlobRow) -> Iterator[None]:
-        for number in sorted(self._numbers(blob), reverse=True):
+        numbers = select(ChunkRow.number).filter_by(blob_id=blob.id)
+        with self._database.read() as session:
+            left = session.scalars(numbers.order_by(ChunkRow.number.desc())).all()
+        for number in left:
             with self._database.write() as session:
                 session.execute(delete(ChunkRow).filter_by(blob_id=blob.id, number=number))
             yield
-
-    def _numbers(self, blob: BlobRow) -> list[int]:
-        with self._database.read() as session:
-            return list(session.scalars(select(ChunkRow.number).filter_by(blob_id=blob.id)))

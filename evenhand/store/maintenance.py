@@ -13,8 +13,18 @@ from evenhand.store import blobs
 from evenhand.store.database import Database
 from evenhand.store.plans import INLINE_BYTES
 from evenhand.store.storage import DUE, Storage
-from evenhand.store.tables import BlobRow, DatasetRow, PlanRow
+from evenhand.store.tables import BlobRow, DatasetRow, DeploymentRow, PlanRow
 from evenhand.store.tables.datasets import Place
+
+_ANOTHERS = (
+    "The store of EVENHAND_STORAGE_URL belongs to another database, and each would delete the "
+    "other's files. Give this one a prefix of its own. If it has taken the other's place, as after "
+    "a restore, or the store is a copy made for it, run `evenhand storage adopt`."
+)
+_ELSEWHERE = (
+    "The store of EVENHAND_STORAGE_URL is not the one that this database has used. Name that one, "
+    "or copy all of it here. To go on without its files, run `evenhand storage adopt`."
+)
 
 
 @dataclass(frozen=True)
@@ -28,26 +38,31 @@ class Outcome:
     is_sound: bool
 
 
-def prepare_storage(settings: Settings, database: Database) -> Storage:
-    """Refuse to start on a store that cannot be used, or that is not the one with the files."""
+def prepare_storage(settings: Settings, database: Database, *, adopt: bool = False) -> Storage:
+    """Refuse to start on a store that cannot be used or, unless to `adopt` it, is not ours."""
     storage = Storage(settings, database)
     with database.read() as session:
         has_objects = session.scalar(select(BlobRow.id).filter_by(place="objects").limit(1))
+        # Read before the mark and written after it, so that processes can start together.
+        has_store = session.scalars(select(DeploymentRow.has_store)).one()
     if storage.objects is None:
         if has_objects:
             raise Conflict("This database has files in an object store. Set EVENHAND_STORAGE_URL.")
         return storage
+    identity = storage.identity
     try:
-        if not storage.objects.is_marked():
-            if has_objects:
-                raise Conflict(
-                    "The files of this database are not in the store of EVENHAND_STORAGE_URL. "
-                    "Name the store that has them, or copy all of it there."
-                )
-            storage.objects.mark()
+        owners = storage.objects.owners()
+        if adopt or not (owners or has_store):
+            storage.objects.mark(identity)
+            owners = [identity]
     except Unavailable:
         reason = storage.objects.trouble
         raise Unavailable(f"The store of EVENHAND_STORAGE_URL cannot be used: {reason}") from None
+    if identity not in owners:
+        raise Conflict(_ANOTHERS if owners else _ELSEWHERE)
+    if not has_store:
+        with database.write() as session:
+            session.execute(update(DeploymentRow).values(has_store=True))
     return storage
 
 
@@ -104,6 +119,7 @@ def check(storage: Storage) -> Iterator[Outcome]:
 
 def strays(storage: Storage) -> list[str]:
     """The keys of chunks that this database does not know, as after a restore."""
+    storage.require_reachable()
     # Listed first: a blob's row is older than its chunks, so one that is arriving is no stray.
     keys = storage.objects.keys_by_blob() if storage.objects else {}
     with storage.database.read() as session:

@@ -26,8 +26,8 @@ DEADLINE = "8s"
 # A quick failure is tried again, and a request that met its deadline is not.
 RETRY_WITHIN = timedelta(seconds=1.5)
 
-MARKER = "evenhand-store"
-"""An empty object, which tells the store from another bucket or a folder that is not mounted."""
+MARKS = "_evenhand"
+"""Holds one empty object, named for the store's database. No workspace can have this name."""
 
 _CHUNK_KEY = re.compile(r"[^/]+/([a-z]+_[0-9a-f]{20})/[0-9]{6,}")
 _AWAY = "The object store cannot be used. Try again in a moment; the log has the cause."
@@ -67,12 +67,8 @@ class ObjectChunks:
             return self._store.get(_key(blob, number)).bytes().to_bytes()
         return b""
 
-    def holds(self, blob: BlobRow) -> bool:
-        return sum(self._sizes(blob).values()) == blob.size
-
     def removals(self, blob: BlobRow) -> Iterator[None]:
-        self.require_reachable()
-        self.remove(list(self._sizes(blob)))
+        self.remove(self._keys(_folder(blob)))
         yield
 
     def remove(self, keys: list[str]) -> None:
@@ -93,21 +89,22 @@ class ObjectChunks:
                     keys.setdefault(match[1], []).append(match[0])
         return keys
 
-    def require_reachable(self) -> None:
-        with self._asking():
-            self._store.head(MARKER)
+    def owners(self) -> list[str]:
+        """None in a new store, a mistyped one, or a folder that is not mounted."""
+        return [key.removeprefix(f"{MARKS}/") for key in self._keys(MARKS)]
 
-    def is_marked(self) -> bool:
+    def is_owned_by(self, owner: str) -> bool:
         with self._asking():
-            return self._exists(MARKER)
+            return self._exists(f"{MARKS}/{owner}")
 
-    def mark(self) -> None:
+    def mark(self, owner: str) -> None:
         with self._asking():
-            self._store.put(MARKER, b"")
+            self._store.put(f"{MARKS}/{owner}", b"")
+        self.remove([f"{MARKS}/{other}" for other in self.owners() if other != owner])
 
-    def _sizes(self, blob: BlobRow) -> dict[str, int]:
+    def _keys(self, folder: str) -> list[str]:
         with self._asking():
-            return {it["path"]: it["size"] for it in self._store.list(_folder(blob)).collect()}
+            return [found["path"] for found in self._store.list(folder).collect()]
 
     def _exists(self, key: str) -> bool:
         with suppress(FileNotFoundError):
@@ -152,7 +149,6 @@ class FolderChunks(ObjectChunks):
                     os.close(descriptor)
 
     def removals(self, blob: BlobRow) -> Iterator[None]:
-        self.require_reachable()
         with self._asking():
             while (folder := self._root / _folder(blob)).exists():
                 with suppress(FileNotFoundError):

@@ -3,23 +3,25 @@
 Nothing here runs inside a caller's transaction, so a slow store holds no lock and no connection.
 """
 
+import hashlib
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
-from sqlalchemy import ColumnElement, delete, select, update
+from sqlalchemy import ColumnElement, delete, select, text, update
 
 from evenhand.errors import EvenhandError, NotFound, OutOfSpace, Unavailable
-from evenhand.ids import file_sha256, new_id
+from evenhand.ids import new_id
 from evenhand.settings import Settings
 from evenhand.store import blobs
 from evenhand.store.chunks import CHUNK_BYTES, GIVEN_UP, Chunks, DatabaseChunks
 from evenhand.store.database import Database, Now
 from evenhand.store.disk import Disk
-from evenhand.store.tables import BlobRow
+from evenhand.store.tables import BlobRow, DeploymentRow
 from evenhand.store.tables.datasets import Place
 
 if TYPE_CHECKING:
@@ -35,6 +37,11 @@ TIDY_SECONDS = 0.5
 # A clock that is read for each row would keep Postgres from using the index.
 DUE = BlobRow.due_at <= select(Now()).scalar_subquery()
 
+_POSTGRES_DATABASE = text(
+    "SELECT system_identifier || '/' || oid FROM pg_control_system(), pg_database "
+    "WHERE datname = current_database()"
+)
+
 
 class Storage:
     def __init__(self, settings: Settings, database: Database) -> None:
@@ -47,22 +54,37 @@ class Storage:
         self.place: Place = "objects" if self.objects else "database"
         """Where new files go."""
 
+    @cached_property
+    def identity(self) -> str:
+        """Differs in a restored copy, whose deletions would take the original's files."""
+        with self.database.read() as session:
+            deployment = session.scalars(select(DeploymentRow.id)).one()
+            if self.database.is_sqlite:
+                where = str(Path(self.database.engine.url.database or "").resolve())
+            else:
+                where = session.scalars(_POSTGRES_DATABASE).one()
+        return hashlib.sha256(f"{deployment} {where}".encode()).hexdigest()[:32]
+
     def require_reachable(self) -> None:
-        if self.objects:
-            self.objects.require_reachable()
+        """Comes before each write to the object store, and each removal."""
+        if self.objects and not self.objects.is_owned_by(self.identity):
+            raise Unavailable(
+                "The object store is not this database's: it is empty, is not mounted, or has been "
+                "adopted by another."
+            )
 
     @contextmanager
     def arriving(
         self, workspace: str, source: Path, sha256: str, *, place: Place | None = None
     ) -> Iterator[BlobRow]:
-        """Store a file, unless the workspace has it: anywhere, or in the `place` if one is given.
+        """Store a file, unless the workspace has a sound copy: anywhere, or in the `place` given.
 
         It stays only if the block commits `blobs.keep`.
         """
         with self.database.read() as session:
             twin = blobs.find_stored(session, workspace, sha256)
         self.require_reachable()
-        if twin and place in (None, twin.place) and self._chunks(twin.place).holds(twin):
+        if twin and place in (None, twin.place) and self._is_sound(twin):
             yield twin
             return
         blob, is_sent = self._announce(workspace, source, sha256, place or self.place), False
@@ -94,9 +116,9 @@ class Storage:
                 raise NotFound("It was deleted while it was being read.")
             if blob.id == tried:
                 raise self._damaged(blob)
-            self._receive(blob, destination)
-            if file_sha256(destination) == sha256:
-                return
+            with destination.open("wb") as file:
+                if self._is_sound(blob, file):
+                    return
             tried = blob.id  # It may have been moved meanwhile.
 
     def erase(self, workspace: str, sha256: str) -> None:
@@ -153,10 +175,17 @@ class Storage:
                 if not self._change(blob, "arriving", due_at=Now() + ABANDONED_SECONDS):
                     raise Unavailable(GIVEN_UP)
 
-    def _receive(self, blob: BlobRow, destination: Path) -> None:
+    def _receive(self, blob: BlobRow) -> Iterator[bytes]:
         chunks = self._chunks(blob.place)
-        with destination.open("wb") as file:
-            file.writelines(_each_chunk(lambda n: chunks.get(blob, n), blob.chunks, chunks.at_once))
+        return _each_chunk(lambda number: chunks.get(blob, number), blob.chunks, chunks.at_once)
+
+    def _is_sound(self, blob: BlobRow, copy: BinaryIO | None = None) -> bool:
+        digest = hashlib.sha256()
+        for chunk in self._receive(blob):
+            digest.update(chunk)
+            if copy:
+                copy.write(chunk)
+        return digest.hexdigest() == blob.sha256
 
     def _damaged(self, blob: BlobRow) -> EvenhandError:
         self.require_reachable()
@@ -188,6 +217,8 @@ class Storage:
                 state = "dropped" if blob.place == "database" else "abandoned"
                 self._change(blob, "arriving", *which, state=state)
                 continue
+            if blob.place == "objects":
+                self.require_reachable()
             yield from self._chunks(blob.place).removals(blob)
             if blob.state == "abandoned":
                 self._change(blob, "abandoned", state="dropped", due_at=Now() + LATE_WRITE_SECONDS)

@@ -1,11 +1,15 @@
 """The same promises from each back end."""
 
+import errno
+import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from threading import Barrier
 
+import psycopg
 import pytest
+from pydantic import SecretStr
 from sqlalchemy import delete, func, select, update
 
 from evenhand.errors import Conflict, EvenhandError, InvalidInput, NotFound, Unavailable
@@ -14,6 +18,9 @@ from evenhand.ids import new_id
 from evenhand.limits import MIB, limits
 from evenhand.settings import Settings
 from evenhand.store import datasets, maintenance
+from evenhand.store.chunks import CHUNK_BYTES
+from evenhand.store.database import Database
+from evenhand.store.migrate import migrate
 from evenhand.store.tables import BlobRow, ChunkRow, DatasetRow
 from evenhand.tables import Notation
 from tests.storage.conftest import noise
@@ -67,6 +74,14 @@ def lose_a_chunk(storage):
         storage.objects.remove([max(keys(storage))])
     with storage.database.write() as session:
         session.execute(delete(ChunkRow).filter_by(number=1))
+
+
+def zero_a_chunk(storage):
+    with storage.database.write() as session:
+        session.execute(update(ChunkRow).filter_by(number=0).values(content=bytes(CHUNK_BYTES)))
+        blob = session.scalars(select(BlobRow)).one()
+    if storage.objects:
+        storage.objects.put(blob, 0, bytes(CHUNK_BYTES))
 
 
 def cached(settings):
@@ -156,9 +171,10 @@ def test_a_deletion_that_was_cut_short_is_finished(storage, large):
     assert chunks(storage) == count(storage, BlobRow) == 0
 
 
-def test_damage_is_refused_found_and_mended_by_uploading_again(storage, large):
+@pytest.mark.parametrize("damage", [lose_a_chunk, zero_a_chunk])
+def test_damage_is_refused_found_and_mended_by_uploading_again(storage, large, damage):
     dataset = store(storage, large)
-    lose_a_chunk(storage)
+    damage(storage)
     with pytest.raises(EvenhandError, match="checksum"):
         read(storage, dataset)
     assert [(it.holders, it.is_sound) for it in maintenance.check(storage)] == [([dataset], False)]
@@ -203,6 +219,65 @@ def test_a_process_does_not_start_without_the_store_that_has_the_files(
             action()
     shutil.move(tmp_path / "away", tmp_path / "objects")
     assert read(storage, dataset).equals(large.frame())
+
+
+@pytest.mark.parametrize("settings", ["folder"], indirect=True)
+def test_a_store_serves_one_database_until_another_adopts_it(storage, settings, large, tmp_path):
+    def start(name, **options):
+        other = settings.model_copy(update={"data_dir": tmp_path / name})
+        migrate(database := Database(other))
+        return maintenance.prepare_storage(other, database, **options)
+
+    dataset = store(storage, large)
+    shutil.copytree(settings.data_dir, tmp_path / "restored")
+    for name in ("new", "restored"):
+        with pytest.raises(Conflict, match="another database"):
+            start(name)
+    start("restored", adopt=True)
+    remove(storage, dataset)
+    for action in (
+        storage.tidy,
+        lambda: maintenance.strays(storage),
+        lambda: store(storage, large),
+    ):
+        with pytest.raises(Unavailable, match="adopted"):
+            action()
+    assert read(start("restored"), dataset).equals(large.frame())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("settings", ["s3"], indirect=True)
+def test_a_copy_in_postgres_is_another_database_to_any_role(storage, settings, postgres):
+    storage.database.close()
+    server, _, name = settings.database_url.get_secret_value().rpartition("/")
+    with psycopg.connect(postgres.new_database(), autocommit=True) as admin:
+        admin.execute(f"CREATE DATABASE restored TEMPLATE {name}")
+        admin.execute("CREATE ROLE plain LOGIN IN ROLE pg_read_all_data")
+    url = f"postgresql://plain@{server.rpartition('@')[2]}/restored"
+    database = Database(copy := settings.model_copy(update={"database_url": SecretStr(url)}))
+    with pytest.raises(Conflict, match="another database"):
+        maintenance.prepare_storage(copy, database)
+    adopted = maintenance.prepare_storage(copy, database, adopt=True)
+    assert storage.objects.owners() == [adopted.identity] != [storage.identity]
+    database.close()
+
+
+@pytest.mark.parametrize("settings", ["folder"], indirect=True)
+def test_a_move_cannot_start_on_another_store_than_the_servers(storage, settings, tmp_path):
+    mistyped = settings.model_copy(update={"storage_url": (tmp_path / "objcets").as_uri()})
+    with pytest.raises(Conflict, match="not the one"):
+        maintenance.prepare_storage(mistyped, storage.database)
+
+
+@pytest.mark.parametrize("settings", ["database"], indirect=True)
+def test_a_data_folder_needs_no_hard_links(storage, large, monkeypatch):
+    def link(source, _):
+        os.stat(source)  # noqa: PTH116
+        raise OSError(errno.EPERM, "Operation not permitted")
+
+    monkeypatch.setattr(os, "link", link)
+    dataset = store(storage, large)
+    assert all(read(storage, dataset).equals(large.frame()) for _ in range(2))
 
 
 @pytest.mark.parametrize("url", ["s3://bucket", "gs://bucket/a/b", "az://box/a", "file:///a/b"])

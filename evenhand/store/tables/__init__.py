@@ -5,7 +5,7 @@ Times are seconds since 1970. JSON is kept as text, which both databases give ba
 
 from evenhand.store.tables.access import KeyRow, SessionRow
 from evenhand.store.tables.base import Base, Owned
-from evenhand.store.tables.datasets import BlobRow, ChunkRow, DatasetRow
+from evenhand.store.tables.datasets import BlobRow, ChunkRow, DatasetRow, DeploymentRow
 from evenhand.store.tables.jobs import JobRow, UnitRow, WorkerRow
 from evenhand.store.tables.monitors import AlertRow, MonitorChunkRow, MonitorPeriodRow, MonitorRow
 from evenhand.store.tables.plans import PlanNameRow, PlanRow
@@ -18,6 +18,7 @@ __all__ = [
     "ChunkRow",
     "DatasetRow",
     "DeliveryRow",
+    "DeploymentRow",
     "JobRow",
     "KeyRow",
     "MonitorChunkRow",

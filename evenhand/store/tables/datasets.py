@@ -53,3 +53,12 @@ class ChunkRow(Base):
     )
     number: Mapped[int] = mapped_column(primary_key=True)
     content: Mapped[bytes]
+
+
+class DeploymentRow(Base):
+    """One row, by which an object store knows its database."""
+
+    __tablename__ = "deployment"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    has_store: Mapped[bool]

@@ -62,7 +62,7 @@ def _database() -> "Database":
     return database
 
 
-def open_storage() -> "Storage":
+def open_storage(*, adopt: bool = False) -> "Storage":
     from evenhand.logs import configure_logs
     from evenhand.store.database import Database
     from evenhand.store.maintenance import prepare_storage
@@ -72,7 +72,7 @@ def open_storage() -> "Storage":
     configure_logs()
     database = Database(settings, statement_seconds=math.inf)
     prepare(database)
-    return prepare_storage(settings, database)
+    return prepare_storage(settings, database, adopt=adopt)
 
 
 @commands.command()

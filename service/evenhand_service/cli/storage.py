@@ -12,7 +12,7 @@ from evenhand_service.cli.operate import open_storage
 if TYPE_CHECKING:
     from evenhand.store.maintenance import Outcome
 
-commands = typer.Typer(help="Move and check the stored files.", no_args_is_help=True)
+commands = typer.Typer(help="Move, check and adopt the stored files.", no_args_is_help=True)
 
 
 @commands.command()
@@ -52,6 +52,17 @@ def check(
         fate = "removed" if remove_strays else "which --remove-strays deletes"
         typer.echo(f"{counted(len(strays), 'stray object')}, {fate}.", err=True)
     _report(maintenance.check(storage), "sound")
+
+
+@commands.command()
+def adopt() -> None:
+    """Make the store of EVENHAND_STORAGE_URL this database's, as after a restore.
+
+    The database that had it can no longer write or delete there.
+    """
+    if open_storage(adopt=True).objects is None:
+        raise InvalidInput("Set EVENHAND_STORAGE_URL to the store that is to be adopted.")
+    typer.echo("The store is this database's. `evenhand storage check` reads its files.", err=True)
 
 
 def _report(outcomes: Iterable["Outcome"], done: str) -> None:
