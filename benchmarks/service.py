@@ -15,6 +15,7 @@ import psutil
 
 from benchmarks.harness import Figure, seconds, service
 from evenhand.samples import hiring
+from evenhand.words import counted
 from tests.support import specs
 from tests.support.deployment import KEY, MODES, Deployment
 from tests.support.servers import wait_until
@@ -66,17 +67,20 @@ def _cancel(running: Deployment) -> Figure:
     return Figure(f"Cancel to the end of the computing, {running.mode}", taken, "s", at_most=2)
 
 
-def _one_row_rates(running: Deployment, duration: float = 8) -> Iterator[Figure]:
-    """Only JSON rows share a pass."""
+def _one_row_rates(running: Deployment, duration: float = 5) -> Iterator[Figure]:
+    """Only JSON rows that arrive together share a pass."""
     rows, server = hiring(1_000, seed=1).iter_slices(1), psutil.Process(running.server.popen.pid)
     in_json, in_csv = zip(*((row.write_json(), row.write_csv()) for row in rows), strict=True)
-    for name, bodies, target in (("JSON", in_json, 1_200), ("CSV", in_csv, None)):
+    loads = [("JSON", in_json, 32, 1_200), ("CSV", in_csv, 32, None), ("JSON", in_json, 1, None)]
+    for name, bodies, clients, target in loads:
         requests = [_request("POST", TRANSFORM, body) for body in bodies]
-        asyncio.run(_load(running, requests, duration / 8))
+        asyncio.run(_load(running, requests, duration / 8, clients))
         before = sum(server.cpu_times()[:2])
-        answered = asyncio.run(_load(running, requests, duration))[200]
+        statuses = asyncio.run(_load(running, requests, duration, clients))
+        if (answered := statuses[200]) < statuses.total():
+            raise RuntimeError(f"Some rows were refused: {statuses}")
         yield Figure(
-            f"One-row transforms in {name}, 32 clients, {running.mode}",
+            f"One-row transforms in {name}, {counted(clients, 'client')}, {running.mode}",
             answered / duration,
             "/s",
             at_least=target,
@@ -123,7 +127,9 @@ def _request(method: str, path: str, body: str = "") -> bytes:
     ).encode()
 
 
-async def _load(running: Deployment, requests: list[bytes], duration: float) -> Counter[int]:
+async def _load(
+    running: Deployment, requests: list[bytes], duration: float, clients: int = 32
+) -> Counter[int]:
     """Bare sockets, since an HTTP library would need as much of the machine as the server."""
     statuses: Counter[int] = Counter()
     deadline = time.monotonic() + duration
@@ -138,5 +144,5 @@ async def _load(running: Deployment, requests: list[bytes], duration: float) -> 
             statuses[int(head.split()[1])] += 1
         writer.close()
 
-    await asyncio.gather(*map(client, range(0, 32 * 31, 31)))
+    await asyncio.gather(*map(client, range(0, clients * 31, 31)))
     return statuses

@@ -11,6 +11,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
+from polars.exceptions import PanicException
 
 from evenhand.errors import EvenhandError
 from evenhand.files.batch import read_batch
@@ -19,7 +21,7 @@ from evenhand.files.options import ReadOptions
 from evenhand.files.records import DECODER, EXACT_INTEGERS
 from evenhand.files.writing import MEDIA_TYPES
 from evenhand.plans.apply import Tally, Transform, apply_to_body
-from evenhand.plans.plan import OnUnknown, Plan
+from evenhand.plans.plan import OnUnknown, Plan, Transformed
 from evenhand.tables.values import DEFAULT_MISSING
 
 Answer = tuple[bytes, str, Tally]
@@ -60,15 +62,14 @@ def _is_simple(value: object) -> bool:
 
 def apply_to_singles(
     plan: Plan, singles: Sequence[Single], on_unknown: OnUnknown
-) -> list[Answer | EvenhandError]:
-    """For bodies of one `row_shape`. Halving finds any row that is refused or counted."""
+) -> Sequence[Answer | BaseException]:
+    """For bodies of one `row_shape`. Halving finds any row that fails, which then fails alone."""
     try:
-        if len(singles) == 1:
-            ((body, seed),) = singles
-            return [apply_to_body(plan, body, None, _PLAIN, seed=seed, on_unknown=on_unknown)]
-        if answers := _together(plan, singles, on_unknown):
-            return answers
-    except EvenhandError as error:
+        if len(singles) > 1:
+            return _together(plan, singles, on_unknown)
+        ((body, seed),) = singles
+        return [apply_to_body(plan, body, None, _PLAIN, seed=seed, on_unknown=on_unknown)]
+    except (Exception, PanicException) as error:
         if len(singles) == 1:
             return [error]
     half = len(singles) // 2
@@ -78,23 +79,36 @@ def apply_to_singles(
     ]
 
 
-def _together(
-    plan: Plan, singles: Sequence[Single], on_unknown: OnUnknown
-) -> list[Answer | EvenhandError] | None:
-    """None if the pass counted anything, since it does not say in which row."""
+def _together(plan: Plan, singles: Sequence[Single], on_unknown: OnUnknown) -> list[Answer]:
     bodies = [single.body.strip() for single in singles]
     rows = b",".join(body[1:-1] if body.startswith(b"[") else body for body in bodies)
     batch = read_batch(b"[%s]" % rows, content_type=None, options=_PLAIN)
     seeds = [plan.choose_seed(single.seed) for single in singles]
-    table = replace(batch.table, row_seeds=np.array(seeds, np.uint64))
+    row_seeds = np.array(seeds, np.uint64)
+    table = replace(batch.table, row_seeds=row_seeds)
     transform = Transform(plan, table, seed=0, on_unknown=on_unknown)
     read, done = transform.apply(table)
-    if done.rows_kept or done.out_of_range or done.unknown_group:
-        return None
+
+    def by_row(start: int, end: int, total: NDArray[np.int64]) -> list[list[int]]:
+        """A pass does not say in which rows it counted. What one half lacks, the other has."""
+        if end - start == 1 or not total.any():
+            return [total.tolist()] * (end - start)
+        half = (start + end) // 2
+        some = replace(read, source=read.frame()[start:half], row_seeds=row_seeds[start:half])
+        first = _counts(plan.transform(some, seed=0, on_unknown=on_unknown))
+        return by_row(start, half, first) + by_row(half, end, total - first)
+
+    counts = by_row(0, len(singles), _counts(done))
+    tallies = [Tally(seed, 1, *own) for seed, own in zip(seeds, counts, strict=True)]
     written = batch.written_records(done.onto(read), transform.notation)
     return [
-        (b"[%s]" % row, MEDIA_TYPES["json"], Tally(seed, 1))
+        (b"[%s]" % row, MEDIA_TYPES["json"], tally)
         if body.startswith(b"[")
-        else (row + b"\n", "application/x-ndjson", Tally(seed, 1))
-        for body, row, seed in zip(bodies, written, seeds, strict=True)
+        else (row + b"\n", "application/x-ndjson", tally)
+        for body, row, tally in zip(bodies, written, tallies, strict=True)
     ]
+
+
+def _counts(done: Transformed) -> NDArray[np.int64]:
+    """In the order of `Tally`."""
+    return np.array([done.rows_kept, done.out_of_range, done.unknown_group])

@@ -8,10 +8,20 @@ import pytest
 
 from evenhand.errors import EvenhandError
 from evenhand.files.options import ReadOptions
-from evenhand.plans import singles
+from evenhand.plans import PLAN_TYPES, singles
 from evenhand.plans.apply import apply_to_body
 from evenhand.plans.singles import Single, apply_to_singles, row_shape
-from tests.plans.made_up import NOTATIONS, SPECS, people, run
+from tests.plans.made_up import FEATURES, HIRED, NOTATIONS, SPECS, fitted, people, run
+
+_SEARCH = {"kind": "alternatives", "features": FEATURES, "outcome": HIRED, "max_gap": 0.5}
+_SEARCH |= {"rule": "demographic_parity"}
+PLANS = SPECS | {
+    "ids": SPECS["repair"] | {"id_column": "id"},
+    "fair": SPECS["regression"] | {"fairness": 1},
+    "indicator": SPECS["mean"] | {"method": "indicator"},
+    "logistic": _SEARCH | {"models": ["logistic"]},
+    "tree": _SEARCH | {"models": ["tree"]},
+}
 
 ODD = {
     "sex": ["X", None, " m "],
@@ -51,11 +61,11 @@ def alone(plan, single, on_unknown):
 
 @pytest.mark.parametrize(
     ("name", "notation"),
-    [*((name, "plain") for name in SPECS), ("repair", "german"), ("repair", "marked")],
+    [*((name, "plain") for name in PLANS), ("repair", "german"), ("repair", "marked")],
 )
 def test_each_answer_is_that_of_a_request_alone(name, notation, monkeypatch):
     text, reading = NOTATIONS[notation](people())
-    plan = run({**SPECS[name], "sensitive": ["sex"]}, text, **reading).plan.plan
+    plan = run({**PLANS[name], "sensitive": ["sex"]}, text, **reading).plan.plan
     pools = defaultdict(list)
     for single in requests():
         pools[row_shape(plan, single.body)].append(single)
@@ -70,3 +80,22 @@ def test_each_answer_is_that_of_a_request_alone(name, notation, monkeypatch):
             expected = [alone(plan, single, on_unknown) for single in pool]
             assert [*map(comparable, together)] == [*map(comparable, expected)]
     assert len(went_alone) < 1.5 * sum(map(len, pools.values()))
+
+
+def test_every_type_of_plan_is_among_those():
+    assert {spec["kind"] for spec in PLANS.values()} == PLAN_TYPES.keys()
+
+
+def test_a_fault_in_one_row_fails_no_other_request(monkeypatch):
+    plan, read = fitted("mean").plan, singles.read_batch
+
+    def faulty(body, **options):
+        if b"p0-2" in body:
+            raise ZeroDivisionError
+        return read(body, **options)
+
+    for module in ("singles", "apply"):
+        monkeypatch.setattr(f"evenhand.plans.{module}.read_batch", faulty)
+    pool = [Single(row.write_json().encode(), 0) for row in people(5).iter_slices(1)]
+    outcomes = apply_to_singles(plan, pool, "fail")
+    assert [*map(type, outcomes)] == [tuple, tuple, ZeroDivisionError, tuple, tuple]

@@ -2,13 +2,12 @@
 
 import asyncio
 import time
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from pathlib import Path
 
 from anyio import CapacityLimiter, to_thread
-from polars.exceptions import PanicException
 from starlette.concurrency import run_in_threadpool
 
 from evenhand.files.options import ReadOptions
@@ -77,11 +76,7 @@ class OpenPlan:
     ) -> None:
         self._pools.clear()
         started = time.thread_time()
-        outcomes: Sequence[Answer | BaseException]
-        try:
-            outcomes = apply_to_singles(self.plan, [*pool.values()], on_unknown)
-        except (Exception, PanicException) as fault:
-            outcomes = [fault] * len(pool)
+        outcomes = apply_to_singles(self.plan, [*pool.values()], on_unknown)
         self._was_quick = time.thread_time() - started < QUICK_SECONDS * len(pool)
         for answer, outcome in zip(pool, outcomes, strict=True):
             if answer.cancelled():
