@@ -1,4 +1,4 @@
-"""An embedded service of one's own, which leaves no process and no file behind."""
+"""An embedded service of one's own, which leaves no process and no data behind."""
 
 import os
 import re
@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from platformdirs import user_cache_path
 
 from evenhand.client import Client
 from evenhand.errors import Unavailable
@@ -26,6 +28,10 @@ def temporary_service() -> Iterator[Callable[[], Client]]:
     with TemporaryDirectory(prefix="evenhand-") as folder:
         log = Path(folder, "log")
         settings = {"EVENHAND_DATA_DIR": folder, "EVENHAND_API_KEY": key, "EVENHAND_SLOTS": "2"}
+        if os.access(Path.home(), os.W_OK):
+            # In the data folder, each run would list the fonts and compile the kernels anew.
+            os.environ.setdefault("XDG_CACHE_HOME", str(user_cache_path()))
+            os.environ.setdefault("MPLCONFIGDIR", str(user_cache_path("matplotlib")))
         with (
             log.open("wb") as errors,
             subprocess.Popen(
