@@ -13,10 +13,12 @@ from sqlalchemy import MetaData, create_engine
 
 from evenhand.plans import PLAN_TYPES
 from evenhand.store.migrate import alembic_config
-from tests.released.record import holdings, transform
+from tests.released.record import holdings, transform, watchers
 from tests.support.deployment import MODES, deploy, expect
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/expected.json"))
+LATER_PLAN_TYPES = {"0.1.0": {"alternatives"}}
+"""What a release did not have yet. Its fixtures must hold every other type."""
 
 
 @pytest.fixture(scope="module", params=RELEASES, ids=lambda release: release.name)
@@ -40,6 +42,7 @@ def copy_to_postgres(sqlite, url):
         (schema := MetaData()).reflect(old, only=lambda name, _: name != "alembic_version")
         for table in schema.sorted_tables:
             if rows := old.execute(table.select()).mappings().all():
+                new.execute(table.delete())  # A migration may have made a row.
                 new.execute(table.insert(), rows)
     source.dispose()
     target.dispose()
@@ -60,6 +63,18 @@ def assert_same_rows(rows, expected_rows):
         return pytest.approx(cell, rel=1e-9) if isinstance(cell, float) else cell
 
     assert rows == [{name: close(cell) for name, cell in row.items()} for row in expected_rows]
+
+
+def assert_holds(now, before, path=""):
+    """A later release may add fields, at any depth."""
+    if isinstance(before, dict):
+        for name in before:
+            assert_holds(now[name], before[name], f"{path} {name}")
+    elif isinstance(before, list):
+        for place, pair in enumerate(zip(now, before, strict=True)):
+            assert_holds(*pair, f"{path} {place}")
+    else:
+        assert now == before, path
 
 
 def test_datasets_jobs_and_plans_are_as_they_were(api, expected):
@@ -113,4 +128,15 @@ def test_stored_and_exported_plans_transform_as_they_did(api, release, expected)
         imported = expect(api.post("/v1/plans", content=document), 201)
         assert_same_rows(transform(api, imported["id"], expected["batch"]), rows)
         types.add(imported["type"])
-    assert release != RELEASES[-1] or types == set(PLAN_TYPES)
+    assert types == PLAN_TYPES.keys() - LATER_PLAN_TYPES.get(release.name, set())
+
+
+def test_monitors_and_webhooks_are_as_they_were_and_know_their_rows(api, release, expected):
+    held, before = watchers(api), expected.get("watchers", {})
+    assert held.keys() == before.keys() and bool(held) == (release.name != "0.1.0")
+    assert_holds(held, before)
+    for monitor in expect(api.get("/v1/monitors"), 200)["items"]:
+        path = f"/v1/monitors/{monitor['id']}"
+        receipt = expect(api.post(f"{path}/rows", content=expected["last_rows"]), 202)
+        assert (receipt["received"], receipt["added"], receipt["updated"]) == (5, 0, 0)
+        assert api.get(f"{path}/report").status_code == 200
