@@ -38,9 +38,13 @@ def report_content(job: Job) -> Content:
     result = job.result if isinstance(job.result, Result) else kind.read_result(job.result)
     spec = kind.read_spec(job.spec, result)
     report: Report = import_module(f"evenhand.reports.kinds.{job.kind}").report(spec, result)
+    # A spec may name its plan by the id, which tells a reader nothing.
+    subject = report.subject
+    for key, name in job.names.items():
+        subject = subject.replace(key, name)
     report = replace(
         report,
-        subject=report.subject + _filter(spec),
+        subject=subject + _filter(spec),
         charts=[chart for chart in report.charts if chart.panels],
         # The page's tables come first, so that each has the same number in the workbook.
         tables=sorted(

@@ -54,6 +54,7 @@ def test_names_outlive_the_dataset_and_the_plan(embedded):
     page, book = (api.get(f"/v1/jobs/{job['id']}/{part}") for part in ("report", "tables"))
     for name in ("Bewerbungen März.parquet", "named-plan@1"):
         assert name in page.text and name in pl.read_excel(book.content)["Text"]
+    assert plan not in page.text.partition("</header>")[0]
     for response, extension in ((page, "html"), (book, "xlsx")):
         assert unquote(response.headers["content-disposition"]).endswith(
             f"''transform-Bewerbungen-März-named-plan@1-{job['finished_at'][:10]}.{extension}"

@@ -249,8 +249,7 @@ def _tables(spec: PostprocessStudySpec, result: PostprocessStudyResult) -> Itera
             for cell in sorted(result.cells, key=lambda cell: -cell.train_rows)
             for each in cell.groups
         ],
-        "Means over the splits. These differ less than the groups do in one split, where chance "
-        "adds to the gap.",
+        "Means over the splits. In a single split, chance can set the groups further apart.",
         most=24,
         labels=3,
     )

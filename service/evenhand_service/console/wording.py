@@ -14,7 +14,7 @@ MONITOR_STATUSES = {"ok": "No alert", "alerting": "Alerting", "unknown": "Cannot
 
 def heading(name: str) -> str:
     """`missingness_study` as "Missingness study"."""
-    return name.replace("_", " ").capitalize()
+    return "URL" if name == "url" else name.replace("_", " ").capitalize()
 
 
 def figure(number: float) -> str:

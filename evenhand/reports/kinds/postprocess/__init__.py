@@ -85,8 +85,9 @@ def _charts(spec: PostprocessSpec, held_out: HeldOut) -> Iterator[Chart]:
     )
 
 
-def _measures(name: str, decisions: Decisions) -> dict[str, Cell]:
-    figures = {METRICS[m].with_symbol: METRICS[m].style(getattr(decisions, m)) for m in _TABLED}
+def _measures(name: str, decisions: Decisions, rule: str) -> dict[str, Cell]:
+    tabled = (judged_by(rule), *_TABLED)
+    figures = {METRICS[m].with_symbol: METRICS[m].style(getattr(decisions, m)) for m in tabled}
     return {"Rule": name, **figures}
 
 
@@ -95,9 +96,13 @@ def _tables(result: PostprocessResult) -> Iterator[Table]:
     yield Table(
         "Every rule, on held-out rows",
         [
-            _measures("Before", held_out.before),
+            _measures("Before", held_out.before, result.rule),
             *(
-                _measures(rule_name(each.rule) + " (stored)" * (each.rule == result.rule), each)
+                _measures(
+                    rule_name(each.rule) + " (stored)" * (each.rule == result.rule),
+                    each,
+                    result.rule,
+                )
                 for each in held_out.rules
             ),
         ],
