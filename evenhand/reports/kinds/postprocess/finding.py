@@ -9,11 +9,10 @@ from evenhand.reports.kinds.postprocess.wording import (
     BASELINES,
     COSTLY,
     RIVAL_GAPS,
-    RULE_RATES,
     judged_by,
     lopsided,
 )
-from evenhand.reports.metrics import METRICS
+from evenhand.reports.metrics import METRICS, RULE_RATES
 from evenhand.reports.numbers import Style, change, decimal, percent, points
 from evenhand.reports.wording import capital, level, moved, quoted
 from evenhand.words import counted, series
