@@ -89,10 +89,10 @@ def _together(plan: Plan, singles: Sequence[Single], on_unknown: OnUnknown) -> l
     transform = Transform(plan, table, seed=0, on_unknown=on_unknown)
     read, done = transform.apply(table)
 
-    def by_row(start: int, end: int, total: NDArray[np.int64]) -> list[list[int]]:
+    def by_row(start: int, end: int, total: NDArray[np.int64]) -> list[tuple[int, int, int]]:
         """A pass does not say in which rows it counted. What one half lacks, the other has."""
         if end - start == 1 or not total.any():
-            return [total.tolist()] * (end - start)
+            return [tuple(total.tolist())] * (end - start)
         half = (start + end) // 2
         some = replace(read, source=read.frame()[start:half], row_seeds=row_seeds[start:half])
         first = _counts(plan.transform(some, seed=0, on_unknown=on_unknown))
