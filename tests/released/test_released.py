@@ -95,7 +95,8 @@ def test_every_report_still_shows_its_figures_and_its_verdict(api, release, expe
         assert [figure for figure in before["figures"] if figure not in page] == [], path
         now = expect(api.get(f"{path}/finding"), 200)
         assert (now["headline"], now["tone"]) == (before["headline"], before["tone"]), path
-        assert now["headline"] in page and f"Evenhand {release.name}" in page
+        assert now["headline"] in page and release.name in page
+        assert ("Evenhand 0.1.0 made this" in page) == (release.name == "0.1.0"), path
         assert api.get(f"{path}/tables").status_code == 200
 
 

@@ -106,6 +106,7 @@ class S3(_Weed):
     def frozen(self):
         self.popen.send_signal(signal.SIGSTOP)
         try:
+            os.waitid(os.P_PID, self.popen.pid, os.WSTOPPED)  # Its threads go on for a moment.
             yield
         finally:
             self.popen.send_signal(signal.SIGCONT)
