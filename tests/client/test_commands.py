@@ -247,3 +247,12 @@ def test_a_local_run_prints_and_saves_what_the_service_would(evenhand, client, f
 def test_the_command_line_knows_what_each_kinds_result_has():
     for field, kinds in KINDS_WITH.items():
         assert kinds == {name for name, kind in KINDS.items() if field in kind.result.model_fields}
+
+
+def test_completed_copies_are_saved_as_output(embedded, tmp_path):
+    spec = {"kind": "impute", "method": "multiple", "imputations": 2, "sensitive": ["sex"]}
+    spec |= {"features": ["salary", "age"], "outcome": {"column": "hired", "favorable": "yes"}}
+    (tmp_path / "spec.json").write_text(json.dumps(spec))
+    dataset, copies = embedded.api.upload(hiring(200)), tmp_path / "copies.csv"
+    embedded.command("run", tmp_path / "spec.json", "--dataset", dataset, "-o", copies, check=True)
+    assert pl.read_csv(copies)["salary"].count() == 400

@@ -16,6 +16,7 @@ def test_the_recommended_imputer_comes_filled_in(page, api):
     expect(report).to_contain_text("Recommended: fill by regression at fairness 1")
     page.get_by_role("link", name="Fill by regression at fairness 1").click()
     press(page, "Run")
+    page.wait_for_url("**/jobs/job_*")
     spec = api.job(last_id(page), wait=60)["spec"]
     assert (spec["kind"], spec["method"], spec["fairness"]) == ("impute", "regression", 1)
     assert all(spec[name] == job["spec"][name] for name in ("features", "sensitive", "where"))

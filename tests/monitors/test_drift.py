@@ -79,7 +79,7 @@ def test_rows_without_the_features_do_not_look_well(drifting):
     monitor = drifting(features=["income"])
     receipt = monitor.send(decisions([1] * 9).drop("income"))
     assert "'income'" in receipt.notes[0]
-    assert (monitor.now.status, monitor.now.findings.blind[0][:6]) == ("unknown", "drift:")
+    assert (monitor.now.status, monitor.now.findings.blind[0][:9]) == ("unknown", "For drift")
 
 
 def test_a_transform_feeds_a_monitor_whose_drift_is_of_the_plans_inputs(embedded, tmp_path):

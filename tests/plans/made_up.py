@@ -39,6 +39,17 @@ SPECS = {
     "regression": {"kind": "impute", "method": "regression", "features": FEATURES},
     "knn": {"kind": "impute", "method": "knn", "features": FEATURES},
 }
+# A blind plan reads no group, so tests of groups leave it out.
+EVERY_TYPE = SPECS | {
+    "alternatives": {
+        "kind": "alternatives",
+        "features": FEATURES,
+        "outcome": HIRED,
+        "rule": "demographic_parity",
+        "models": ["logistic"],
+        "max_gap": 0.5,
+    }
+}
 
 
 def people(rows=400, *, seed=0):
@@ -91,7 +102,7 @@ def run(spec, text, **reading):
 @cache
 def fitted(name, notation="plain"):
     text, reading = NOTATIONS[notation](people())
-    return run({**SPECS[name], "sensitive": ["sex"], "id_column": "id"}, text, **reading).plan
+    return run({**EVERY_TYPE[name], "sensitive": ["sex"], "id_column": "id"}, text, **reading).plan
 
 
 def as_text(rows, separator=","):

@@ -23,6 +23,8 @@ VARIANTS = {
     "quantile": ("repair", {}),
     "grid": ("repair", {"method": "grid", "features": NUMBERS, "supports": 6}),
     "subgroup": ("postprocess", {"sensitive": ["sex", {"column": "age", "cuts": [39]}]}),
+    "logistic": ("alternatives", {"models": ["logistic"], "max_gap": 0.5}),
+    "boosting": ("alternatives", {"models": ["boosting"], "max_gap": 0.5}),
     "mode": ("impute", {"method": "mode"}),
     "regression": ("impute", {"sensitive": ["sex"]}),
     "knn": ("impute", {"method": "knn", "sensitive": ["sex"]}),

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from evenhand.errors import InvalidInput
 from evenhand.plans import PLAN_TYPES
-from tests.plans.made_up import NOTATIONS, SPECS, WAYS, fitted, number, row
+from tests.plans.made_up import EVERY_TYPE, NOTATIONS, WAYS, fitted, number, row
 
 every_way = pytest.mark.parametrize("way", WAYS.values(), ids=WAYS)
 REFUSED = "refused"
@@ -129,10 +129,10 @@ def outcome(way, plan, rows, place):
 
 
 def test_the_specs_cover_every_type_of_plan():
-    assert {spec["kind"] for spec in SPECS.values()} == set(PLAN_TYPES)
+    assert {spec["kind"] for spec in EVERY_TYPE.values()} == set(PLAN_TYPES)
 
 
-@pytest.mark.parametrize("name", SPECS)
+@pytest.mark.parametrize("name", EVERY_TYPE)
 @settings(max_examples=25)
 @given(
     notation=st.sampled_from(list(NOTATIONS)),

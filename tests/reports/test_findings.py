@@ -139,7 +139,7 @@ def test_a_forecast_of_dates_has_them_on_its_axis():
             month=pl.date(2030 + pl.col("month") // 12, pl.col("month") % 12 + 1, 1)
         )
 
-    assert {"2031", "2032-07-01"} <= set(Page(example_on("forecast", dated)).texts)
+    assert {"2031-02-01", "2032-07-01"} <= set(Page(example_on("forecast", dated)).texts)
     assert "The fitted value for month 24" in Page(example_on("forecast", horizon=0)).text
 
 

@@ -1,17 +1,36 @@
 import socket
 
 import polars as pl
+import pytest
 
-from evenhand.samples import hiring
+from evenhand.samples import SCREENING_MONITOR, hiring
 from tests.support import specs
 from tests.support.deployment import KEY, Api, expect, problem
+from tests.webhooks.receiver import Receiver, subscribe
 
 OPEN = {"/healthz", "/readyz"}
 
 
+@pytest.fixture
+def monitor(api, name):
+    monitor = expect(api.post("/v1/monitors", json=SCREENING_MONITOR | {"name": name}), 201)["id"]
+    yield monitor
+    expect(api.delete(f"/v1/monitors/{monitor}"), 204)
+
+
+@pytest.fixture
+def delivery(api):
+    """The ids of a webhook and of one delivery to it."""
+    with Receiver() as receiver:
+        webhook = subscribe(api, receiver, "alert.opened")["id"]
+        yield webhook, expect(api.post(f"/v1/webhooks/{webhook}/test"), 202)["id"]
+        expect(api.delete(f"/v1/webhooks/{webhook}"), 204)
+
+
 def test_every_route_with_no_key_a_revoked_one_a_read_only_one_and_a_strangers(
-    api, deployment, dataset, name, plan
+    api, deployment, dataset, name, plan, monitor, delivery
 ):
+    webhook, delivery = delivery
     job = api.get(f"/v1/plans/{plan}").json()["job"]
     nobody = Api(deployment.server.url, key=None)
     stranger = deployment.caller(name)
@@ -24,12 +43,13 @@ def test_every_route_with_no_key_a_revoked_one_a_read_only_one_and_a_strangers(
     routes = [(method, path) for path in paths.keys() - OPEN for method in paths[path]]
     assert len(routes) >= 20
     for method, template in routes:
-        path = template.format(id=dataset if "datasets" in template else job, plan=plan)
+        own = dataset if "datasets" in template else webhook if "webhooks" in template else job
+        path = template.format(id=own, plan=plan, monitor=monitor, delivery=delivery)
         applies = template.endswith("/transform")
         body = hiring(5).to_dicts() if applies else specs.repair(dataset)
 
         def call(caller, method=method, path=path, body=body):
-            return caller.request(method, path, json=body if method == "post" else None)
+            return caller.request(method, path, json={"post": body, "patch": {}}.get(method))
 
         assert "missing" in problem(call(nobody), 401), template
         assert "revoked" in problem(call(revoked), 401), template
@@ -42,7 +62,8 @@ def test_every_route_with_no_key_a_revoked_one_a_read_only_one_and_a_strangers(
             problem(call(stranger), 404)
         elif method == "get":
             text = call(stranger).raise_for_status().text
-            assert not any(secret in text for secret in (dataset, job, plan, "default")), template
+            secrets = (dataset, job, plan, monitor, webhook, "default")
+            assert not any(secret in text for secret in secrets), template
 
     problem(stranger.get(f"/v1/plans/{name}"), 404)
     spec = {"kind": "transform", "dataset": stranger.upload(hiring(5)), "plan": plan}

@@ -7,7 +7,7 @@ sums a row's terms in a fixed order, so a row's prediction does not depend on it
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 import numpy as np
-from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, PositiveFloat, model_validator
 
 from evenhand.methods.array_fields import ArrayModel, CodeArray, FloatArray, require, require_array
 from evenhand.methods.arrays import LARGEST, Floats
@@ -28,7 +28,7 @@ SMALL_TREE, ROWS_IN_CACHE = 63, 512
 class FittedModel(ArrayModel):
     """A function f of the rows of a design, and a link from f to the prediction."""
 
-    width: PositiveInt
+    width: Annotated[int, Field(gt=0, lt=2**31)]
     """The number of columns of the designs that it reads."""
     link: Literal["identity", "logit", "softmax"] = "identity"
 

@@ -16,7 +16,7 @@ KINDS_WITH = {
     "verdict": {"audit", "adjusted_gap"},
     "checks": {"audit", "compare"},
     "drift": {"transform"},
-    "dataset": {"transform", "rebalance", "ampute"},
+    "dataset": {"transform", "rebalance", "ampute", "impute"},
     "plan": {"repair", "postprocess", "impute", "alternatives"},
     "runs": {"missingness_study", "repair_study", "postprocess_study"},
 }

@@ -82,15 +82,18 @@ def run(
         spared.append(writable_file(path, sparing=spared))
     if report:
         report_part(report)
+    makes_copies = (kind, fields.get("method")) == ("impute", "multiple")
     if output:
         download_format(output)
-        if kind in KINDS_WITH["plan"]:
+        if kind in KINDS_WITH["plan"] and not makes_copies:
             raise InvalidInput(
                 f"A job of kind {kind} learns a plan, and makes no rows. Keep the plan with "
                 "--save-plan plan.json, then: evenhand transform plan.json FILE -o OUTPUT."
             )
         made = field_of(kind, "dataset", "runs", needed="--output needs a dataset")
     if save_plan:
+        if makes_copies:
+            raise InvalidInput("`multiple` makes completed copies and no plan. Save them with -o.")
         field_of(kind, "plan", needed="--save-plan needs a plan")
 
     if local:
