@@ -23,6 +23,7 @@ from tests.support.s3 import S3
 DATASET_BYTES = 10**9
 PLAN_BYTES = 30 * 10**6
 COLUMNS = 10
+DONORS = 50_000  # The most that a plan keeps.
 
 
 def measure() -> Iterator[Figure]:
@@ -77,7 +78,7 @@ def _large_dataset(running: Deployment, s3: S3, path: Path) -> Iterator[Figure]:
 
 def _large_plan(running: Deployment, path: Path) -> Figure:
     api, waits = running.api, []
-    numbers = np.random.default_rng(0).random((COLUMNS, PLAN_BYTES // 19 // COLUMNS))
+    numbers = np.random.default_rng(0).random((PLAN_BYTES // 19 // DONORS + 1, DONORS))
     rows = pl.DataFrame({f"x{n}": column for n, column in enumerate(numbers)})
     spec = {"kind": "impute", "method": "knn", "sensitive": ["sex"], "features": rows.columns}
     evenhand.run(spec, rows.with_columns(sex=pl.int_range(pl.len()) % 2)).plan.export(path)

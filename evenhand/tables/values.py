@@ -133,7 +133,7 @@ class Style(Model):
     unit: str = ""
     layout: str = "#"
     """The unit in its place beside the number, such as `$#` or `# %`."""
-    marker_limit: int | None = None
+    marker_limit: Annotated[int, Field(gt=-(10**12), lt=0)] | None = None
     """A run of nines at or below this, such as -999, is too far from the column to be real."""
     date_format: Annotated[str, Field(pattern=r"^([^%]|%-?[dmHI]|%[YybBqMSp]|%\.f)+$")] | None = (
         None

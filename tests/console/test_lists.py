@@ -80,7 +80,8 @@ def test_a_plan_says_what_it_does_even_without_its_job(page, api, kind):
     main = page.locator("main")
     expect(main).to_contain_text("Learned from source.csv by a job that has been deleted")
     for sentence in (finding["headline"], finding["subject"], *finding["notes"]):
-        assert sentence.replace("`", "") in main.text_content().replace("`", "")
+        # A field's name is shown as its label.
+        assert all(words in main.text_content() for words in sentence.split("`")[::2])
     assert {"Does", "Method", "Groups"} <= {*main.locator(".facts dt").all_inner_texts()}
     for link in main.get_by_role("link").all():
         assert page.request.get(link.get_attribute("href")).ok

@@ -89,10 +89,11 @@ class Fleet:
             WITH copies AS (
                 INSERT INTO jobs (id, workspace, created_at, kind, status, version, spec,
                     dataset_id, dataset_sha256, request_sha256, units_total, units_done, served_at,
-                    units_done_at_resume)
+                    units_done_at_resume, headline)
                 SELECT 'job_' || left(md5(random()::text), 20),
                     workspace || coalesce(nullif(n %% %(workspaces)s, 0)::text, ''), created_at,
-                    kind, %(status)s, version, spec, dataset_id, '', '', units_total, 0, 0, 0
+                    kind, %(status)s, version, spec, dataset_id, '', '', units_total, 0, 0, 0,
+                    CASE WHEN %(status)s = 'succeeded' THEN '' END
                 FROM jobs, generate_series(1, %(copies)s) n WHERE id = %(job)s RETURNING id)
             INSERT INTO units (job_id, number, state, attempt, losses, content)
             SELECT id, number,

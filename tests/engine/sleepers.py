@@ -12,7 +12,7 @@ import threading
 import time
 
 from redis import Redis
-from sqlalchemy import bindparam, select
+from sqlalchemy import bindparam, select, update
 
 from evenhand.ids import new_id
 from evenhand.jobs import leases
@@ -23,7 +23,7 @@ from evenhand.settings import Settings
 from evenhand.store.database import Database
 from evenhand.store.datasets import open_table
 from evenhand.store.storage import Storage
-from evenhand.store.tables import DatasetRow, UnitRow
+from evenhand.store.tables import DatasetRow, JobRow, UnitRow
 from evenhand_workers.app import CONNECTIONS
 from evenhand_workers.broker import CeleryBroker
 from evenhand_workers.slot import Slot
@@ -48,7 +48,10 @@ class SleepingChild:
         if left > seconds:
             return False
         if self.content is None:
-            leases.finish_job(self.database, self.claim, lambda _: None, self.seconds)
+            summed_up = update(JobRow).filter_by(id=self.claim.job_id).values(headline="")
+            leases.finish_job(
+                self.database, self.claim, lambda session: session.execute(summed_up), self.seconds
+            )
         else:
             leases.finish_unit(self.database, self.claim, "{}", self.seconds)
         return True

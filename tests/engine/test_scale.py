@@ -124,8 +124,8 @@ def test_a_job_of_a_hundred_thousand_units_holds_up_nobody(running, monkeypatch)
 
 
 def test_a_plan_of_thirty_megabytes_holds_up_nobody(running, tmp_path):
-    rows = np.random.default_rng(0).random((160_000, 10))
-    frame = pl.DataFrame(rows, schema=list("abcdefghij"))
+    rows = np.random.default_rng(0).random((50_000, 36))
+    frame = pl.DataFrame(rows)
     evenhand.impute(frame, features=frame.columns, method="knn").plan.export(tmp_path / "plan.json")
     document = (tmp_path / "plan.json").read_bytes()
     assert len(document) > 30e6
