@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cache
-from queue import Empty, SimpleQueue
+from queue import Empty, Queue
 
 import httpx
 
@@ -86,7 +86,8 @@ class _Sender:
         self._settings, self._database, self._loop = settings, database, loop
         self._busy: Counter[str] = Counter()
         self._stop_at = math.inf
-        self.outcomes: SimpleQueue[tuple[Attempt, int | None, str | None] | None] = SimpleQueue()
+        # A SimpleQueue can miss a short timeout, and then waits without end.
+        self.outcomes: Queue[tuple[Attempt, int | None, str | None] | None] = Queue()
         """Of the attempts that have ended. None asks for a stop."""
 
     def run(self) -> None:

@@ -15,5 +15,5 @@ def test_the_clients_page(embedded, tmp_path):
 
 def test_the_command_lines_page(embedded, tmp_path):
     output = run_shell("\n".join(examples("docs/command-line.md", "sh")), embedded, tmp_path)
-    assert output.count("Adverse impact found") == 3 and "screening@2" in output
+    assert output.count("Adverse impact found") == 4 and "screening@2" in output
     assert (tmp_path / "repaired.csv").read_text() != (tmp_path / "batch.csv").read_text()

@@ -172,8 +172,10 @@ def test_a_storm_of_every_move_has_no_deadlock_and_loses_no_count(engine, datase
 
     def work(rng):
         dispatch(engine.database, engine.broker)
+        # With several readers, a SimpleQueue can miss its timeout and wait without end.
+        time.sleep(0.01 * engine.broker.messages.empty())
         with suppress(Empty):
-            unit = engine.broker.messages.get(timeout=0.01)
+            unit = engine.broker.messages.get_nowait()
             if (claim := engine.claim(unit)) and leases.renew(engine.database, claim, 1e6):
                 if rng.random() < 0.1:
                     leases.take_back(engine.database, claim, cause="it vanished")
