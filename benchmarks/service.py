@@ -53,6 +53,8 @@ def _quiet(running: Deployment) -> Iterator[Figure]:
 
     taken = seconds(one_row, repeats=500, warmups=50)
     yield Figure(f"One row through the transform route, {mode}", taken * 1e3, "ms", at_most=5)
+    yield from _one_row_rates(running)
+    # Last, since the slots that it ends then load their libraries again, on the same cores.
     yield _cancel(running)
 
 
@@ -91,7 +93,6 @@ def _one_row_rates(running: Deployment, duration: float = 5) -> Iterator[Figure]
 def _loaded(running: Deployment) -> Iterator[Figure]:
     api, mode = running.api, running.mode
     dataset = api.upload(hiring(5_000))
-    yield from _one_row_rates(running)
 
     study = api.submit(specs.study(dataset, 1_000) | {"models": ["forest", "boosting", "svm"]})
     reads = ["/v1/jobs?limit=10", f"/v1/jobs/{study['id']}", f"/v1/datasets/{dataset}"]
