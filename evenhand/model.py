@@ -10,4 +10,5 @@ class Model(BaseModel):
         extra="forbid",
         allow_inf_nan=False,
         use_attribute_docstrings=True,
+        defer_build=True,  # A process uses few of the three hundred models.
     )

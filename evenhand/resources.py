@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any, Generic, Literal, TypeVar
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from evenhand.model import Model
 from evenhand.tables import ColumnProfile
@@ -17,10 +17,11 @@ Item = TypeVar("Item", bound=Model)
 
 
 class Page(Model, Generic[Item]):
-    items: list[Item]
-    """Newest first."""
-    next: str | None
-    """Pass it as `cursor` for the next page. Null on the last."""
+    # For each `Page[X]`, Pydantic would spend 0.1 s looking for a source that it does not have.
+    model_config = ConfigDict(use_attribute_docstrings=False)
+
+    items: list[Item] = Field(description="Newest first.")
+    next: str | None = Field(description="Pass it as `cursor` for the next page. Null on the last.")
 
 
 class Problem(Model):

@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -7,6 +8,9 @@ from hypothesis import HealthCheck, settings
 from evenhand.analyses.outputs import Outputs
 from tests.support.deployment import MODES, deploy
 from tests.support.servers import MissingProgram
+
+# A process that holds thousands of tests would spend a tenth of its time scanning them.
+gc.set_threshold(100_000)
 
 settings.register_profile(
     "seeded",

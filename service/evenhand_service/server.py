@@ -1,6 +1,5 @@
 """Start and stop a server, with its own slots or with a broker."""
 
-import gc
 import signal
 import socket
 import sys
@@ -42,8 +41,6 @@ class _Server(uvicorn.Server):
 def serve(settings: Settings, *, host: str, port: int) -> None:
     mute_native_output()
     configure_logs()
-    # A large result is a million small objects, which the collector would scan again and again.
-    gc.set_threshold(100_000)
     # Uvicorn raises the signal again once it has stopped, and the slots must still be closed.
     for stop in (signal.SIGTERM, signal.SIGINT):
         signal.signal(stop, lambda *_: sys.exit(0))

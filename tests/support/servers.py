@@ -60,7 +60,11 @@ class Process:
         return self
 
     def start(self):
-        return self.launch().wait_ready()
+        try:
+            return self.launch().wait_ready()
+        except TimeoutError:
+            self.stop(signal.SIGKILL)
+            raise
 
     def wait_ready(self):
         def ready():

@@ -1,5 +1,6 @@
 """A slot's compute child. It reads one claim a line, and answers each with an empty line."""
 
+import gc
 import json
 import os
 import queue
@@ -30,6 +31,7 @@ def main() -> None:
     orders: queue.SimpleQueue[str] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=[orders], daemon=True).start()
 
+    gc.disable()  # Imports make a million objects that last, and scanning them is wasted.
     # Imported only now, so that the child follows its parent out even while it is starting.
     from evenhand.analyses import KINDS
     from evenhand.jobs.execute import execute
@@ -51,6 +53,9 @@ def main() -> None:
                 cold.pop(0).preload()
             except Exception as error:  # Only that kind's jobs need fail.
                 log_fault("a kind cannot be loaded", error)
+        if not gc.isenabled():
+            gc.freeze()
+            gc.enable()
         try:
             order = orders.get(timeout=IDLE_SECONDS)
         except queue.Empty:

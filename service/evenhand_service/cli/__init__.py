@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so that --help is quick."""
 
+import gc
 import sys
 from io import TextIOWrapper
 from typing import Annotated, cast
@@ -62,6 +63,8 @@ def _options(
 
 
 def main() -> None:
+    # Imports and large results are a million small objects, which would be scanned again and again.
+    gc.set_threshold(100_000)
     # A pipe on Windows cannot carry every name, and that must not decide a gate's exit code.
     cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
     try:
