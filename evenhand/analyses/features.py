@@ -61,3 +61,13 @@ def describe_features(
         else:
             raise InvalidInput(f"Column {name!r} has no values in the rows that are used.")
     return described
+
+
+def encoded_widths(
+    profile: Profile, features: Sequence[str], categorical: Sequence[str]
+) -> dict[str, int]:
+    """The terms that each feature gives a model: 1 for a number, and one for each category."""
+    return {
+        column.name: 1 if column.is_quantity and column.name not in categorical else column.distinct
+        for column in map(profile.column, features)
+    }

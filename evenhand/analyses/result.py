@@ -34,6 +34,11 @@ class Estimate(Model):
         return cls(value=point, low=lower, high=upper, reason=reason)
 
 
+def exactly(value: float) -> Estimate:
+    """Of something compared with itself, which no sampling can move."""
+    return Estimate(value=value, low=value, high=value)
+
+
 class Result(Model):
     """Whatever varies from run to run, new ids apart, goes under a field named `timings`."""
 

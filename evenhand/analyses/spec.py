@@ -188,3 +188,11 @@ def require_separate(**roles: list[str]) -> None:
                     f"Column {column!r} is in both `{role_of[column]}` and `{role}`. "
                     "Leave it out of one."
                 )
+
+
+def require_count_or_id(count: str | None, id_column: str | None) -> None:
+    if count and id_column:
+        raise InvalidInput(
+            "With `count` a row stands for many people, so it has no id. Give only one of `count` "
+            "and `id_column`."
+        )

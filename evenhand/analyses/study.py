@@ -11,7 +11,7 @@ from typing import Annotated, Literal, Protocol, TypeVar
 import numpy as np
 from pydantic import Field
 
-from evenhand.analyses.result import Estimate, finite
+from evenhand.analyses.result import Estimate, exactly, finite
 from evenhand.errors import Conflict, InvalidInput
 from evenhand.methods.arrays import Flags, Floats
 from evenhand.methods.metrics.counts import divide
@@ -73,10 +73,8 @@ def is_rare(decided: Floats | float, deserved: Floats | float) -> Flags:
     return np.asarray(decided < deserved / 4)
 
 
-def effect_of(
-    change: Estimate, *, repetitions: int, better: Literal["lower", "higher"] = "lower"
-) -> Effect:
-    """A mean paired change is a gain or a harm when its whole interval lies on that side of 0.
+def effect_of(change: Estimate, *, repetitions: int) -> Effect:
+    """A mean paired change is a gain if its whole interval lies below 0, and a harm if above.
 
     A change that is the same in every repetition has no interval, and gets the sign test.
     """
@@ -87,7 +85,7 @@ def effect_of(
         low = high = change.value
     if low <= NO_SPREAD and high >= -NO_SPREAD:
         return "neither"
-    return "gain" if (high < 0) == (better == "lower") else "harm"
+    return "gain" if high < 0 else "harm"
 
 
 class Summary(Model):
@@ -178,7 +176,7 @@ def summarise(
         summaries[at] = Summary(
             repetitions=count,
             **{name: finite(figure[at]) for name, figure in named.items()},
-            shift=Estimate(value=0, low=0, high=0)
+            shift=exactly(0)
             if count and is_baseline(at)
             else shift.estimate(at, undefined=NO_PAIR),
             reason=why_undefined(at, count) if count < len(values) else reason,

@@ -1,4 +1,4 @@
-"""The types of array that all methods share, and the sizes of number that they can hold."""
+"""What all methods share: the types of array, the sizes of number that they hold, the sigmoid."""
 
 from typing import Any
 
@@ -22,3 +22,8 @@ def require_moderate(column: str, least: float, most: float) -> None:
             f"Column {column!r} runs from {least:g} to {most:g}, which is too large or too small "
             "to compute with. Rescale it, or list a number that stands for a blank in `missing`."
         )
+
+
+def sigmoid(log_odds: Floats) -> Floats:
+    """1 / (1 + exp(-x)), with no import of SciPy and several times as quickly as its `expit`."""
+    return 0.5 + 0.5 * np.tanh(log_odds / 2)

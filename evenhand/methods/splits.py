@@ -3,12 +3,15 @@
 Each uses its generator in a fixed way, so a seed gives the same rows in every release.
 """
 
+from typing import TypeVar
+
 import numpy as np
 from numpy.typing import NDArray
 
 from evenhand.methods.arrays import Codes, Flags
 
 Positions = NDArray[np.intp]
+Item = TypeVar("Item", bound=np.generic)
 
 
 def sample_rows(rows: int, most: int, rng: np.random.Generator) -> Positions:
@@ -70,6 +73,11 @@ def rows_by_code(codes: Codes) -> list[Positions]:
     """The positions of each code that occurs, in the order of the codes."""
     order = _by_stratum(codes)
     return np.split(order, np.flatnonzero(np.diff(codes[order])) + 1)
+
+
+def split_by(items: NDArray[Item], codes: Codes, count: int) -> list[NDArray[Item]]:
+    """The items of each code from 0 to `count` - 1, in their own order."""
+    return np.split(items[_by_stratum(codes)], np.cumsum(np.bincount(codes, minlength=count))[:-1])
 
 
 def _shuffled_within(strata: Codes, rng: np.random.Generator) -> Positions:

@@ -8,14 +8,13 @@ import numpy as np
 import polars as pl
 from pydantic import Field, model_validator
 
-from evenhand.errors import InvalidInput
 from evenhand.methods.array_fields import require
 from evenhand.methods.arrays import Flags, Floats
 from evenhand.methods.learners.encoding import Encoding
 from evenhand.methods.learners.models import KernelModel, Predictor
 from evenhand.plans.features import Feature, read_matrix
 from evenhand.plans.notation import kept_notation
-from evenhand.plans.plan import Kept, OnUnknown, Plan, Transformed
+from evenhand.plans.plan import Kept, OnUnknown, Plan, Transformed, require_scored
 from evenhand.plans.postprocess import DECISION, SCORE
 from evenhand.tables import UNSEEN, Attribute, Table
 
@@ -92,9 +91,7 @@ class AlternativesPlan(Plan):
         coded = with_blanks_coded(np.where(lacking, 0, values), self.features, self.fills)
         with np.errstate(over="ignore", invalid="ignore"):
             scores = self.predictor.model.predict(self._encoding.apply(coded))
-        if (overflown := np.isnan(scores) & ~undecided).any():
-            row = batch.row_number(int(overflown.argmax()))
-            raise InvalidInput(f"Row {row:,} has a value too large to be scored.")
+        require_scored(batch, np.isnan(scores) & ~undecided)
         scored = pl.Series(SCORE, np.where(undecided, np.nan, scores), nan_to_null=True)
         return Transformed(
             [scored, (scored > 0.5).rename(DECISION)],

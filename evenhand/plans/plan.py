@@ -161,3 +161,10 @@ def _large(table: Table, sensitive: Sequence[Attribute]) -> Partition:
     found = read_groups(table, sensitive, unknown_as_group=True)
     labels = [g for g, rows in zip(found.labels, found.counts, strict=True) if rows >= MIN_ROWS]
     return Partition(attributes=found.attributes, groups=labels) if labels else EVERYONE
+
+
+def require_scored(batch: Table, overflown: Flags) -> None:
+    """Refuse a batch with a row whose score has overflown."""
+    if overflown.any():
+        row = batch.row_number(int(overflown.argmax()))
+        raise InvalidInput(f"Row {row:,} has a value too large to be scored.")

@@ -14,7 +14,7 @@ from evenhand.methods.learners.linear import LinearScore
 from evenhand.methods.mitigation.cutoffs import Cutoff, Policy, Rule
 from evenhand.model import Model
 from evenhand.plans.features import Feature, read_matrix
-from evenhand.plans.plan import Kept, OnUnknown, Plan, Transformed
+from evenhand.plans.plan import Kept, OnUnknown, Plan, Transformed, require_scored
 from evenhand.tables import UNSEEN, Partition, Table
 from evenhand.tables.unknown import means_unknown
 
@@ -150,9 +150,7 @@ class PostprocessPlan(Plan):
         rows_kept = int(np.count_nonzero(undecided))
 
         scores, chances = self._score(values, np.where(undecided, len(self._by_group), group))
-        if (overflown := ~(np.isfinite(scores) | undecided)).any():
-            row = batch.row_number(int(overflown.argmax()))
-            raise InvalidInput(f"Row {row:,} has a value too large to be scored.")
+        require_scored(batch, ~(np.isfinite(scores) | undecided))
         decisions = pl.Series(DECISION, uniforms(self.row_keys(batch, seed), DECISION) < chances)
         return Transformed(
             [pl.Series(SCORE, scores, nan_to_null=True), decisions.set(pl.Series(undecided), None)],

@@ -10,6 +10,13 @@ from evenhand.plans.plan import Plan
 from evenhand.tables import Table
 from evenhand.tables.profile import name_key
 
+MIN_ROWS, MAX_ROWS, MAX_VALUES = 5_000, 50_000, 2_000_000
+
+
+def evidence_rows(features: int) -> int:
+    """The most rows that the evidence of a plan, or a dataset's drift, is measured on."""
+    return min(MAX_ROWS, max(MAX_VALUES // max(features, 1), MIN_ROWS))
+
 
 class Sample:
     """Of the plan's inputs, and of any groups that it counts by but does not read."""

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from evenhand.analyses.repair.outcome import (
-    Outcome,
+from evenhand.analyses.repair.conclusion import (
+    Conclusion,
     adds_up,
     differing_features,
     hidden_by_the_mean,
@@ -23,7 +23,7 @@ LABELS_STAY = (
     "rows, and each row repaired before the model sees it."
 )
 
-HEADLINES: dict[Outcome, tuple[Tone, str]] = {
+HEADLINES: dict[Conclusion, tuple[Tone, str]] = {
     "unmeasured": (
         "inconclusive",
         "Whether the features still reveal the group could not be measured",
@@ -64,12 +64,12 @@ RISK_OF_HARM = ("unmeasured", "harm", "harm_to_some", "maybe_harm", "too_few_for
 
 
 def headline(evidence: Evidence) -> str:
-    text = HEADLINES[outcome := judge(evidence)][1]
+    text = HEADLINES[conclusion := judge(evidence)][1]
     if far := moved_far(evidence):
         text += f"; {series(far, most=3)} moved very far"
     if is_implausible(evidence):
         text += "; it makes implausible rows"
-    if evidence.given and outcome not in ("unmeasured", "unchanged"):
+    if evidence.given and conclusion not in ("unmeasured", "unchanged"):
         return f"Among people alike in {series(evidence.given)}, {text[0].lower()}{text[1:]}"
     return text
 

@@ -7,7 +7,7 @@ from statistics import median_low
 
 import numpy as np
 
-from evenhand.analyses.repair.outcome import (
+from evenhand.analyses.repair.conclusion import (
     hidden_by_the_mean,
 )
 from evenhand.analyses.repair.result import Distribution, Evidence, FeatureEvidence

@@ -12,10 +12,10 @@ FEW_CELLS = 64
 FEW_VALUES = 6
 _SLICE = 1 << 16
 
-Factors = tuple[NDArray[np.integer], list[Any]]
+Factorized = tuple[NDArray[np.integer], list[Any]]
 
 
-def factorize(cells: pl.Series) -> Factors:
+def factorize(cells: pl.Series) -> Factorized:
     """(n,) positions into the distinct values of a plain column, which may include None."""
     if len(cells) <= FEW_CELLS:
         places: dict[Any, int] = {}

@@ -15,7 +15,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from evenhand.limits import enforce
-from evenhand.tables.codes import FEW_CELLS, Factors, count_codes, factorize, recode_in_place
+from evenhand.tables.codes import FEW_CELLS, Factorized, count_codes, factorize, recode_in_place
 from evenhand.tables.values import (
     CURRENCY,
     EITHER_WAY,
@@ -109,7 +109,7 @@ def merge_spellings(
 
 
 def read_categories(
-    name: str, pieces: Iterable[Factors], size: int, notation: Notation, limit: str
+    name: str, pieces: Iterable[Factorized], size: int, notation: Notation, limit: str
 ) -> Categories:
     """`pieces` are one column's `size` cells, in order. `limit` names that on distinct values."""
     codes = np.empty(size, dtype=np.int32)

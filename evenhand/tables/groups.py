@@ -27,11 +27,12 @@ from evenhand.tables.fields import (
 from evenhand.tables.profile import ColumnProfile, name_key
 from evenhand.tables.table import Table
 from evenhand.tables.values import IfSet, Value, value_key, value_keys
+from evenhand.words import counted
 
 # So few groups may be a toy table, however few its rows.
 _FEW_GROUPS = 4
 # Of more combinations than this, only those that occur are counted.
-_MOST_COUNTED = 1 << 24
+_MAX_COUNTED = 1 << 24
 
 Group = list[str | None]
 """One value for each attribute; None where rows have no value."""
@@ -198,6 +199,11 @@ def describe_group(group: Sequence[str | None]) -> str:
     return " / ".join("(unknown)" if value is None else value for value in group) or "(all rows)"
 
 
+def group_key(group: Sequence[str | None]) -> tuple[str | None, ...]:
+    """The same for all spellings of a group, as in two batches or two stages of a funnel."""
+    return tuple(None if value is None else value_key(value) for value in group)
+
+
 class Partition(Model):
     """The groups that a fit saw, as a plan stores them."""
 
@@ -212,12 +218,12 @@ class Partition(Model):
 
     @cached_property
     def _codes(self) -> dict[tuple[str | None, ...], int]:
-        return {_group_key(group): code for code, group in enumerate(self.groups)}
+        return {group_key(group): code for code, group in enumerate(self.groups)}
 
     def assign(self, table: Table, *, keep_unseen: bool) -> NDArray[np.int32]:
         """(n,) each row's place in `groups`. Any other group is UNSEEN, or else an error."""
         codes, found, counts = _intersect(table, self.attributes)
-        lookup = np.array([self._codes.get(_group_key(g), UNSEEN) for g in found], dtype=np.int32)
+        lookup = np.array([self._codes.get(group_key(g), UNSEEN) for g in found], dtype=np.int32)
         if not keep_unseen and (lookup == UNSEEN).any():
             unseen = np.flatnonzero(lookup == UNSEEN)
             raise unseen_error(
@@ -231,7 +237,7 @@ class Partition(Model):
 
 def unseen_error(column: str, counts: dict[str, int], known: Sequence[str]) -> InvalidInput:
     """The refusal of a batch with groups or categories that its plan never saw."""
-    named = [f"{name[:80]!r} ({count:,} row{'s' * (count != 1)})" for name, count in counts.items()]
+    named = [f"{name[:80]!r} ({counted(count, 'row')})" for name, count in counts.items()]
     more = f" and {len(named) - 12:,} more" if len(named) > 12 else ""
     return InvalidInput(
         f"The plan has not seen {', '.join(named[:12])}{more} in {column!r}. It knows "
@@ -292,10 +298,6 @@ def read_groups(
     return Groups(settled, labels, codes, counts[known])
 
 
-def _group_key(group: Group) -> tuple[str | None, ...]:
-    return tuple(None if value is None else value_key(value) for value in group)
-
-
 def _intersect(
     table: Table, attributes: Sequence[Attribute]
 ) -> tuple[NDArray[np.int32], list[Group], NDArray[np.int64]]:
@@ -308,7 +310,7 @@ def _intersect(
         level_codes, names = attribute.levels(table)
         levels: list[str | None] = [*names, None]
         combinations = len(labels) * len(levels)
-        if is_sparse := combinations > _MOST_COUNTED:
+        if is_sparse := combinations > _MAX_COUNTED:
             keys = codes.astype(np.int64) * len(levels) + level_codes % len(levels)
             occurring, places, counts = np.unique(keys, return_inverse=True, return_counts=True)
             codes, present = places.astype(np.int32), occurring.tolist()

@@ -217,6 +217,11 @@ class Score(Model):
             self._require_probabilities(np.array([column.min, column.max], dtype=np.float64))
         return self
 
+    @property
+    def sign(self) -> int:
+        """1 or -1: the score times this is higher for those who are better off."""
+        return 1 if self.favorable == "high" else -1
+
     def _require_probabilities(self, scores: NDArray[np.float64]) -> None:
         if self.probability and len(outside := scores[(scores < 0) | (scores > 1)]):
             raise InvalidInput(

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -107,6 +107,7 @@ def _last_place(numbers: NDArray[np.float64]) -> float:
 
 
 AnyAttribute = Attribute | ProbableAttribute
+Some = TypeVar("Some", bound=AnyAttribute)
 
 
 def _either(value: Any, validate: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
@@ -140,6 +141,12 @@ def probable(attributes: Sequence[AnyAttribute]) -> list[ProbableAttribute]:
     return [attribute for attribute in attributes if isinstance(attribute, ProbableAttribute)]
 
 
+def alone_and_crossed(attributes: list[Some]) -> list[list[Some]]:
+    """Each attribute alone and then all of them, unless that would cross two probable ones."""
+    alone = [[attribute] for attribute in attributes]
+    return [*alone, attributes] if len(alone) > 1 and len(probable(attributes)) < 2 else alone
+
+
 def columns_read(attributes: Sequence[AnyAttribute]) -> list[str]:
     columns = (column for each in probable(attributes) for column in each.probabilities.values())
     return [*(attribute.column for attribute in certain(attributes)), *columns]
@@ -164,10 +171,10 @@ class Memberships:
     def reference(self) -> int:
         return self.groups.reference
 
-    def matrix(self, rows: Any = np.s_[:]) -> NDArray[np.float64]:
-        """(rows, g). A row adds up to 1 or, if it is in no group, to 0."""
+    def matrix(self) -> NDArray[np.float64]:
+        """(n, g). A row adds up to 1 or, if it is in no group, to 0."""
         codes, columns = self._cells
-        return np.asarray(self._chances[rows][:, columns] * (self._codes[rows, None] == codes))
+        return np.asarray(self._chances[:, columns] * (self._codes[:, None] == codes))
 
 
 def read_memberships(

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from evenhand.tables.codes import Factors, factorize
+from evenhand.tables.codes import Factorized, factorize
 from evenhand.tables.columns import concat, plain
 
 PIECE_ROWS = 1_000_000
@@ -15,7 +15,7 @@ PIECE_ROWS = 1_000_000
 class Source:
     def __init__(self, rows: pl.DataFrame | pl.LazyFrame | Path) -> None:
         self.rows = rows
-        self.factors: dict[str, Factors] = {}
+        self.factors: dict[str, Factorized] = {}
         """Of the columns that `factorize` has read. No notation changes them."""
 
     def scan(self) -> pl.LazyFrame:
@@ -52,7 +52,7 @@ class Source:
         for start in range(0, max(self.height, 1), PIECE_ROWS):
             yield column.slice(start, PIECE_ROWS).collect().to_series()
 
-    def factorize(self, name: str) -> Factors:
+    def factorize(self, name: str) -> Factorized:
         if name not in self.factors:
             self.factors[name] = factorize(plain(concat(self.pieces(name))))
         return self.factors[name]

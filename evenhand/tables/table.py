@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from evenhand.errors import InvalidInput, listing
 from evenhand.model import Model
 from evenhand.tables import columns, writing
-from evenhand.tables.codes import Factors, factorize
+from evenhand.tables.codes import Factorized, factorize
 from evenhand.tables.columns import Categories, concat
 from evenhand.tables.dates import as_days, describe_fault, find_date_spelling, read_dates
 from evenhand.tables.fields import require_values, wanted_days
@@ -153,7 +153,7 @@ class Table:
         name = self.name(column)
         if name in self._categories:
             return self._categories[name]
-        pieces: Iterable[Factors]
+        pieces: Iterable[Factorized]
         if name in self._all.factors or (self._kept is None and self._all.is_short):
             positions, values = self._all.factorize(name)
             pieces = [(positions if self._kept is None else positions[self._kept], values)]

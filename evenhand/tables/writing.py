@@ -16,7 +16,7 @@ from evenhand.tables.dates import ISO, as_days, in_order, read_dates
 from evenhand.tables.values import EITHER_WAY, Notation, Style, could_be_thousands, value_key
 
 # A column with more decimals than this was computed, and has no precision of its own.
-_MOST_DECIMALS = 10
+_MAX_DECIMALS = 10
 _POINTED = re.compile(r"[+-]?[0-9]+\.[0-9]+")
 
 
@@ -47,7 +47,7 @@ def _style_of_text(text: pl.Series, notation: Notation, unit: str) -> Style:
         unit=unit,
         layout=min(layouts.filter(layouts != "#").mode(), default=f"#{unit}") if unit else "#",
         thousands=min(marks.mode(), default=""),
-        least_decimals=min(fractions.str.len_chars().clip(0, _MOST_DECIMALS), default=None),
+        least_decimals=min(fractions.str.len_chars().clip(0, _MAX_DECIMALS), default=None),
     )
 
 
@@ -69,7 +69,7 @@ def _count_decimals(pieces: Iterable[NDArray[np.float64]], *, least: int) -> int
         rest = rest[rest.round(decimals) != rest]
         while len(rest := rest[np.abs(rest.round(decimals) - rest) > 1e-14 * np.abs(rest)]):
             decimals += 1
-            if decimals > _MOST_DECIMALS:
+            if decimals > _MAX_DECIMALS:
                 return None
     return decimals
 

@@ -170,6 +170,7 @@ def test_rows_that_are_equal_by_chance_are_different_people():
         (pl.col("group").str.to_uppercase(), "group"),
         (pl.col("debt") + 100 * (pl.col("group") == "g2"), "group"),
         ((pl.col("trade") == "retail") != (pl.int_range(pl.len()) % 200 == 0), "trade"),
+        (pl.format("{} {}", pl.int_range(pl.len()) % 31, "group"), "group"),
         (pl.when(pl.col("repaid") == 0).then("debt"), "repaid"),
     ],
 )

@@ -8,7 +8,7 @@ from pytest import approx
 from scipy.spatial.distance import cdist
 from scipy.stats import ks_2samp
 
-from evenhand.methods.evidence.dependence import dependence, dependences
+from evenhand.methods.evidence.dependence import dependences
 from evenhand.methods.evidence.recoverability import recoverability
 from evenhand.methods.evidence.wide_trees import WideTrees
 from evenhand.methods.metrics import individual
@@ -130,7 +130,7 @@ def test_features_measured_together_have_the_figures_that_each_has_alone():
     values[:, 1] = values[:, 1].round()
     together = dependences(values, groups, 0 * groups, categorical=[False] * 3)
     for column, found in zip(values.T, together, strict=True):
-        assert found == dependence(column, groups, 0 * groups, categorical=False)
+        assert [found] == dependences(column[:, None], groups, 0 * groups, categorical=[False])
         samples = (column[groups == group] for group in (0, 1))
         assert found.distance == approx(ks_2samp(*samples, nan_policy="omit").statistic)
 

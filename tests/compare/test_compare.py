@@ -131,7 +131,7 @@ def test_checks_judge_each_candidate_and_not_the_baseline():
         ({"models": [model("old"), {"name": "new"}]}, "a `prediction`, a `score` or both"),
         ({"models": [model("old"), model("new") | {"name": "OLD "}]}, "its own name"),
         ({"models": [model("old"), model("nwe")]}, r"models\[1\].prediction.column.*'new'"),
-        ({"count": "n", "id_column": "w"}, "Leave one out"),
+        ({"count": "n", "id_column": "w"}, "Give only one"),
         ({"count": "w"}, "in row 1, and a `count` is a whole number"),
         ({"weight": "old_score"}, "cannot be negative"),
         ({"sensitive": ["new"]}, "both `sensitive` and `models`"),

@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import ks_2samp, norm
 
 from evenhand.methods.evidence.damage import damage
-from evenhand.methods.evidence.dependence import dependence
+from evenhand.methods.evidence.dependence import dependences
 from evenhand.methods.evidence.drift import shift
 from evenhand.methods.evidence.linear import linear_recoverability
 from evenhand.methods.evidence.recoverability import recoverability
@@ -12,6 +12,10 @@ from tests.repair.made_up import in_groups
 RNG = np.random.default_rng(0)
 GROUPS, NOISE = RNG.integers(0, 2, 20_000), RNG.normal(size=20_000)
 ONE_STRATUM = np.zeros(20_000, int)
+
+
+def dependence(values, groups, strata, *, categorical):
+    return dependences(values[:, None], groups, strata, categorical=[categorical])[0]
 
 
 def test_two_unit_gaussians_one_apart_have_a_kld_of_a_half_in_any_unit():

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from evenhand.analyses.repair.outcome import evidence_notes, judge
+from evenhand.analyses.repair.conclusion import evidence_notes, judge
 from evenhand.analyses.repair.result import Evidence, ExposedCell, Recoverability
 from evenhand.reports import evidence as wording
 from evenhand.reports.content import report_content

@@ -11,9 +11,9 @@ from evenhand.errors import Conflict, InvalidInput
 from evenhand.reports.summaries import effects_by_size
 
 
-def effect(changes, **options):
+def effect(changes):
     change = spread(np.array(changes, float)[:, None], 0.95).estimate((0,), undefined="none")
-    return effect_of(change, repetitions=len(changes), **options)
+    return effect_of(change, repetitions=len(changes))
 
 
 def test_an_effect_is_the_paired_t_test_with_its_sign():
@@ -23,7 +23,8 @@ def test_an_effect_is_the_paired_t_test_with_its_sign():
         expected = "harm" if changes.mean() > 0 else "gain"
         if stats.ttest_1samp(changes, 0).pvalue > 0.05:
             expected = "neither"
-        assert effect(changes) == effect(-changes, better="higher") == expected
+        assert effect(changes) == expected
+        assert effect(-changes) == {"harm": "gain", "gain": "harm"}.get(expected, expected)
 
 
 @pytest.mark.parametrize(

@@ -85,11 +85,11 @@ def test_jobs_are_found_by_what_they_found_and_by_filters(stock):
 
 
 def test_a_job_with_no_title_is_known_by_its_topic(stock):
-    where = {"age": {"min": 25}, "department": ["sales", "support"]}
+    where = {"age": {"min": 25, "blank": True}, "department": ["sales", "support"]}
     spec = {"kind": "missingness_audit", "sensitive": ["sex", "race"], "where": where}
     job = stock.api.run(spec | {"dataset": stock.second})
     assert job["topic"] == (
-        "by sex and race, where age is at least 25 and department is sales or support"
+        "by sex and race, where age is at least 25 or blank and department is sales or support"
     )
     assert stock.found("jobs", q="missingness audit SALES") == [job["id"]]
     assert stock.audits[0]["topic"] == "shortlisted by sex"

@@ -77,7 +77,10 @@ def test_a_feature_that_gives_away_the_group_or_the_outcome_is_named(outputs):
     frame = APPLICANTS.with_columns(
         status=pl.col("sex") + pl.col("degree"), badge=(pl.col("hired") == "yes").cast(int)
     )
-    result, _ = study(outputs, frame, features=[*SPEC["features"], "status", "badge", "id"])
+    frame = frame.with_columns(rating=pl.col("badge") + pl.int_range(pl.len()) / pl.len())
+    features = [*SPEC["features"], "status", "badge", "rating", "id"]
+    result, _ = study(outputs, frame, features=features)
+    assert result.leaks == ["badge", "rating"]
     assert [note.split(",")[0] for note in result.notes if "read straight" in note] == [
         "The group can be read straight from 'status'",
         "The outcome can be read straight from 'badge'",

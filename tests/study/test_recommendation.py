@@ -150,14 +150,14 @@ def test_many_rivals_do_not_push_the_fairest_out_of_best_by_luck():
     names = [{"mechanism": "mar", "proportion": 0.5, "test_set": "imputed"}] * 201
     dropped, rng = 0, np.random.default_rng(0)
     for _ in range(20):
-        merit, gap = rng.normal(0.5, 0.01, (2, 30, 201))
-        merit[:, 0] -= 0.1
+        utility, gap = rng.normal(0.5, 0.01, (2, 30, 201))
+        utility[:, 0] -= 0.1
         gap[:, 0] -= 1e-4
         figures = SimpleNamespace(
             measures=SimpleNamespace(spec=SimpleNamespace(confidence=0.95)),
             contenders=dict(enumerate(names)),
             sound=np.ones(201, bool),
-            merit=merit,
+            utility=utility,
             gap=gap,
         )
         dropped += 0 not in best(figures)

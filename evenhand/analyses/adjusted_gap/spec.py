@@ -5,10 +5,15 @@ from typing import Annotated, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from evenhand.analyses.features import check_features
-from evenhand.analyses.spec import Spec, require_separate
+from evenhand.analyses.spec import Spec, require_count_or_id, require_separate
 from evenhand.errors import InvalidInput, listing
 from evenhand.tables import ColumnName, ColumnNames, Label, NumberColumn, Profile
-from evenhand.tables.probabilities import AnyAttribute, AnySensitive, columns_read, probable
+from evenhand.tables.probabilities import (
+    AnyAttribute,
+    AnySensitive,
+    alone_and_crossed,
+    columns_read,
+)
 
 
 class AdjustedGapSpec(Spec):
@@ -49,8 +54,7 @@ class AdjustedGapSpec(Spec):
             raise InvalidInput("Give either a `target`, a number, or an `outcome`, a label.")
         if self.outcome and (self.log or self.target_favorable == "low"):
             raise InvalidInput("`log` and `target_favorable` go with a `target`, not an `outcome`.")
-        if self.count and self.id_column:
-            raise InvalidInput("A row of several people has no id. Give `count` or `id_column`.")
+        require_count_or_id(self.count, self.id_column)
         if (self.outcome or self.log) and (self.margin or 0) >= 1:
             raise InvalidInput("With `log` or an `outcome`, `margin` is a share: 0.02 for 2%.")
         if strays := [name for name in self.categorical if name not in self.controls]:
@@ -64,10 +68,7 @@ class AdjustedGapSpec(Spec):
 
     @property
     def selections(self) -> list[list[AnyAttribute]]:
-        """Each attribute alone and then all of them, unless that would cross two guesses."""
-        alone = [[attribute] for attribute in self.sensitive]
-        is_crossed = len(alone) > 1 and len(probable(self.sensitive)) < 2
-        return [*alone, self.sensitive] if is_crossed else alone
+        return alone_and_crossed(self.sensitive)
 
     def check(self, profile: Profile) -> None:
         measured = {"outcome" if self.outcome else "target": [self.measured]}

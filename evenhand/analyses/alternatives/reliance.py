@@ -12,7 +12,7 @@ from evenhand.methods.alternatives.search import plain
 from evenhand.methods.arrays import Flags, Floats
 from evenhand.methods.binning import quantile_cuts
 from evenhand.methods.learners.models import LEAF, Predictor, TreeModel
-from evenhand.methods.metrics.placements import placements
+from evenhand.methods.metrics.placements import area_under_curve
 from evenhand.methods.splits import sample_rows
 from evenhand.words import series
 
@@ -80,7 +80,7 @@ def _shares(known: Floats, members: Flags, queries: Floats, levels: int) -> Floa
 
 
 def _auc(scores: Floats, members: Flags) -> float:
-    return float(placements(scores, members, None)[members].mean())
+    return area_under_curve(scores[members], scores[~members])
 
 
 def leaves(sample: Sample, fitted: Fitted) -> list[Leaf]:

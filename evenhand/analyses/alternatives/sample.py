@@ -90,14 +90,14 @@ class Sample:
         spec = self.spec
         if spec.score is None:
             return None if spec.prediction is None else self.rows["prediction"] == 1
-        merit = self.rows["score"] * (1 if spec.score.favorable == "high" else -1)
-        own, share = merit[self.searched], spec.selection_rate
+        signed = self.rows["score"] * spec.score.sign
+        own, share = signed[self.searched], spec.selection_rate
         if not isinstance(share, float):
             order = np.argsort(-own)
             right = np.cumsum(2 * self.outcome[self.searched][order] - 1)
             ends = np.flatnonzero(np.diff(own[order]))
             share = (ends[right[ends].argmax()] + 1) / len(own) if len(ends) else 1
-        return np.asarray(merit > cutoff(own, share))
+        return np.asarray(signed > cutoff(own, share))
 
     @cached_property
     def selection_rate(self) -> float | None:

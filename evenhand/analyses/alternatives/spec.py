@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar, Literal, Self, get_args
 from pydantic import Field, model_validator
 
 from evenhand.analyses.checks import Check
-from evenhand.analyses.features import FeatureSpec
+from evenhand.analyses.features import FeatureSpec, encoded_widths
 from evenhand.analyses.spec import NoRepeats, PlanSpec, require_separate
 from evenhand.errors import InvalidInput, TooLarge
 from evenhand.methods.alternatives.rules import Family, Rule
@@ -88,7 +88,8 @@ class AlternativesSpec(FeatureSpec, PlanSpec):
             if name not in numbers:
                 what = "a category, with no order" if name in self.features else "not a feature"
                 raise InvalidInput(f"`monotone` lists {name!r}, which is {what}.")
-        terms = sum(1 if c.name in numbers else min(c.distinct, MAX_LEVELS) for c in columns)
+        widths = encoded_widths(profile, self.features, self.categorical).values()
+        terms = sum(min(width, MAX_LEVELS) for width in widths)
         if len(columns) > MAX_FEATURES or terms > MAX_TERMS:
             raise TooLarge(
                 f"`features` has {len(columns):,} columns with {terms:,} numbers and values of "

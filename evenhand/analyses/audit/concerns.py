@@ -45,7 +45,7 @@ class Gaps:
         checks = labelled * (1 + 2 * bool(spec.given)) + 2 * bool(spec.prediction and spec.outcome)
         checks += scored * (2 + sum(map(bool, (spec.given, spec.outcome, sample.caps))))
         checks += len(sample.gaps) + spec.further_looks
-        self._direction = -1 if spec.score and spec.score.favorable == "low" else 1
+        self._direction = spec.score.sign if spec.score else 1
         self._families = spec.shares * checks * len(spec.selections)
         self._unknown_checks = 0
 
@@ -173,19 +173,10 @@ class Gaps:
             self._found.append(((len(concern.columns), True, concern.p_adjusted), concern))
 
     def in_rate(
-        self,
-        metric: ConcernMetric,
-        groups: Groups,
-        rates: Proportion,
-        rule: Rule,
-        rivals: Flags,
-        *,
-        shares: int = 1,
-        **fields: Any,
+        self, metric: ConcernMetric, groups: Groups, rates: Proportion, rule: Rule, rivals: Flags
     ) -> None:
-        """`shares` such calls together make one look. The `fields` are set in each concern."""
-        p, z = self._evidence(groups, rates, rule, rivals)
-        self.add(metric, groups, Evidence(shares * p, z), rivals, self._of_rates(rates), **fields)
+        evidence = self._evidence(groups, rates, rule, rivals)
+        self.add(metric, groups, evidence, rivals, self._of_rates(rates))
 
     def _evidence(self, groups: Groups, rates: Proportion, rule: Rule, rivals: Flags) -> Evidence:
         return concerns.rate_evidence(

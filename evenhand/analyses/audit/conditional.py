@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from evenhand.analyses.audit.estimates import NO_ROWS, estimate, estimates, exactly
+from evenhand.analyses.audit.estimates import NO_ROWS, estimate, estimates
 from evenhand.analyses.audit.findings import Verdict, worst_of
 from evenhand.analyses.audit.result import (
     LISTED_CASES,
@@ -14,7 +14,7 @@ from evenhand.analyses.audit.result import (
 )
 from evenhand.analyses.audit.stratified import Sides, Stratified
 from evenhand.analyses.audit.stratum_tables import StratumTables
-from evenhand.analyses.result import finite
+from evenhand.analyses.result import exactly, finite
 from evenhand.methods.arrays import Codes, Floats
 from evenhand.methods.metrics import conditional, impact
 from evenhand.methods.metrics.concerns import SMALL_SELECTION_GAP

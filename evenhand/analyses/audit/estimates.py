@@ -34,8 +34,3 @@ def fields_of(interval: Interval, otherwise: str) -> list[dict[str, Any]]:
 
 def interval_of(found: Estimate) -> Interval:
     return Interval(*np.array([found.value, found.low, found.high], dtype=np.float64))
-
-
-def exactly(value: float) -> Estimate:
-    """A group compared with itself, which no sampling can move."""
-    return Estimate(value=value, low=value, high=value)

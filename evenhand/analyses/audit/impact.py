@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evenhand.analyses.audit.estimates import NO_ROWS, estimates, exactly
+from evenhand.analyses.audit.estimates import NO_ROWS, estimates
 from evenhand.analyses.audit.findings import Bounds, Impact, Verdict
 from evenhand.analyses.audit.sample import KNOWN, Counts
 from evenhand.analyses.audit.spec import AuditSpec
-from evenhand.analyses.result import finite
+from evenhand.analyses.result import exactly, finite
 from evenhand.methods.arrays import Flags
 from evenhand.methods.metrics import impact
 from evenhand.methods.metrics.intervals import Proportion, ratio_interval
@@ -22,13 +22,8 @@ class Impacts(NamedTuple):
     groups: list[Impact]
 
 
-def assess_impact(
-    spec: AuditSpec, counts: Counts, labels: list[Group], *, shares: int = 1
-) -> Impacts:
-    """From counts (groups + 1, 4) with the unknown rows first.
-
-    `shares` is the number of such calls that together make one of the spec's sets of verdicts.
-    """
+def assess_impact(spec: AuditSpec, counts: Counts, labels: list[Group]) -> Impacts:
+    """From counts (groups + 1, 4) with the unknown rows first."""
     unknown, sample = counts.at(0).proportion(), counts.at(KNOWN).proportion()
     rows = counts.rows.sum(axis=1)
     counted = unless_none(rows[1:] >= (spec.min_share or 0) * rows.sum() - 1e-9, sample.total > 0)
@@ -38,9 +33,7 @@ def assess_impact(
     # surely behind does set the highest rate.
     is_alone = np.count_nonzero(large & (sample.total > 0)) < 2
     rivals = impact.Rivals(counted, convicting=counted if is_alone else large)
-    verdicts = impact.verdicts(
-        sample, spec.confidence, families=shares * spec.families, rivals=rivals
-    )
+    verdicts = impact.verdicts(sample, spec.confidence, families=spec.families, rivals=rivals)
     eligible = large.copy()
     eligible[verdicts.against[verdicts.adverse]] = True
     highest = impact.highest(sample, eligible)

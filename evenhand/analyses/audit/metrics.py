@@ -1,17 +1,18 @@
 """Each group's metrics, set against the reference's, and the gaps between all groups."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 from pydantic import TypeAdapter
 
-from evenhand.analyses.audit.estimates import NO_ROWS, estimate, estimates, exactly, fields_of
+from evenhand.analyses.audit.estimates import NO_ROWS, estimate, estimates, fields_of
 from evenhand.analyses.audit.findings import Metric
 from evenhand.analyses.audit.sample import Counts, Tallies
 from evenhand.analyses.audit.scored import ScoreFigures
 from evenhand.analyses.audit.spec import AuditSpec
-from evenhand.analyses.result import Estimate
-from evenhand.methods.arrays import Floats
+from evenhand.analyses.result import Estimate, exactly
+from evenhand.methods.arrays import Flags, Floats
 from evenhand.methods.metrics import scores
 from evenhand.methods.metrics.correlation import mcc_interval
 from evenhand.methods.metrics.counts import COMBINED_GAPS, RATE_OF_GAP, RATES
@@ -185,9 +186,17 @@ def gap_estimates(spec: AuditSpec, tallies: Tallies) -> dict[str, Estimate]:
 def left_out(gaps: list[str], tallies: Tallies, labels: list[Group]) -> dict[str, list[Group]]:
     """For each of the gaps that lacks some groups, those groups."""
     lacking = {gap: tallies.proportion(rate).total == 0 for gap, rate in RATE_OF_GAP.items()}
-    lacking["disparate_impact"] = lacking["demographic_parity"]
+    return groups_lacking(gaps, lacking, labels)
+
+
+def groups_lacking(
+    gaps: Iterable[str], undefined: dict[str, Flags], labels: list[Group]
+) -> dict[str, list[Group]]:
+    """As `left_out`, from where (groups,) the rate behind each simple gap is `undefined`."""
+    lacking = undefined | {"disparate_impact": undefined["demographic_parity"]}
     for gap, (_, first, second) in COMBINED_GAPS.items():
-        lacking[gap] = lacking[first] | lacking[second]
+        if first in lacking:
+            lacking[gap] = lacking[first] | lacking[second]
     return {
         gap: [labels[group] for group in np.flatnonzero(lacking[gap])]
         for gap in gaps

@@ -9,7 +9,7 @@ import numpy as np
 from evenhand.analyses.audit.concerns import Figures, Gaps
 from evenhand.analyses.audit.estimates import estimate, estimates
 from evenhand.analyses.audit.findings import ConcernMetric, Metric
-from evenhand.analyses.audit.metrics import TOO_FEW_GROUPS, Comparison, rate_names
+from evenhand.analyses.audit.metrics import TOO_FEW_GROUPS, Comparison, groups_lacking, rate_names
 from evenhand.analyses.audit.probable_impact import UNDEFINED, estimate_impact
 from evenhand.analyses.audit.result import AttributeAudit, Confusion, GroupAudit
 from evenhand.analyses.audit.sample import Counts, Sample, Tallies
@@ -149,14 +149,11 @@ def _gaps(
     found = {gap: rate.largest_difference(spec.confidence) for gap, rate in rates.items()}
     lacking = {gap: np.isnan(rate.value) for gap, rate in rates.items()}
     found["disparate_impact"] = rates["demographic_parity"].smallest_ratio(spec.confidence)
-    lacking["disparate_impact"] = lacking["demographic_parity"]
     for gap, (combine, *parts) in COMBINED_GAPS.items():
         if parts[0] in rates:
             strict = (rates[part].largest_difference((1 + spec.confidence) / 2) for part in parts)
             found[gap] = Interval(*map(combine, *strict))
-            lacking[gap] = lacking[parts[0]] | lacking[parts[1]]
-    named = {gap: [labels[code] for code in np.flatnonzero(lacking[gap])] for gap in lacking}
-    return found, {gap: groups for gap, groups in named.items() if groups}
+    return found, groups_lacking(found, lacking, labels)
 
 
 def _search(
@@ -173,7 +170,7 @@ def _search(
         if metric in found:
             add(metric, found[metric], partial(_by_rule, rule))
     if spec.score and sample.score is not None:
-        sign = 1 if spec.score.favorable == "high" else -1
+        sign = spec.score.sign
         scores: dict[ConcernMetric, Floats] = {"mean_score": sample.score}
         if sample.caps:
             scores["winsorized_mean"] = sample.score.clip(*sample.caps)

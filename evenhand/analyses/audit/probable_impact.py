@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from evenhand.analyses.audit.estimates import estimates, exactly
+from evenhand.analyses.audit.estimates import estimates
 from evenhand.analyses.audit.findings import Impact, Verdict
 from evenhand.analyses.audit.impact import Impacts, bounds_of, unless_none
 from evenhand.analyses.audit.sample import Counts
 from evenhand.analyses.audit.spec import AuditSpec
-from evenhand.analyses.result import finite
+from evenhand.analyses.result import exactly, finite
 from evenhand.methods.metrics import impact
 from evenhand.methods.metrics.intervals import Proportion, critical_value
 from evenhand.methods.metrics.probable import Both

@@ -15,7 +15,7 @@ from evenhand.methods.metrics.runs import Runs
 from evenhand.tables import MISSING, Attribute, Groups
 from evenhand.tables.probabilities import certain
 
-MOST_RUNS = 1 << 16
+MAX_RUNS = 1 << 16
 
 
 class ScoreFigures(NamedTuple):
@@ -88,7 +88,7 @@ class Scored:
             codes, names = attribute.values(sample.table)
             columns.append((codes, len(names)))
         for column, levels in columns:
-            if (cells := cells * (levels + 1)) >= MOST_RUNS:
+            if (cells := cells * (levels + 1)) >= MAX_RUNS:
                 return None
             cell *= levels + 1
             np.add(cell, column, out=cell, casting="unsafe")

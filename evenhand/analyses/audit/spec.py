@@ -9,7 +9,7 @@ from evenhand.analyses.audit.publication import Publication
 from evenhand.analyses.checks import Checks, require_attributes, require_auditable
 from evenhand.analyses.copies import stacked_by
 from evenhand.analyses.features import check_features
-from evenhand.analyses.spec import NoRepeats, Spec, require_separate
+from evenhand.analyses.spec import NoRepeats, Spec, require_count_or_id, require_separate
 from evenhand.errors import InvalidInput
 from evenhand.tables import (
     ColumnName,
@@ -22,7 +22,13 @@ from evenhand.tables import (
 from evenhand.tables.fields import require_weights
 from evenhand.tables.groups import Factors
 from evenhand.tables.labels import AuditedLabel
-from evenhand.tables.probabilities import AnyAttribute, AnySensitive, columns_read, probable
+from evenhand.tables.probabilities import (
+    AnyAttribute,
+    AnySensitive,
+    alone_and_crossed,
+    columns_read,
+    probable,
+)
 
 NYC_MIN_SHARE = 0.02
 SMALL_GROUP = 30
@@ -90,11 +96,7 @@ class AuditSpec(Spec):
         if not (self.outcome or self.prediction or self.score or self.stages):
             raise InvalidInput("Give an `outcome`, a `prediction` or a `score` to audit.")
         self._check_model()
-        if self.id_column and self.count:
-            raise InvalidInput(
-                "`id_column` says that a row is of one person, and `count` that it stands for "
-                "many. Give only one of them."
-            )
+        require_count_or_id(self.count, self.id_column)
         if self.min_share is None:
             self.min_share = NYC_MIN_SHARE if self.preset else 0
         if self.min_rows is None:
@@ -168,10 +170,7 @@ class AuditSpec(Spec):
 
     @property
     def selections(self) -> list[list[AnyAttribute]]:
-        """Each attribute alone and then, if there are several, all of them, if they cross."""
-        alone = [[attribute] for attribute in self.sensitive]
-        are_crossed = len(alone) > 1 and len(probable(self.sensitive)) < 2
-        return [*alone, self.sensitive] if are_crossed else alone
+        return alone_and_crossed(self.sensitive)
 
     @property
     def judges_score_apart(self) -> bool:

@@ -18,7 +18,7 @@ from evenhand.analyses.audit.result import (
     StageLoss,
 )
 from evenhand.analyses.audit.spec import AuditSpec
-from evenhand.analyses.audit.undecided import group_key, require_findings_without_blanks
+from evenhand.analyses.audit.undecided import require_findings_without_blanks
 from evenhand.analyses.audit.verdict import audit_verdict
 from evenhand.analyses.kind import Task
 from evenhand.analyses.result import Estimate, finite
@@ -27,6 +27,7 @@ from evenhand.errors import InvalidInput
 from evenhand.methods.arrays import Flags
 from evenhand.methods.metrics.intervals import ratio
 from evenhand.tables import MISSING, Attribute, Label, Table
+from evenhand.tables.groups import group_key
 from evenhand.tables.probabilities import certain
 from evenhand.words import counted
 

@@ -17,7 +17,8 @@ from evenhand.errors import InvalidInput
 from evenhand.methods.arrays import Floats
 from evenhand.methods.metrics.counts import divide
 from evenhand.methods.metrics.impact import FOUR_FIFTHS
-from evenhand.tables import MISSING, Group, Groups, Table, describe_group, value_key
+from evenhand.tables import MISSING, Group, Groups, Table, describe_group
+from evenhand.tables.groups import group_key
 from evenhand.tables.probabilities import certain
 
 # Blanks that leave this much of a ratio are not what made a finding.
@@ -32,11 +33,6 @@ class Pair(NamedTuple):
     """Whether it is compared within strata: the one `stratum`, or else all of them pooled."""
     checked: bool = False
     """Whether a check rests on it, whose limit may lie anywhere."""
-
-
-def group_key(group: Group) -> tuple[str, ...]:
-    """A value's commonest spelling can differ between stages."""
-    return tuple(map(value_key, group))
 
 
 def require_findings_without_blanks(

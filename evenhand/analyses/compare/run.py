@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from evenhand.analyses.audit import metrics
-from evenhand.analyses.audit.estimates import NO_ROWS, estimate, estimates, exactly
+from evenhand.analyses.audit.estimates import NO_ROWS, estimate, estimates
 from evenhand.analyses.audit.sample import KNOWN, Counts, Tallies
 from evenhand.analyses.checks import OF_ALL_ROWS, Check, CheckResult, doubt_of_left_out, harm
 from evenhand.analyses.compare.result import (
@@ -21,7 +21,7 @@ from evenhand.analyses.compare.sample import Entrant, read_entrants
 from evenhand.analyses.compare.spec import CompareSpec
 from evenhand.analyses.kind import Task
 from evenhand.analyses.people import narrowed
-from evenhand.analyses.result import Estimate
+from evenhand.analyses.result import Estimate, exactly
 from evenhand.errors import InvalidInput, listing
 from evenhand.methods.arrays import Codes
 from evenhand.methods.metrics import paired
@@ -166,17 +166,19 @@ class _Comparison:
         ]
 
     def _aucs(self) -> list[Compared]:
-        scored = [place for place, each in enumerate(self._entrants) if each.merit is not None]
+        scored = [
+            place for place, each in enumerate(self._entrants) if each.signed_score is not None
+        ]
         if not scored:
             return [self._compared(p, "auc", None, None) for p in range(len(self._entrants))]
         known, sample = self._outcome != MISSING, self._sample
-        outcome, weight, squares, persons, *merits = narrowed(
+        outcome, weight, squares, persons, *scores = narrowed(
             known,
             *(self._outcome, sample.weight, sample.squares, sample.persons),
-            *(self._entrants[place].merit for place in scored),
+            *(self._entrants[place].signed_score for place in scored),
         )
         covariance = replace(sample, weight=weight, squares=squares, persons=persons).covariance
-        areas = paired_aucs(merits, outcome == 1, weight, covariance)
+        areas = paired_aucs(scores, outcome == 1, weight, covariance)
         own = estimates(areas.own(self._spec.confidence), metrics.WHY_UNDEFINED["auc"])
         places = np.searchsorted(scored, range(len(self._entrants))).clip(max=len(scored) - 1)
         return self._judged(

@@ -25,7 +25,7 @@ class Entrant(NamedTuple):
     model: Contender
     audit: AuditSpec
     sample: Sample
-    merit: Floats | None
+    signed_score: Floats | None
     """Its score, with the sign that makes high favorable."""
 
 
@@ -55,16 +55,17 @@ def read_entrants(spec: CompareSpec, table: Table) -> tuple[list[Entrant], str |
 
     entrants = []
     for model, audit in zip(spec.models, audits, strict=True):
-        merit = None
+        signed_score = None
         if model.score:
-            merit = rows[f"score of {model.name}"][used]
-            merit = merit if model.score.favorable == "high" else -merit
-        if merit is None or model.prediction:
+            signed_score = rows[f"score of {model.name}"][used] * model.score.sign
+        if signed_score is None or model.prediction:
             decision = rows[f"prediction of {model.name}"][used]
         else:
-            decision = (merit > quantiles(merit, sample.weight, [0.5])[0]).view(np.int8)
+            decision = (signed_score > quantiles(signed_score, sample.weight, [0.5])[0]).view(
+                np.int8
+            )
         own = replace(sample, decision=decision, score=None, scored_well=None)
-        entrants.append(Entrant(model, audit, own, merit))
+        entrants.append(Entrant(model, audit, own, signed_score))
     return entrants, _incomplete(spec, table, rows)
 
 

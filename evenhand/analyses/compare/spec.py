@@ -5,10 +5,11 @@ from typing import Annotated, ClassVar, Literal, Self
 from pydantic import Field, StringConstraints, model_validator
 
 from evenhand.analyses.checks import SELECTION_GAPS, Check, Checks, require_attributes
-from evenhand.analyses.spec import Spec, require_separate
+from evenhand.analyses.spec import Spec, require_count_or_id, require_separate
 from evenhand.errors import InvalidInput, listing
 from evenhand.model import Model
 from evenhand.tables import Attribute, ColumnName, Label, NumberColumn, Profile, Score, Sensitive
+from evenhand.tables.probabilities import alone_and_crossed
 from evenhand.tables.values import fold
 
 MAX_MODELS = 30
@@ -75,10 +76,7 @@ class CompareSpec(Spec):
         names = [fold(model.name) for model in self.models]
         if twice := {model.name for model in self.models if names.count(fold(model.name)) > 1}:
             raise InvalidInput(f"models: give each its own name; {listing(sorted(twice))} recurs.")
-        if self.count and self.id_column:
-            raise InvalidInput(
-                "With `count` a row is many people, and with `id_column` one. Leave one out."
-            )
+        require_count_or_id(self.count, self.id_column)
         require_attributes(self.checks, [attribute.column for attribute in self.sensitive])
         for place, check in enumerate(self.checks):
             if reason := self._unanswerable(check):
@@ -97,8 +95,7 @@ class CompareSpec(Spec):
 
     @property
     def selections(self) -> list[list[Attribute]]:
-        alone = [[attribute] for attribute in self.sensitive]
-        return [*alone, self.sensitive] if len(alone) > 1 else alone
+        return alone_and_crossed(self.sensitive)
 
     def check(self, profile: Profile) -> None:
         judged = {

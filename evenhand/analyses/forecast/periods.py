@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from evenhand.analyses.forecast.result import Period
 from evenhand.analyses.forecast.spec import MAX_PERIODS
 from evenhand.errors import InvalidInput
+from evenhand.words import counted
 
 _LEAST_FILLED = 0.25
 _LEAST_WEEKDAYS = 10
@@ -115,7 +116,7 @@ def _date_grid(moments: NDArray[np.datetime64]) -> Grid | None:
     return Grid(
         places,
         lambda at: label(seconds[0] + at * np.timedelta64(step, "s")),
-        _spacing(step // size, unit),
+        counted(step // size, unit),
     )
 
 
@@ -136,7 +137,7 @@ def _month_grid(days: NDArray[np.datetime64]) -> _Calendar | None:
     return _Calendar(
         places,
         lambda at: on_day(months[0] + at * np.timedelta64(step, "M"), day),
-        _spacing(step // 12, "year") if step % 12 == 0 else _spacing(step, "month"),
+        counted(step // 12, "year") if step % 12 == 0 else counted(step, "month"),
     )
 
 
@@ -153,7 +154,3 @@ def _weekday_grid(days: NDArray[np.datetime64]) -> _Calendar | None:
 def _common_step(ticks: NDArray[np.int64]) -> tuple[NDArray[np.intp], int]:
     step = int(np.gcd.reduce(np.diff(ticks)))
     return (ticks - ticks[0]) // step, step
-
-
-def _spacing(count: int, unit: str) -> str:
-    return f"{count} {unit}{'s' * (count != 1)}"

@@ -46,7 +46,7 @@ class Figures:
         )
 
     @property
-    def merit(self) -> Floats:
+    def utility(self) -> Floats:
         """The objective, with the sign that makes higher better."""
         objective = self.measures.spec.objective
         return self.overall[objective] * (-1 if objective == "cost" else 1)
@@ -95,7 +95,7 @@ class Figures:
 
 def best(figures: Figures) -> list[int]:
     """Conditions with holes. Each competes with those of the same holes and the same test rows."""
-    rivals, sound, merit = defaultdict(list), figures.sound, figures.merit
+    rivals, sound, utility = defaultdict(list), figures.sound, figures.utility
     for place, names in figures.contenders.items():
         if sound[place]:
             rivals[names["mechanism"], names["proportion"], names["test_set"]].append(place)
@@ -104,18 +104,18 @@ def best(figures: Figures) -> list[int]:
         gap = figures.gap[:, places]
         # Each rival is one more chance to be beaten by luck, hence Bonferroni's correction.
         risk = (1 - figures.measures.spec.confidence) / max(len(places) - 1, 1)
-        kept = unbeaten(merit[:, places], gap, 1 - risk)
+        kept = unbeaten(utility[:, places], gap, 1 - risk)
         found += places[kept][np.argsort(gap.mean(axis=0)[kept], kind="stable")].tolist()
     return found
 
 
-def unbeaten(merit: Floats, gap: Floats, confidence: float) -> Flags:
+def unbeaten(utility: Floats, gap: Floats, confidence: float) -> Flags:
     """For each column of (repetitions, k) arrays, whether no other is clearly better in both."""
-    merits, widths = merit.mean(axis=0), gap.mean(axis=0)
-    kept = np.ones(len(merits), np.bool_)
+    utilities, widths = utility.mean(axis=0), gap.mean(axis=0)
+    kept = np.ones(len(utilities), np.bool_)
     for own in range(len(kept)):
-        ahead = (merits > merits[own]) & (widths < widths[own])
-        higher = clearly_positive(merit[:, ahead] - merit[:, [own]], confidence)
+        ahead = (utilities > utilities[own]) & (widths < widths[own])
+        higher = clearly_positive(utility[:, ahead] - utility[:, [own]], confidence)
         kept[own] = not (higher & clearly_positive(gap[:, [own]] - gap[:, ahead], confidence)).any()
     return kept
 

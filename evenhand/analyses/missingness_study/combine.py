@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 
 from evenhand.analyses.kind import Task
 from evenhand.analyses.missingness_study.best import Figures, best
@@ -30,10 +29,12 @@ from evenhand.analyses.missingness_study.spec import MissingnessStudySpec, Relat
 from evenhand.analyses.missingness_study.units import Part, Trial, fits, scenarios
 from evenhand.analyses.study import study_notes, whole_repetitions
 from evenhand.errors import ComputationFailed, listing
+from evenhand.methods.arrays import Flags
+from evenhand.methods.evidence.giveaways import MAX_ROWS, gives_away
+from evenhand.methods.splits import sample_rows
 from evenhand.tables import describe_group
 
 FEW_REPETITIONS = 10
-ROWS_SEARCHED = 20_000
 
 
 def combine(task: Task[MissingnessStudySpec], parts: list[Part]) -> MissingnessStudyResult:
@@ -175,14 +176,9 @@ def _on_the_design(spec: MissingnessStudySpec) -> Iterator[str]:
         )
 
 
-def _giveaways(spec: MissingnessStudySpec, sample: Sample, flags: NDArray[np.bool_]) -> list[str]:
-    """The features of few values, each of which occurs on one side of the (n,) flags only."""
-    rows = slice(None, None, 1 + len(flags) // ROWS_SEARCHED)
-    values, flags, found = sample.values[rows], flags[rows], []
-    if min(flags.sum(), (~flags).sum()) < FEW_TEST_ROWS:
-        return []
-    for column, name in enumerate(spec.features):
-        inside, outside = np.unique(values[flags, column]), np.unique(values[~flags, column])
-        if len(inside) + len(outside) <= len(flags) / 10 and not np.isin(inside, outside).any():
-            found.append(name)
-    return found
+def _giveaways(spec: MissingnessStudySpec, sample: Sample, flags: Flags) -> list[str]:
+    """The features from which the (n,) flags can be read. A number may be a code too."""
+    rows = sample_rows(len(flags), MAX_ROWS, np.random.default_rng(0))
+    sides, columns = flags[rows].astype(np.intp), sample.features(sample.values[rows]).T
+    pairs = zip(spec.features, columns, strict=True)
+    return [name for name, values in pairs if gives_away(values, sides, unordered=True)]

@@ -15,7 +15,7 @@ from evenhand.analyses.missingness_study.result import (
 )
 from evenhand.analyses.missingness_study.sample import Sample
 from evenhand.analyses.missingness_study.units import scenarios
-from evenhand.analyses.result import Estimate
+from evenhand.analyses.result import exactly
 from evenhand.analyses.study import spread
 
 NO_FILLS = "No value was imputed."
@@ -48,7 +48,7 @@ def imputation_errors(measures: Measures) -> list[ImputationError]:
             **dict(scenario),
             group=label,
             msie=msie.estimate((position, group), undefined=NOTHING_IMPUTED, least=0),
-            iapd=Estimate(value=0, low=0, high=0)
+            iapd=exactly(0)
             if group == reference and msie.count[position, group]
             else iapd.estimate((position, group), undefined=NOTHING_TO_COMPARE),
         )
@@ -69,7 +69,7 @@ def fairness_costs(measures: Measures) -> list[FairnessCost]:
         FairnessCost(
             **dict(scenario),
             msie=msie.estimate((position,), undefined=NO_FILLS, least=0),
-            added=Estimate(value=0, low=0, high=0)
+            added=exactly(0)
             if added.mean[position] == 0
             else added.estimate((position,), undefined=NO_FILLS),
         )

@@ -28,7 +28,7 @@ from evenhand.methods.metrics.counts import divide
 # Smaller changes are no reason to choose, however sure: a point of a gap, and this share of the
 # objective.
 LEAST_GAP = 0.01
-LEAST_MERIT = 0.005
+LEAST_UTILITY = 0.005
 # Deciding at random closes any gap, so a model must keep this share of its Matthews correlation.
 LEAST_SKILL_KEPT = 0.5
 
@@ -85,9 +85,12 @@ class _Contest:
         self.plain = np.array([models.index(model) for model in models])
         self.tried = len(models) - len(set(models))
         # Each is (repetitions, k, kinds of holes), and higher is better.
-        self._parity, self._merit = -figures.gap[:, self.places], figures.merit[:, self.places]
-        least_merit = LEAST_MERIT * np.abs(self._merit.mean(axis=(0, 2))[self.plain])
-        self._criteria = (self._parity, np.full(len(models), LEAST_GAP)), (self._merit, least_merit)
+        self._parity, self._utility = -figures.gap[:, self.places], figures.utility[:, self.places]
+        least_utility = LEAST_UTILITY * np.abs(self._utility.mean(axis=(0, 2))[self.plain])
+        self._criteria = (
+            (self._parity, np.full(len(models), LEAST_GAP)),
+            (self._utility, least_utility),
+        )
 
     def gains(self) -> list[Flags]:
         """In the gap and in the objective."""
@@ -118,7 +121,7 @@ class _Contest:
 
     def unrivalled(self) -> Flags:
         """Among the best, and not outdone by another model that needs no remedy at all."""
-        kept = unbeaten(self._merit.mean(axis=2), -self._parity.mean(axis=2), self._confidence)
+        kept = unbeaten(self._utility.mean(axis=2), -self._parity.mean(axis=2), self._confidence)
         kept &= np.isin(self.places, best(self._figures)).any(axis=1)
         for rival in np.unique(self.plain).tolist():
             kept &= ~np.any(self._behind(rival), axis=0) | np.any(self._behind(rival, -1), axis=0)

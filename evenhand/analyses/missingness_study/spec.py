@@ -13,7 +13,7 @@ from evenhand.analyses.ampute.holes import (
     driven_by_group,
     resolve_patterns,
 )
-from evenhand.analyses.features import FeatureSpec
+from evenhand.analyses.features import FeatureSpec, encoded_widths
 from evenhand.analyses.missingness_study.grids import (
     Boosting,
     Costs,
@@ -198,13 +198,7 @@ class MissingnessStudySpec(FeatureSpec):
         self.require_few_cells(groups=2)
         if not self.where:
             self.require_room(profile.rows)
-            columns = map(profile.column, self.features)
-            require_narrow(
-                {
-                    c.name: 1 if c.is_quantity and c.name not in self.categorical else c.distinct
-                    for c in columns
-                }
-            )
+            require_narrow(encoded_widths(profile, self.features, self.categorical))
 
     def _check_observed(self) -> None:
         if len(self.mechanisms) > 1:

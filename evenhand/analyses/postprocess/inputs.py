@@ -55,7 +55,7 @@ class Inputs:
 
     @property
     def score_sign(self) -> float:
-        return -1.0 if self.spec.score and self.spec.score.favorable == "low" else 1.0
+        return float(self.spec.score.sign if self.spec.score else 1)
 
     @property
     def baseline(self) -> Baseline:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
-from evenhand.analyses.features import check_features
+from evenhand.analyses.features import check_features, encoded_widths
 from evenhand.analyses.spec import PlanSpec, Spec, require_separate
 from evenhand.errors import InvalidInput, TooLarge, listing
 from evenhand.methods.minimax.solver_names import Solver, require_installed
@@ -29,15 +29,6 @@ MEND_GROUPS = "Merge groups with `rest` or `cuts`, or leave them out with `where
 
 # The work grows with the cube of a score's coefficients, and faster inside a solver.
 MAX_COEFFICIENTS: dict[Solver | None, int] = {None: 2_500, "clarabel": 300, "sdpa": 60}
-
-
-def count_coefficients(
-    profile: Profile, features: Sequence[str], categorical: Sequence[str]
-) -> int:
-    return sum(
-        1 if column.is_quantity and column.name not in categorical else column.distinct
-        for column in map(profile.column, features)
-    )
 
 
 def require_two_groups(names: Sequence[str]) -> None:
@@ -114,7 +105,7 @@ class PostprocessFields(Spec):
         self._check_inputs(methods)
         self._check_columns(profile)
         if not self.where:
-            width = count_coefficients(profile, self.features, self.categorical)
+            width = sum(encoded_widths(profile, self.features, self.categorical).values())
             for limited in (None, *(solvers if set(methods) & set(FITTED) else ())):
                 require_few_coefficients(width, limited)
         if "reject_option" in methods:

@@ -147,7 +147,7 @@ def _signed_scores(
     if favorable.all() or not favorable.any():
         raise InvalidInput("The rows that can be ranked have only one outcome, so no boundary.")
     if spec.score:
-        scores[rows.kept] = signed = rows["score"] * (1 if spec.score.favorable == "high" else -1)
+        scores[rows.kept] = signed = rows["score"] * spec.score.sign
         everyone = np.zeros(len(signed), np.int8)
         area = auc(everyone, signed, favorable, groups=1, weight=None, confidence=spec.confidence)
         if area.high[0] < 0.5:

@@ -4,8 +4,8 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from evenhand.analyses.features import check_features
-from evenhand.analyses.postprocess.spec import count_coefficients, require_few_coefficients
+from evenhand.analyses.features import check_features, encoded_widths
+from evenhand.analyses.postprocess.spec import require_few_coefficients
 from evenhand.analyses.spec import Spec, require_separate
 from evenhand.errors import InvalidInput
 from evenhand.tables import ColumnNames, Label, Profile, Score, Sensitive, require_references
@@ -49,5 +49,5 @@ class RebalanceSpec(Spec):
                 "a `score` to rank the rows by."
             )
         if not self.where:
-            width = count_coefficients(profile, self.features, self.categorical)
+            width = sum(encoded_widths(profile, self.features, self.categorical).values())
             require_few_coefficients(width, None)

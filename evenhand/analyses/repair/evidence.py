@@ -5,8 +5,8 @@ from dataclasses import asdict
 
 import numpy as np
 
+from evenhand.analyses.repair.conclusion import GUESSING, PLAIN, evidence_notes
 from evenhand.analyses.repair.distribution import distribution
-from evenhand.analyses.repair.outcome import GUESSING, PLAIN, evidence_notes
 from evenhand.analyses.repair.result import (
     Dependence,
     Evidence,
@@ -26,14 +26,7 @@ from evenhand.plans.features import Feature
 from evenhand.plans.repair import EncodedRows, RepairPlan
 from evenhand.tables import Table
 
-MAX_ROWS = 50_000
-MAX_VALUES = 2_000_000
 TOO_FEW = f"No stratum has two groups with {MIN_GROUP_ROWS} rows to measure on."
-
-
-def evidence_rows(features: int) -> int:
-    """The most rows that evidence is measured on."""
-    return min(MAX_ROWS, max(MAX_VALUES // features, 5_000))
 
 
 def batch_evidence(

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from evenhand.analyses.repair.evidence import evidence_rows
 from evenhand.analyses.repair.research import fresh_keys
 from evenhand.analyses.repair.result import ModelEvidence, ModelFigures
 from evenhand.methods.arrays import Floats
 from evenhand.methods.evidence.retraining import performance, retrained_scores
 from evenhand.methods.splits import sample_rows
 from evenhand.plans.repair import EncodedRows, RepairPlan
+from evenhand.plans.sample import evidence_rows
 
 
 def measure_model(

@@ -4,15 +4,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evenhand.analyses.kind import Task
+from evenhand.analyses.repair.conclusion import evidence_notes, refuse_harm
 from evenhand.analyses.repair.evidence import (
     date_columns,
-    evidence_rows,
     measure,
     measure_recoverability,
 )
 from evenhand.analyses.repair.model import measure_model
 from evenhand.analyses.repair.notes import describe_cells, fit_notes, plan_notes, shrinkage_notes
-from evenhand.analyses.repair.outcome import evidence_notes, refuse_harm
 from evenhand.analyses.repair.research import Research, fresh_keys, has_every_feature, read_research
 from evenhand.analyses.repair.result import Evidence, RepairResult, TradeOff
 from evenhand.analyses.repair.spec import RepairSpec
@@ -20,6 +19,7 @@ from evenhand.methods.arrays import Flags
 from evenhand.methods.evidence.damage import damage
 from evenhand.methods.splits import stratified_holdout
 from evenhand.plans.repair import EncodedRows, RepairPlan
+from evenhand.plans.sample import evidence_rows
 
 STRENGTHS = (0.0, 0.5, 0.75, 1.0)
 # Each strength costs a set of trees for each cell, so past these the trade-off has its ends alone.

@@ -1,6 +1,6 @@
 from typing import Any
 
-from evenhand.analyses.repair.outcome import GUESSING
+from evenhand.analyses.repair.conclusion import GUESSING
 from evenhand.analyses.repair.spec import Supports
 from evenhand.analyses.result import Estimate, Result
 from evenhand.analyses.study import Effect, effect_of

@@ -4,7 +4,6 @@ import time
 
 from evenhand.analyses.kind import Task
 from evenhand.analyses.repair.evidence import (
-    evidence_rows,
     exposed_cells,
     measure_dependence,
     measure_recoverability,
@@ -17,6 +16,7 @@ from evenhand.methods.arrays import Floats
 from evenhand.methods.evidence.damage import damage
 from evenhand.methods.splits import random_split
 from evenhand.plans.repair import EncodedRows, RepairPlan
+from evenhand.plans.sample import evidence_rows
 
 
 def run_trial(task: Task[RepairStudySpec], trial: Trial) -> Part:

@@ -12,8 +12,9 @@ from evenhand.errors import InvalidInput, TooLarge
 from evenhand.methods.arrays import Codes, Flags
 from evenhand.plans.drift import is_new_group
 from evenhand.plans.plan import Kept, Plan, Transformed
-from evenhand.tables import MISSING, Attribute, Table, describe_group, value_key
+from evenhand.tables import MISSING, Attribute, Table, describe_group
 from evenhand.tables.columns import as_text
+from evenhand.tables.groups import group_key
 
 MAX_CAUSES = 100
 
@@ -107,9 +108,9 @@ class Effects:
         outcomes = decisions.cast(pl.Int8).fill_null(2).to_numpy()
         counts = np.bincount(3 * codes + outcomes, minlength=3 * len(labels)).reshape(-1, 3)
         # Pieces may spell one group in different ways.
-        spellings = {_key(label): label for label in self._decisions}
+        spellings = {group_key(label): label for label in self._decisions}
         for label, row in zip(labels, counts, strict=True):
-            first = spellings.get(_key(label), label)
+            first = spellings.get(group_key(label), label)
             self._decisions[first] = self._decisions.get(first, 0) + row
 
 
@@ -124,10 +125,6 @@ def _labelled(rows: Table, attributes: list[Attribute]) -> tuple[Codes, list[Lab
         codes = np.searchsorted(present, codes)
         labels = [(*labels[code // width], values[code % width]) for code in present.tolist()]
     return codes, labels
-
-
-def _key(label: Label) -> Label:
-    return tuple(value and value_key(value) for value in label)
 
 
 def _changed_cells(old: pl.Series | None, new: pl.Series) -> int:

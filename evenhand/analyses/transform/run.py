@@ -1,7 +1,5 @@
 """Streams a dataset through a plan, keeping only a sample of the rows for drift and evidence."""
 
-import numpy as np
-
 from evenhand.analyses import KINDS
 from evenhand.analyses.kind import Task
 from evenhand.analyses.outputs import unchanged
@@ -12,11 +10,8 @@ from evenhand.errors import InvalidInput, listing
 from evenhand.plans.apply import Transform
 from evenhand.plans.drift import Comparison, unchecked
 from evenhand.plans.plan import Transformed
-from evenhand.plans.sample import Sample
+from evenhand.plans.sample import Sample, evidence_rows
 from evenhand.tables import Notation, Table
-
-MIN_SAMPLE, MAX_SAMPLE = 5_000, 50_000
-MAX_SAMPLE_VALUES = 2_000_000
 
 
 def transform(task: Task[TransformSpec]) -> TransformResult:
@@ -24,7 +19,7 @@ def transform(task: Task[TransformSpec]) -> TransformResult:
     if plan is None:
         raise InvalidInput(f"There is no plan {spec.plan!r}.")
     run = Transform(plan, table, seed=spec.seed, on_unknown=spec.on_unknown)
-    size = np.clip(MAX_SAMPLE_VALUES // max(len(plan.features), 1), MIN_SAMPLE, MAX_SAMPLE)
+    size = evidence_rows(len(plan.features))
     effects, sample = Effects(plan), Sample(plan, table, size, task.random())
     measure = KINDS[plan.type].evidence
 

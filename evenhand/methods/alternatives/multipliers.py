@@ -14,7 +14,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from evenhand.methods.alternatives.training import Training
-from evenhand.methods.arrays import Floats
+from evenhand.methods.arrays import Floats, sigmoid
 
 # Accuracy given up for each unit of gap over the aim, so that an aim out of reach has a solution.
 PENALTY = 10.0
@@ -60,12 +60,12 @@ class Multipliers:
         start = scores[near] / (spread * bandwidth)
         terms = self._terms.take(near, axis=1) / bandwidth
         exact, summing = self._sums @ (1.0 * (scores > 0)), self._sums[:, near]
-        missed = exact - summing @ _soft(start)
+        missed = exact - summing @ sigmoid(start)
         last: dict[bytes, tuple[Floats, Floats]] = {}
 
         def at(x: Floats) -> tuple[Floats, Floats]:
             if (key := x[:free].tobytes()) not in last:
-                soft = _soft(start + x[:free] @ terms)
+                soft = sigmoid(start + x[:free] @ terms)
                 slopes = summing @ (terms * (soft * (1 - soft))).T
                 padded = np.hstack([slopes, np.zeros((len(slopes), len(x) - free))])
                 last[key] = summing @ soft + missed, padded
@@ -105,8 +105,3 @@ class Multipliers:
         )
         change = spread * np.nan_to_num(found.x[:free])
         return Step(change[:-1] / self._spreads, float(change[-1]))
-
-
-def _soft(scores: Floats) -> Floats:
-    """`expit`, several times as quickly."""
-    return 0.5 + 0.5 * np.tanh(scores / 2)

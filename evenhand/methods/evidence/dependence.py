@@ -29,25 +29,18 @@ class Dependence:
     distance_floor: float
 
 
-def dependence(
-    values: Floats, groups: Codes, strata: Codes, *, categorical: bool, seed: int = 0
-) -> Dependence | None:
-    """How far a feature's distributions f and g differ, for the worst pair of groups in a stratum.
+def dependences(
+    features: Floats, groups: Codes, strata: Codes, *, categorical: Sequence[bool], seed: int = 0
+) -> list[Dependence | None]:
+    """How far each feature's distributions f and g differ, for the worst pair of a stratum.
 
         kld = (KL(f | g) + KL(g | f)) / 2, on about 2 n^(1/3) bins of equal rows (Johnson 2024)
         distance = max |F - G| (Kolmogorov-Smirnov), or for a category sum |f - g| / 2
 
-    All arrays are (rows,). `values` holds numbers or category codes, with NaN for missing. Only
-    the order of numbers is used, so neither figure depends on the unit. None if no stratum has two
-    groups of `MIN_GROUP_ROWS`.
+    `features` (rows, columns) holds numbers or category codes, with NaN for missing. Only the order
+    of numbers is used, so neither figure depends on the unit. None if no stratum has two groups of
+    `MIN_GROUP_ROWS`. The columns with no missing value share their shuffles.
     """
-    return dependences(values[:, None], groups, strata, categorical=[categorical], seed=seed)[0]
-
-
-def dependences(
-    features: Floats, groups: Codes, strata: Codes, *, categorical: Sequence[bool], seed: int = 0
-) -> list[Dependence | None]:
-    """The `dependence` of each column of (rows, columns). Those with no gap share the shuffles."""
     everyone = cache(lambda: list(_shuffles(groups, strata, seed)))
     found: list[Dependence | None] = []
     for column, is_category in zip(features.T, categorical, strict=True):

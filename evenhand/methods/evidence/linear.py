@@ -8,7 +8,8 @@ from scipy.special import fdtrc, ncfdtr, ndtr
 
 from evenhand.methods.arrays import Codes, Flags, Floats
 from evenhand.methods.evidence.dependence import MIN_GROUP_ROWS
-from evenhand.methods.evidence.recoverability import area_under_curve, as_ranks
+from evenhand.methods.evidence.recoverability import as_ranks
+from evenhand.methods.metrics.placements import area_under_curve
 from evenhand.methods.splits import rows_by_code
 
 COMMONEST_LEVELS = 4

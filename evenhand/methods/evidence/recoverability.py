@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from evenhand.methods.arrays import Codes, Floats
 from evenhand.methods.evidence.dependence import MIN_GROUP_ROWS
 from evenhand.methods.evidence.wide_trees import WideTrees
+from evenhand.methods.metrics.placements import area_under_curve
 from evenhand.methods.splits import rows_by_code, sample_rows
 
 MAX_ROWS = 40_000
@@ -113,13 +114,6 @@ def as_ranks(features: Floats, categorical: Sequence[bool]) -> NDArray[np.float3
         values = features[known, column]
         ranked[known, column] = values if is_category else np.unique(values, return_inverse=True)[1]
     return ranked
-
-
-def area_under_curve(high: Floats, low: Floats) -> float:
-    """P(high > low) + P(tie) / 2."""
-    low = np.sort(low)
-    beaten = np.searchsorted(low, high, "left") + np.searchsorted(low, high, "right")
-    return float(beaten.mean() / (2 * len(low)))
 
 
 def _held_out_auc(scores: Scorer, members: Codes, others: Codes, *, threads: int) -> float:

@@ -7,7 +7,8 @@ import lightgbm
 import numpy as np
 
 from evenhand.methods.arrays import Codes, Flags, Floats
-from evenhand.methods.evidence.recoverability import TREES, area_under_curve, as_ranks
+from evenhand.methods.evidence.recoverability import TREES, as_ranks
+from evenhand.methods.metrics.placements import area_under_curve
 
 ROUNDS, LEAVES = 60, 15
 MIN_GROUP_ROWS = 30

@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import Field, PositiveFloat, model_validator
 
 from evenhand.methods.array_fields import ArrayModel, CodeArray, FloatArray, require, require_array
-from evenhand.methods.arrays import LARGEST, Floats
+from evenhand.methods.arrays import LARGEST, Floats, sigmoid
 from evenhand.methods.learners.encoding import UNSEEN, Encoding
 from evenhand.methods.learners.linear import linear_scores
 from evenhand.model import Model
@@ -36,7 +36,7 @@ class FittedModel(ArrayModel):
         """(n,): f, or with `logit` 1 / (1 + exp(-f)). With `softmax`, (n, classes) chances."""
         scores = self.decision_function(design)
         if self.link == "logit":
-            return 0.5 + 0.5 * np.tanh(scores / 2)
+            return sigmoid(scores)
         if self.link == "softmax":
             odds = np.exp(scores - scores.max(axis=1, keepdims=True))
             return np.asarray(odds / odds.sum(axis=1, keepdims=True))

@@ -33,6 +33,13 @@ def placements(score: Floats, event: Flags, weight: Floats | None) -> Floats:
     return placed
 
 
+def area_under_curve(high: Floats, low: Floats) -> float:
+    """The unweighted AUC alone: P(high > low) + P(tie) / 2."""
+    low = np.sort(low)
+    beaten = np.searchsorted(low, high, "left") + np.searchsorted(low, high, "right")
+    return float(beaten.mean() / (2 * len(low)))
+
+
 def _sorted(score: Floats) -> tuple[Codes, Floats]:
     """The order and the ordered scores, in a third of the time of `argsort`.
 

@@ -190,10 +190,9 @@ def auc(
     groups: int,
     weight: Floats | None,
     confidence: float,
-    squares: Floats | None = None,
 ) -> Interval:
     """The chance that a true outcome outscores a false one of the same group. A tie is half."""
-    found = areas(group, score, outcome, groups=groups, weight=weight, squares=squares)
+    found = areas(group, score, outcome, groups=groups, weight=weight, squares=None)
     return auc_interval(*found, confidence)
 
 

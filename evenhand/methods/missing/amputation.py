@@ -12,7 +12,7 @@ from typing import Literal
 
 import numpy as np
 
-from evenhand.methods.arrays import Flags, Floats
+from evenhand.methods.arrays import Flags, Floats, sigmoid
 
 Mechanism = Literal["mcar", "mar", "mnar", "mixed"]
 Shape = Literal["right", "left", "mid", "tail"]
@@ -93,7 +93,7 @@ class Amputer:
         holes = np.zeros(values.shape, dtype=np.bool_)
         for index, (pattern, risk) in enumerate(zip(self.patterns, self.risks, strict=True)):
             rows = np.flatnonzero(drawn == index)
-            hit = rows[luck[rows] < _logistic(risk.logits(values[rows], unprivileged[rows]))]
+            hit = rows[luck[rows] < sigmoid(risk.logits(values[rows], unprivileged[rows]))]
             holes[hit[:, None], pattern.columns] = True
         return holes
 
@@ -167,12 +167,8 @@ def _solve_shift(logits: Floats, proportion: float) -> float:
     low, high = target - means.max(), target - means.min()
     while high - low > 1e-10:
         middle = (low + high) / 2
-        if shares @ _logistic(means + middle) < proportion:
+        if shares @ sigmoid(means + middle) < proportion:
             low = middle
         else:
             high = middle
     return float(low + high) / 2
-
-
-def _logistic(logits: Floats) -> Floats:
-    return 0.5 + 0.5 * np.tanh(logits / 2)

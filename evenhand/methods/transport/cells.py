@@ -1,7 +1,6 @@
 """Which rows each cell learns from."""
 
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +8,7 @@ from scipy.special import gammaln, softmax
 
 from evenhand.methods.arrays import Codes, Flags, Floats
 from evenhand.methods.binning import quantile_starts
+from evenhand.methods.splits import split_by
 
 MIN_CELL_ROWS = 20
 # For the counts by which groups are compared.
@@ -17,8 +17,6 @@ COARSE_BINS = 8
 # A thin cell is like its GROUP in the other strata, like its STRATUM, or only like its OWN rows.
 GROUP, STRATUM, OWN = range(3)
 PRIOR_CELLS = np.array([2.0, 1.0, 0.25])
-
-Item = TypeVar("Item", bound=np.generic)
 
 
 @dataclass(frozen=True)
@@ -36,13 +34,6 @@ class CellSamples:
     def sizes(self) -> NDArray[np.int64]:
         """(strata, groups) the number of values that each cell learns from."""
         return np.array([*map(len, self.values), 0])[self.of_cell]
-
-
-def split_by(items: NDArray[Item], codes: NDArray[np.integer], count: int) -> list[NDArray[Item]]:
-    """The items of each code from 0 to `count` - 1, in their own order."""
-    # NumPy sorts 16-bit keys in linear time.
-    order = np.argsort(codes.astype(np.min_scalar_type(count)), kind="stable")
-    return np.split(items[order], np.cumsum(np.bincount(codes, minlength=count))[:-1])
 
 
 def cell_samples(

@@ -7,10 +7,10 @@ import numpy as np
 
 from evenhand.methods.arrays import Codes, Floats
 from evenhand.methods.draws import row_keys
-from evenhand.methods.splits import sample_rows
+from evenhand.methods.splits import sample_rows, split_by
 from evenhand.methods.transport import kernels
 from evenhand.methods.transport.apply import Chain
-from evenhand.methods.transport.cells import CellSamples, split_by
+from evenhand.methods.transport.cells import CellSamples
 from evenhand.methods.transport.copula import fit_copula, related_steps
 from evenhand.methods.transport.form import RANK_BINS, Copula, NumberStep, Step, Trees, Warp
 from evenhand.methods.transport.leaves import FOLDS, TreeData, grow_trees

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from evenhand.analyses.repair.outcome import GUESSING, judge
+from evenhand.analyses.repair.conclusion import GUESSING, judge
 from evenhand.analyses.repair.result import RepairResult
 from evenhand.analyses.repair.spec import RepairFields, RepairSpec
 from evenhand.reports import evidence, evidence_figures
@@ -44,21 +44,21 @@ def report(spec: RepairSpec, result: RepairResult) -> Report:
 
 
 def _headline(spec: RepairSpec, result: RepairResult) -> tuple[str, Tone]:
-    outcome, headline = judge(result.evidence), evidence.headline(result.evidence)
+    conclusion, headline = judge(result.evidence), evidence.headline(result.evidence)
     if not any(each.share for each in result.settings):
-        if outcome == "unchanged_reveals":
+        if conclusion == "unchanged_reveals":
             return "The plan changes nothing, though the features reveal the group", "concern"
         return (
             "The plan changes nothing: it found no difference beyond chance, but more rows may",
             "inconclusive",
         )
-    if outcome == "unchanged" and spec.strength and result.version > 1:
+    if conclusion == "unchanged" and spec.strength and result.version > 1:
         # The plan does change rows, though none of those that were held out.
-        outcome = "unmeasured"
-        headline = evidence.HEADLINES[outcome][1]
-    if outcome == "unmeasured":
+        conclusion = "unmeasured"
+        headline = evidence.HEADLINES[conclusion][1]
+    if conclusion == "unmeasured":
         headline += "; a plan from so few rows may do harm"
-    return headline, evidence.HEADLINES[outcome][0] if result.version > 1 else "neutral"
+    return headline, evidence.HEADLINES[conclusion][0] if result.version > 1 else "neutral"
 
 
 def _left_alone(result: RepairResult) -> Iterator[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 
-from evenhand.analyses.repair.outcome import GUESSING, PLAIN
+from evenhand.analyses.repair.conclusion import GUESSING, PLAIN
 from evenhand.analyses.repair_study.result import Change, RepairCell, RepairStudyResult, Setting
 from evenhand.analyses.repair_study.spec import RepairStudySpec
 from evenhand.analyses.result import Estimate

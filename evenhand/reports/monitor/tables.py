@@ -12,7 +12,7 @@ from evenhand.reports.wording import capital
 from evenhand.tables import describe_group
 from evenhand.words import counted
 
-MOST_ROWS = 100
+MAX_ROWS = 100
 _TOO_FEW = "There are too few rows with this column."
 
 
@@ -62,9 +62,9 @@ BIAS = (
 
 
 def _table(title: str, rows: Sequence[dict[str, Cell]], caption: str) -> Table:
-    if len(rows) > MOST_ROWS:
-        caption += f" These are the first {MOST_ROWS} of {len(rows):,}; the API gives them all."
-    return Table(title, rows[:MOST_ROWS], caption, most=MOST_ROWS)
+    if len(rows) > MAX_ROWS:
+        caption += f" These are the first {MAX_ROWS} of {len(rows):,}; the API gives them all."
+    return Table(title, rows[:MAX_ROWS], caption, most=MAX_ROWS)
 
 
 def _alert(alert: Alert, period: Period) -> dict[str, Cell]:

@@ -21,7 +21,7 @@ from evenhand_service.service import Service
 
 SMALL_BYTES = 4_096
 QUICK_SECONDS = 0.01
-MOST_POOLED = 64
+MAX_POOLED = 64
 
 _READ_OPTIONS = frozenset(ReadOptions.model_fields)
 
@@ -65,7 +65,7 @@ class OpenPlan:
     ) -> asyncio.Future[Answer]:
         """Rows that arrive in one turn of the event loop share a pass. None waits for more."""
         loop, key = asyncio.get_running_loop(), (shape, on_unknown)
-        if key not in self._pools or len(self._pools[key]) == MOST_POOLED:
+        if key not in self._pools or len(self._pools[key]) == MAX_POOLED:
             self._pools[key] = {}
             loop.call_soon(self._apply_pool, self._pools[key], on_unknown)
         self._pools[key][answer := loop.create_future()] = single

@@ -16,7 +16,7 @@ NOTABLE_DISTANCE = 0.1
 MAX_UNMEASURED = 0.05
 NOTABLE_IMPLAUSIBLE = 0.01
 
-Outcome = Literal[
+Conclusion = Literal[
     "unmeasured",
     "unchanged",
     "unchanged_reveals",
@@ -37,7 +37,7 @@ Outcome = Literal[
 ]
 
 
-def judge(evidence: Evidence) -> Outcome:
+def judge(evidence: Evidence) -> Conclusion:
     """The first that holds, from the worst news to the best."""
     found = evidence.recoverability
     if evidence.features and all(feature.damage == 0 for feature in evidence.features):
@@ -50,7 +50,7 @@ def judge(evidence: Evidence) -> Outcome:
     remains, fell = after - margin > GUESSING, after + margin < before
     may_have_risen = after + margin > before + NOTABLE_RISE
     cells = hidden_by_the_mean(evidence)
-    rules: dict[Outcome, bool] = {
+    rules: dict[Conclusion, bool] = {
         "harm": after - margin > before,
         "harm_to_some": any(cell.worse for cell in cells),
         "maybe_harm": remains and (after > before or may_have_risen),
@@ -65,7 +65,7 @@ def judge(evidence: Evidence) -> Outcome:
         "partly_measured": bool(found.unmeasured_groups) or found.unmeasured > MAX_UNMEASURED,
         "faint": remains,
     }
-    return next((outcome for outcome, holds in rules.items() if holds), "hidden")
+    return next((conclusion for conclusion, holds in rules.items() if holds), "hidden")
 
 
 def _reveals(evidence: Evidence) -> bool:
@@ -83,11 +83,11 @@ def adds_up(evidence: Evidence) -> bool:
 
 def refuse_harm(evidence: Evidence) -> None:
     """Fail a fit whose held-out rows show that it makes a group easier to tell."""
-    outcome, found = judge(evidence), evidence.recoverability
-    if outcome not in ("harm", "harm_to_some"):
+    conclusion, found = judge(evidence), evidence.recoverability
+    if conclusion not in ("harm", "harm_to_some"):
         return
     who, before, after = "the group", found.before, found.after
-    if outcome == "harm_to_some":
+    if conclusion == "harm_to_some":
         cell = next(cell for cell in found.exposed if cell.worse)
         who, before, after = _named([cell]), cell.before, cell.after
     raise InvalidInput(
@@ -135,22 +135,22 @@ def evidence_notes(evidence: Evidence, *, strength: float) -> list[str]:
 
 
 def _advice(evidence: Evidence, *, is_full: bool) -> str | None:
-    found, outcome = evidence.recoverability, judge(evidence)
+    found, conclusion = evidence.recoverability, judge(evidence)
     if found.before is None or found.after is None or found.margin is None:
         return f"There are too few rows to measure the repair. {found.reason}"
     cells = hidden_by_the_mean(evidence)
-    if outcome == "harm":
+    if conclusion == "harm":
         return (
             f"The repair made the group easier to tell (AUC {found.before:.2f} to "
             f"{found.after:.2f}). Leave out features that hardly differ between the groups, or "
             "use more research rows."
         )
-    if outcome == "harm_to_some":
+    if conclusion == "harm_to_some":
         return (
             f"The repair made these easier to tell: {_named([c for c in cells if c.worse])}. Use "
             "more research rows of them, or merge groups with `rest`."
         )
-    if outcome == "unchanged_reveals" and is_full and not cells:
+    if conclusion == "unchanged_reveals" and is_full and not cells:
         return (
             "The plan moved nothing, yet the group can be told from the features. Missing values, "
             "which no repair moves, may reveal it. Otherwise use more research rows, or give "
