@@ -244,6 +244,19 @@ def test_a_local_run_prints_and_saves_what_the_service_would(evenhand, client, f
     assert "drifted" in err
 
 
+@pytest.mark.parametrize("where", ["--local", ""])
+def test_an_audits_strata_are_saved_as_output(evenhand, folder, where):
+    spec = {"kind": "audit", "sensitive": ["g"], "given": ["s"]}
+    write(folder, "s.json", spec | {"outcome": {"column": "y", "favorable": 1}})
+    rows = pl.DataFrame([{"s": n // 2, "g": n % 2, "y": n % 3 // 2} for n in range(5_200)])
+    rows.write_csv(folder / "many.csv")
+    rows.head(40).write_csv(folder / "few.csv")
+    _, err = evenhand(f"run s.json --data few.csv --brief -o strata.csv {where}", ends=1)
+    assert "too many for its tables" in err and not (folder / "strata.csv").exists()
+    evenhand(f"run s.json --data many.csv --brief -o strata.csv {where}")
+    assert pl.read_csv(folder / "strata.csv").height == rows.height
+
+
 def test_the_command_line_knows_what_each_kinds_result_has():
     for field, kinds in KINDS_WITH.items():
         assert kinds == {name for name, kind in KINDS.items() if field in kind.result.model_fields}

@@ -63,7 +63,7 @@ def show(dataset: DatasetId, as_json: AsJson = False) -> None:
     if as_json:
         print_json(found)
         return
-    from evenhand_service.cli.terminal import say, show_fields, show_list, when
+    from evenhand_service.cli.terminal import say, show_fields, show_list, show_notes, when
 
     show_fields(
         [
@@ -81,8 +81,7 @@ def show(dataset: DatasetId, as_json: AsJson = False) -> None:
         ["Column", "Type", "Missing", "Distinct", "Values"],
         ([c.name, c.type, f"{c.missing:,}", f"{c.distinct:,}", _values(c)] for c in found.columns),
     )
-    for note in found.notes:
-        say(f"Note: {note}")
+    show_notes(found.notes)
 
 
 def _values(column: "ColumnProfile") -> str | None:

@@ -4,7 +4,7 @@ from typing import Any
 
 from rich.text import Text
 
-from evenhand_service.cli.terminal import say, show_table
+from evenhand_service.cli.terminal import say, show_notes, show_table
 from evenhand_service.cli.text import harmless
 
 _STYLES = {"adverse": "red", "concern": "yellow", "inconclusive": "yellow", "clear": "green"}
@@ -18,8 +18,7 @@ def show_finding(finding: Any, *, brief: bool) -> None:
     say()
     for table in () if brief else finding["tables"]:
         _show_table(table)
-    for note in finding["notes"]:
-        say(f"Note: {note}")
+    show_notes(finding["notes"])
     if finding["notes"]:
         say()
     show_headline(finding)

@@ -19,6 +19,8 @@ KINDS_WITH = {
     "dataset": {"transform", "rebalance", "ampute", "impute"},
     "plan": {"repair", "postprocess", "impute", "alternatives"},
     "runs": {"missingness_study", "repair_study", "postprocess_study"},
+    "strata": {"audit"},
+    "tried": {"alternatives"},
 }
 
 
@@ -94,8 +96,10 @@ def _checks(checks: Any, gate: Gate) -> tuple[bool, str]:
     if failed := named("fail"):
         return True, f"a check fails ({failed})"
     if unsettled := named("inconclusive"):
-        doubt = f"a check is inconclusive ({unsettled}), which is not the same as passed"
-        return gate == "inconclusive", doubt
+        doubt = f"a check is inconclusive ({unsettled})"
+        if gate == "inconclusive":
+            return True, doubt
+        return False, f"none fails for sure, but {doubt}. --fail-on inconclusive would stop it"
     return False, "every check passes"
 
 

@@ -49,7 +49,7 @@ def show(plan: Reference, as_json: AsJson = False) -> None:
     if as_json:
         print_json(found)
         return
-    from evenhand_service.cli.terminal import say, show_fields, when
+    from evenhand_service.cli.terminal import show_fields, show_notes, when
 
     show_fields(
         [
@@ -69,8 +69,7 @@ def show(plan: Reference, as_json: AsJson = False) -> None:
             ("Created", when(found.created_at)),
         ]
     )
-    for note in dict.fromkeys([*found.notes, *found.warnings]):
-        say(f"Note: {note}")
+    show_notes(dict.fromkeys([*found.notes, *found.warnings]))
 
 
 @commands.command()

@@ -14,6 +14,7 @@ from evenhand_service.cli.text import harmless
 PARAGRAPH_WIDTH = 100
 WIDEST_COLUMN = 44
 GAP = 3
+NOTE = "Note: "
 
 _console = Console(highlight=False, markup=False, emoji=False)
 if not _console.is_terminal:
@@ -25,6 +26,15 @@ def say(text: str = "", style: str = "") -> None:
     for line in lines:
         line.rstrip()
         _console.print(line)
+
+
+def show_notes(notes: Iterable[str]) -> None:
+    """Each set off from the next, so that a reader can skim them."""
+    width = min(_console.width, PARAGRAPH_WIDTH) - len(NOTE)
+    for note in notes:
+        for place, line in enumerate(Text(harmless(note)).wrap(_console, width)):
+            line.rstrip()
+            _console.print(Text.assemble((" " * len(NOTE) if place else NOTE, "dim"), line))
 
 
 def show_fields(fields: Iterable[tuple[str, object]]) -> None:

@@ -31,6 +31,14 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 
+# The fields in which a result names the dataset that its job made.
+MADE = {
+    "dataset": "the rows",
+    "runs": "the study's runs",
+    "strata": "each stratum's table",
+    "tried": "the candidates that were tried",
+}
+
 
 @commands.command()
 @reads_a_file
@@ -85,12 +93,14 @@ def run(
     makes_copies = (kind, fields.get("method")) == ("impute", "multiple")
     if output:
         download_format(output)
-        if kind in KINDS_WITH["plan"] and not makes_copies:
+        if kind in KINDS_WITH["plan"] - KINDS_WITH["tried"] and not makes_copies:
             raise InvalidInput(
                 f"A job of kind {kind} learns a plan, and makes no rows. Keep the plan with "
                 "--save-plan plan.json, then: evenhand transform plan.json FILE -o OUTPUT."
             )
-        made = field_of(kind, "dataset", "runs", needed="--output needs a dataset")
+        field = field_of(kind, *MADE, needed="--output needs a dataset")
+        if field == "strata" and not fields.get("given"):
+            raise InvalidInput("--output needs a dataset, and an audit without `given` makes none.")
     if save_plan:
         if makes_copies:
             raise InvalidInput("`multiple` makes completed copies and no plan. Save them with -o.")
@@ -100,6 +110,7 @@ def run(
         saves = {"output": output, "save_plan": save_plan, "report": report}
         result = _run_here(fields, data, reading, **saves, brief=brief, as_json=as_json)
         enforce_gates(gates, result)
+        _require_saved(result, output=output, save_plan=save_plan)
         return
 
     from evenhand.client import jobs
@@ -116,14 +127,28 @@ def run(
         job = succeeded(client, job["id"])
     if data:
         _tell_notes(job.get("reading_notes", ()), data)
-    if output:
+    if output and (made := _made_in(job["result"])):
         client.download(job["result"][made], output)
-        tell(f"Wrote {output}.")
+        tell(f"Wrote {output}: {MADE[made]}.")
     if save_plan and job["result"]["plan"]:
         save_plan_file(client.plan(job["result"]["plan"]), save_plan)
     deliver(client, job, gates=gates, report=report, brief=brief, as_json=as_json)
-    if save_plan and not job["result"]["plan"]:
+    _require_saved(job["result"], output=output, save_plan=save_plan)
+
+
+def _made_in(result: Any) -> str | None:
+    return next((field for field in MADE if result.get(field)), None)
+
+
+def _require_saved(result: Any, *, output: Path | None, save_plan: Path | None) -> None:
+    """Only the result shows that a job made nothing to save, so this comes after all else."""
+    if save_plan and not result["plan"]:
         raise Conflict("The job found no model, so it has no plan to save.")
+    if output and not _made_in(result):
+        raise Conflict(
+            f"{output} was not written. An audit makes a dataset only of strata that are too many "
+            "for its tables, which --report FILE.xlsx saves."
+        )
 
 
 def _run_here(
@@ -138,7 +163,6 @@ def _run_here(
     as_json: bool,
 ) -> Any:
     """Print and save what was asked for, and return the result as JSON."""
-    from evenhand.reports.written import write_finding
     from evenhand_service.cli.findings import show_finding
 
     tidy_up_on_sigterm()
@@ -147,18 +171,19 @@ def _run_here(
     if as_json:
         print_json(job.record())
     else:
-        show_finding(write_finding(job.record()).model_dump(), brief=brief)
-    if output:
+        show_finding(job.finding.model_dump(), brief=brief)
+    result: Any = job.record().result
+    if output and (made := _made_in(result)):
         job.save_data(output)
+        tell(f"Wrote {output}: {MADE[made]}.")
     if report:
         job.save_report(report)
-    if save_plan:
+        tell(f"Wrote {report}.")
+    if result.get("plan") and save_plan:
         save_plan_file(job.plan, save_plan)
-    elif getattr(job.result, "plan", None):
+    elif result.get("plan"):
         tell("The plan was not kept. --save-plan FILE keeps it.")
-    for path in filter(None, (output, report)):
-        tell(f"Wrote {path}.")
-    return job.record().result
+    return result
 
 
 def _tell_notes(notes: Sequence[str], file: Path | None) -> None:
@@ -167,17 +192,19 @@ def _tell_notes(notes: Sequence[str], file: Path | None) -> None:
 
 
 def read_json(path: Path) -> Any:
-    text = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
+    is_piped = str(path) == "-"
+    text = sys.stdin.buffer.read() if is_piped else path.read_bytes()
     try:
         return json.loads(text, object_pairs_hook=_without_repeats)
     except ValueError as error:
-        raise InvalidInput(f"The spec {path} is not valid JSON: {error}.") from None
+        name = "on standard input" if is_piped else path
+        raise InvalidInput(f"The spec {name} is not valid JSON: {error}.") from None
 
 
 def _read_spec(path: Path) -> dict[str, Any]:
     fields = read_json(path)
     if not isinstance(fields, dict) or not isinstance(fields.get("kind"), str):
-        raise InvalidInput(f'The spec {path} must be an object with a `kind`, such as "audit".')
+        raise InvalidInput('A spec must be an object with a `kind`, such as "audit".')
     return fields
 
 
