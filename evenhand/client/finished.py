@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import html
+import textwrap
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from evenhand import resources
+from evenhand.analyses.result import Result
 from evenhand.client.files import FilePath, replacing, report_part
 from evenhand.client.frames import to_pandas, to_polars
 from evenhand.errors import Conflict
@@ -16,11 +18,28 @@ from evenhand.tables import Table
 
 if TYPE_CHECKING:
     from evenhand.analyses.kind import Kind
+    from evenhand.reports.written import Finding
 
 
 class Finished(ABC):
     kind: str
     result: Any
+
+    def __str__(self) -> str:
+        """The whole finding, since a headline alone may not say whom it is about."""
+        if not isinstance(self.result, Result):
+            return repr(self)
+        found = self.finding
+        notes = [f"Note: {note}" for note in found.notes]
+        parts = [found.headline, f"{found.subject} {found.rows}.", *found.paragraphs, *notes]
+        return "\n".join(textwrap.fill(part, 100, break_on_hyphens=False) for part in parts)
+
+    @property
+    def finding(self) -> Finding:
+        """What the report says: its `headline`, `paragraphs`, `notes` and `tables`, as text."""
+        from evenhand.reports.written import write_finding
+
+        return write_finding(self.record())
 
     @property
     def data(self) -> Any:

@@ -44,6 +44,9 @@ class Job(resources.JobState, Finished):
     """The result model of the job's kind, such as `AuditResult`. None until the job succeeds."""
     _origin: Origin = PrivateAttr(default_factory=Origin)
 
+    def __str__(self) -> str:
+        return Finished.__str__(self)
+
     def __repr_args__(self) -> list[tuple[str, Any]]:
         # A study's result runs to megabytes.
         return [(name, getattr(self, name)) for name in ("id", "kind", "status", "dataset")]

@@ -65,6 +65,9 @@ def test_each_kinds_example_gives_the_services_result(kind, client, plans, tmp_p
     for job in (local, served):
         job.save_report(tmp_path / "report.html")
         assert html.escape((tmp_path / "report.html").read_text()) in job._repr_html_()
+        printed, found = " ".join(str(job).split()), job.finding
+        assert printed.startswith(local.headline)
+        assert all(" ".join(text.split()) in printed for text in (*found.paragraphs, *found.notes))
 
 
 def test_a_path_a_pandas_frame_and_a_polars_frame_agree(tmp_path):
