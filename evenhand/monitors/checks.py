@@ -9,7 +9,7 @@ from evenhand.analyses.checks import SELECTION_GAPS, Check, CheckPart, doubt_of_
 from evenhand.analyses.result import Estimate
 from evenhand.methods.arrays import Flags, Floats
 from evenhand.methods.metrics.counts import RATES, divide
-from evenhand.methods.metrics.intervals import Interval
+from evenhand.methods.metrics.intervals import Interval, Proportion, wilson
 from evenhand.monitors import rule
 from evenhand.monitors.alerts import spoken
 from evenhand.monitors.groups import Grouped, confusion
@@ -20,6 +20,8 @@ from evenhand.words import counted
 
 # An alert also resolves when a long window would not fail even at this confidence.
 EVEN_ODDS = 0.5
+# An alert names the two groups whose rates are furthest apart at this many standard errors.
+SURE = np.array(2.0)
 _DECISIONS_BEHIND = {"predictive_parity": (FAVORABLE,), "npv_parity": (UNFAVORABLE,)}
 
 
@@ -165,17 +167,20 @@ class CheckJudge:
 
     def _message(self, estimate: Estimate, window: int, at: int) -> str:
         spec, check, rates = self.grouped.spec, self.check, self._rates(window, at)
-        widest = int(np.argmax(np.nanmax(rates, axis=1) - np.nanmin(rates, axis=1)))
-        low, high = (
-            f"{rates[widest, group]:.1%} for {self.grouped.name(int(group))}"
-            for group in (np.nanargmin(rates[widest]), np.nanargmax(rates[widest]))
-        )
+        counts, names = self._counts[WINDOWS.index(window), at], rule.rates_of(check.metric)
+        # The extreme rates may be those of a row or two, which are no grounds for the alert.
+        sure = wilson(Proportion.of_each([RATES[name] for name in names], counts, counts), SURE)
+        widest = int(np.argmax(np.nanmax(sure.low, axis=1) - np.nanmin(sure.high, axis=1)))
+        pair = [int(np.nanargmin(sure.high[widest])), int(np.nanargmax(sure.low[widest]))]
+        low, high = (f"{rates[widest, group]:.1%} for {self.grouped.name(group)}" for group in pair)
+        spread = np.nanmax(rates[widest]) - np.nanmin(rates[widest])
+        rest = "; smaller groups lie further apart" if spread > np.ptp(rates[widest, pair]) else ""
         side = "below its minimum" if check.min is not None else "above its maximum"
         subject = f"{spoken(check.metric).capitalize()} by {' and '.join(self.grouped.columns)}"
         return (
             f"{subject} was {estimate.value:.3f} over "
             f"{counted(window, spec.period)}, {side} of {check.limit:g} beyond chance. The "
-            f"{spoken(rule.rates_of(check.metric)[widest])} was {low} and {high}. "
+            f"{spoken(names[widest])} was {low} and {high}{rest}. "
             f"{self._unevenness(window, at) or ''}"
         ).rstrip()
 

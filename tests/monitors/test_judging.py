@@ -94,6 +94,16 @@ def test_a_mended_model_resolves_its_alert_and_old_rows_do_not_reopen_it(watch):
     assert "'F'" not in str(monitor.events())
 
 
+def test_an_alert_names_the_groups_that_are_its_grounds(watch):
+    rows, monitor = decisions([0.1], per_day=2_000), watch()
+    refused = rows.filter(pl.col(SPEC["prediction"]["column"]) != SPEC["prediction"]["favorable"])
+    is_lone = pl.col("id") == refused["id"][0]
+    monitor.send(rows.with_columns(sex=pl.when(is_lone).then(pl.lit("X")).otherwise("sex")))
+    [message] = [alert.message for alert in monitor.now.alerts if alert.type == "check"]
+    assert "was 0.000" in message and "for 'F'" in message and "'X'" not in message
+    assert "smaller groups" in message
+
+
 @pytest.mark.parametrize(
     "ratios", [[0.74] * 300, [0.2, 1, 1] * 30], ids=["just outside", "on and off"]
 )
