@@ -14,6 +14,7 @@ from evenhand.words import counted
 Row = Sequence[str]
 
 SAMPLE_ROWS = 60
+ONE_LINE = " If curl sent the file, use --data-binary: -d removes its line ends."
 
 _NUMERAL = re.compile(r"\s*[+-]?[0-9.,]*[0-9]([eE][+-]?[0-9]+)?\s*")
 _YEAR = re.compile(r"\s*(19|20)[0-9][0-9]\s*")
@@ -46,7 +47,7 @@ def find_header(rows: Sequence[Row], options: ReadOptions) -> Source:
         raise InvalidInput(
             f"The first row looks like data, not like a header: {listing(top, most=6)}. Name its "
             f"{counted(len(top), 'column')} with `columns`, or give skip_rows={start} if it is the "
-            "header."
+            f"header.{'' if body else ONE_LINE}"
         )
     elif is_sought and (second := _second_header(body)) is not None:
         place = places[titles + 1 + second]

@@ -51,6 +51,12 @@ def test_attributes_come_in_order_and_then_their_intersection():
     assert noted(result, "some criteria cannot hold together")
 
 
+def test_a_quantity_without_cuts_is_pointed_out():
+    assert noted(audit(HIRING, sensitive=["age"], outcome=HIRED), "give it `cuts`")
+    cut = audit(HIRING, sensitive=[{"column": "age", "cuts": [19, 39]}], outcome=HIRED)
+    assert not noted(cut, "`cuts`")
+
+
 def test_labels_alone_give_no_error_rates():
     result = audit(HIRING, sensitive=["sex"], outcome=HIRED)
     (attribute,) = result.attributes

@@ -95,6 +95,7 @@ _TOTAL = ["Total", "", "5000", "6000000", "70.1", "", ""]
         ("a,^a$\n1,2\n", "Rename column 2"),
         ('[{"a": 1, "a": 2}]', "Row 1 .* 'a' is a duplicate"),
         (CLEAN.partition("\n")[2], "looks like data.*`columns`"),
+        (CLEAN.replace("\n", ""), "--data-binary"),
         ("a,b\nJos\xe9,1\n".encode("cp1252"), "not UTF-8.*`encoding`"),
         (CLEAN.encode() + b"male,White,1,2,0.3,no,no\n" * 9000 + b"\xff", "`encoding`"),
         (CLEAN.encode("utf-16-le"), "`encoding`"),

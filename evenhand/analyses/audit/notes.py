@@ -10,10 +10,12 @@ from evenhand.analyses.audit.sample import Sample
 from evenhand.analyses.audit.spec import SMALL_GROUP, AuditSpec
 from evenhand.analyses.result import Estimate
 from evenhand.errors import listing
+from evenhand.files.header import is_numeral
 from evenhand.tables import Group, describe_group, value_key
 from evenhand.words import counted
 
 MANY_TIES = 0.05
+MANY_NUMBERS = 12
 
 
 def write_notes(spec: AuditSpec, sample: Sample, result: AuditResult) -> list[str]:
@@ -163,6 +165,13 @@ def _about_attribute(spec: AuditSpec, attribute: AttributeAudit) -> Iterator[str
             f"In {name}, these groups have under {SMALL_GROUP} {rows}: {_groups(small)}. A gap can "
             "be large by their luck alone, so read its interval."
         )
+    is_number = len(attribute.columns) == 1 and all(is_numeral(g.group[0] or "") for g in groups)
+    if small and is_number and len(groups) > MANY_NUMBERS:
+        yield (
+            f"Each of the {len(groups):,} numbers in {name} is a group of its own, which can hide "
+            "a gap between the low and the high. If it is a quantity, such as an age, give it "
+            "`cuts`."
+        )
     gaps_without: dict[str, list[str]] = {}
     for gap, lacking in attribute.left_out.items():
         gaps_without.setdefault(_groups(lacking), []).append(f"`{gap}`")
@@ -201,10 +210,7 @@ def _base_rates(spec: AuditSpec, result: AuditResult) -> Iterator[str]:
     if ranges:
         yield (
             f"Base rates differ in {', '.join(ranges)}, so some criteria cannot hold together. "
-            "Demographic parity and equalized odds both hold only if decisions are unrelated to "
-            "the outcome. Equalized odds and predictive parity both hold only if there are no "
-            "false positives, or no true ones. Demographic parity and sufficiency never both "
-            "hold. Choose the criterion that fits the decision; some other gap will remain."
+            "Choose the one that fits the decision; some other gap will remain."
         )
 
 
@@ -241,7 +247,7 @@ def _standing(spec: AuditSpec, result: AuditResult) -> Iterator[str]:
             + ". They claim no legal compliance: the law also asks for an independent auditor, "
             "a justification of each category left out, publication and notices."
         )
-    if spec.families > 1 and result.verdict != "clear":
+    if spec.families > 1 and result.verdict == "inconclusive":
         yield (
             f"This audit has {spec.families} sets of verdicts. `p_adjusted` allows for all of "
             f"them, so that equal groups are called adverse in at most "
@@ -250,10 +256,7 @@ def _standing(spec: AuditSpec, result: AuditResult) -> Iterator[str]:
             * (len(spec.sensitive) > 1)
         )
     if result.verdict != "clear":
-        yield (
-            "A verdict is statistical evidence, not a legal finding, and `inconclusive` does not "
-            "mean fair."
-        )
+        yield "A verdict is statistical evidence, not a legal finding."
 
 
 def _name(attribute: AttributeAudit) -> str:
