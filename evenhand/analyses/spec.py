@@ -47,7 +47,18 @@ def _storable(title: str | None) -> str | None:
     return printable(title) if title and title.strip() else None
 
 
-class Spec(Model):
+class Unambiguous(Model):
+    """Refuses text such as "45.000" wherever it was read as a number."""
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _refuse_ambiguous(cls, given: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        spec = validate(given)
+        _require_plain_numbers(given, spec, "")
+        return spec
+
+
+class Spec(Unambiguous):
     """A subclass narrows `kind` to a literal, and names columns with the types of `tables`."""
 
     judges_groups: ClassVar[bool] = False
@@ -67,13 +78,6 @@ class Spec(Model):
     or that lie in a range from `min` to `max`. It is no part of a plan."""
     confidence: Annotated[float, Field(ge=0.5, lt=1)] = 0.95
     """The level of every interval and test."""
-
-    @model_validator(mode="wrap")
-    @classmethod
-    def _refuse_ambiguous(cls, given: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
-        spec = validate(given)
-        require_plain_numbers(given, spec, "")
-        return spec
 
     def check(self, profile: Profile) -> None:
         """Raise InvalidInput for whatever else the profile shows to be wrong."""
@@ -156,17 +160,16 @@ def _count(table: Table, column: str, values: list[Value]) -> dict[str, int]:
     return dict(zip(found.names, found.counts.tolist(), strict=True))
 
 
-def require_plain_numbers(given: object, read: object, field: str) -> None:
-    """Refuse text such as "45.000" wherever it was read as a number."""
+def _require_plain_numbers(given: object, read: object, field: str) -> None:
     if isinstance(given, str) and isinstance(read, int | float):
         require_unambiguous(given, field=field.removeprefix("."))
     elif isinstance(given, list) and isinstance(read, list):
         for place, (part, value) in enumerate(zip(given, read, strict=False)):
-            require_plain_numbers(part, value, f"{field}[{place}]")
+            _require_plain_numbers(part, value, f"{field}[{place}]")
     elif isinstance(given, dict) and isinstance(read, dict | Model):
         values = dict(read)
         for key, part in given.items():
-            require_plain_numbers(part, values.get(key), f"{field}.{key}")
+            _require_plain_numbers(part, values.get(key), f"{field}.{key}")
 
 
 class PlanSpec(Spec):

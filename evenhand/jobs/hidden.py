@@ -9,7 +9,6 @@ from sqlalchemy.orm import Session
 from evenhand.analyses.kind import deferred
 from evenhand.ids import new_id
 from evenhand.jobs.queues import Queue, open_lane
-from evenhand.resources import ACTIVE
 from evenhand.store.storage import Storage
 from evenhand.store.tables import JobRow, UnitRow
 from evenhand.version import VERSION
@@ -66,10 +65,6 @@ def queue_again(session: Session, job: JobRow) -> None:
 
 def find(session: Session, kind: str, subject: str) -> JobRow | None:
     return session.scalar(select(JobRow).filter_by(kind=kind, subject=subject))
-
-
-def is_active(session: Session, kind: str, subject: str) -> bool:
-    return session.scalar(select(JobRow.status).filter_by(kind=kind, subject=subject)) in ACTIVE
 
 
 def forget(session: Session, subject: str) -> None:

@@ -7,9 +7,9 @@ from functools import partial
 
 from evenhand.errors import OutOfSpace, Unavailable
 from evenhand.ids import new_id
-from evenhand.jobs.mend import Mender
 from evenhand.jobs.presence import Presence
 from evenhand.jobs.queues import Broker
+from evenhand.jobs.recovery import Recovery
 from evenhand.jobs.upkeep import UPKEEP, Upkeep
 from evenhand.logs import log, log_fault
 from evenhand.settings import Settings
@@ -30,11 +30,11 @@ class Timer:
         own_id, slots = (worker_id, settings.slots) if worker_id else (new_id("worker"), 0)
         lease = max(settings.lease_seconds, 5 * TICK_SECONDS)
         self.presence = Presence(database, own_id, slots=slots, lease=lease)
-        self.mender = Mender(database, broker, own_id, lease)
+        self.recovery = Recovery(database, broker, own_id, lease)
         self._stopping = threading.Event()
         self._trouble: dict[object, str] = {}
         # No step waits on another: with a full disk, the sweep is what frees it.
-        steps = [(step, TICK_SECONDS) for step in (self._beat, self._mend, self._sweep)]
+        steps = [(step, TICK_SECONDS) for step in (self._beat, self._recover, self._sweep)]
         upkeep = [(partial(self._keep_up, one), one.seconds) for one in UPKEEP]
         self._threads = [
             threading.Thread(target=self._repeat, args=step, name="timer", daemon=True)
@@ -55,7 +55,7 @@ class Timer:
         self._attempt(self.presence.withdraw)
 
     def tick(self) -> None:
-        for step in (self._beat, self._mend, self._sweep):
+        for step in (self._beat, self._recover, self._sweep):
             self._attempt(step)
 
     def _repeat(self, step: Callable[[], object], seconds: float) -> None:
@@ -81,11 +81,11 @@ class Timer:
             # For health checks, since a worker has no port.
             (self._settings.data_dir / "alive").touch()
 
-    def _mend(self) -> None:
+    def _recover(self) -> None:
         if self.presence.is_elected:
-            self.mender.mend()
+            self.recovery.run()
         else:
-            self.mender.rest()
+            self.recovery.rest()
 
     def _sweep(self) -> None:
         with self._database.read() as session:

@@ -1,13 +1,13 @@
 """What a monitor watches."""
 
 import re
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, Field, ModelWrapValidatorHandler, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from evenhand.analyses.checks import Check, Checks, require_attributes, require_auditable
-from evenhand.analyses.spec import NoRepeats, require_plain_numbers, require_separate
+from evenhand.analyses.spec import NoRepeats, Unambiguous, require_separate
 from evenhand.errors import InvalidInput
 from evenhand.model import Model
 from evenhand.monitors.periods import Calendar, Period
@@ -40,7 +40,7 @@ Days = Annotated[int, Field(ge=1, le=36_500)]
 Periods = Annotated[int, Field(ge=1, le=10_000)]
 
 
-class MonitorSpec(Model):
+class MonitorSpec(Unambiguous):
     name: Name
     """Unique in the workspace. It serves wherever the id does."""
     sensitive: Annotated[Sensitive, Field(max_length=MAX_ATTRIBUTES)]
@@ -75,13 +75,6 @@ class MonitorSpec(Model):
     stale_after: Periods | None = None
     """How many whole periods with no decision raise `stale`. By default 3 hours or days, more
     where nights or weekends have been silent before, and 2 weeks or months."""
-
-    @model_validator(mode="wrap")
-    @classmethod
-    def _refuse_ambiguous(cls, given: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
-        spec = validate(given)
-        require_plain_numbers(given, spec, "")
-        return spec
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -7,8 +7,8 @@ from evenhand.reports.charts import BLUE, GREY, MAX_ROWS, RED, Chart, Guide, Key
 from evenhand.reports.metrics import METRICS
 from evenhand.reports.numbers import Number, decimal, percent, points, ratio
 from evenhand.reports.tables import Cell, Status, Table
-from evenhand.reports.wording import capital, quoted
-from evenhand.words import counted, series
+from evenhand.reports.wording import by_columns, capital, quoted
+from evenhand.words import counted
 
 KEYS: dict[CheckStatus, Key] = {
     "fail": Key("Fails", RED, "diamond"),
@@ -29,8 +29,8 @@ def having(checks: Sequence[CheckResult], status: CheckStatus) -> list[CheckResu
 def measure(metric: str, columns: Sequence[str], stage: str | None = None) -> str:
     """`gap in true positive rates by race and sex together`."""
     noun = "impact ratio" if metric == "disparate_impact" else METRICS[metric].noun
-    by = f" by {series(columns, most=len(columns))}{' together' * (len(columns) > 1)}"
-    return noun + by * bool(columns) + (f" at the stage {quoted(stage)}" if stage else "")
+    by = f" {by_columns(columns)}" if columns else ""
+    return noun + by + (f" at the stage {quoted(stage)}" if stage else "")
 
 
 def figure(check: Check, part: CheckPart) -> Number:

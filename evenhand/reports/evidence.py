@@ -14,7 +14,7 @@ from evenhand.analyses.repair.conclusion import (
 from evenhand.analyses.repair.result import Evidence, ExposedCell
 from evenhand.reports.numbers import decimal, percent, ratio
 from evenhand.reports.report import Tone
-from evenhand.reports.wording import moved, quoted
+from evenhand.reports.wording import moved, quoted, uncapital
 from evenhand.words import series
 
 LABELS_STAY = (
@@ -70,7 +70,7 @@ def headline(evidence: Evidence) -> str:
     if is_implausible(evidence):
         text += "; it makes implausible rows"
     if evidence.given and conclusion not in ("unmeasured", "unchanged"):
-        return f"Among people alike in {series(evidence.given)}, {text[0].lower()}{text[1:]}"
+        return f"Among people alike in {series(evidence.given)}, {uncapital(text)}"
     return text
 
 
@@ -144,10 +144,9 @@ def _model(evidence: Evidence) -> Iterator[str]:
     if not (found := evidence.model):
         return
     before, after = found.before, found.after
-    shown = percent(before.accuracy).text, percent(after.accuracy).text
     text = (
         "When a model of the outcome is retrained on repaired rows, its accuracy "
-        f"{moved(*shown, rose=after.accuracy > before.accuracy)}"
+        f"{moved(percent(before.accuracy), percent(after.accuracy))}"
     )
     if before.disparate_impact is not None and after.disparate_impact is not None:
         text += f", and its impact ratio {course(before.disparate_impact, after.disparate_impact)}"
@@ -158,7 +157,7 @@ def _model(evidence: Evidence) -> Iterator[str]:
 
 
 def course(before: float, after: float) -> str:
-    return moved(decimal(before).text, decimal(after).text, rose=after > before)
+    return moved(decimal(before), decimal(after))
 
 
 def _cell(cell: ExposedCell) -> str:

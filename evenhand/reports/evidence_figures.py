@@ -156,9 +156,7 @@ def tables(evidence: Evidence) -> Iterator[Table]:
             {
                 "Group": describe_group(cell.group),
                 "Stratum": describe_group(cell.stratum),
-                "Recoverability before": decimal(
-                    cell.before, "It was not recorded." if cell.before is None else None
-                ),
+                "Recoverability before": decimal.or_undefined(cell.before, "It was not recorded."),
                 "Recoverability after": decimal(cell.after),
             }
             for cell in hidden_by_the_mean(evidence)

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from evenhand.reports.numbers import Style, amount, change, decimal, percent, points, ratio, signed
+from evenhand.reports.wording import uncapital
 
 
 class Metric(NamedTuple):
@@ -20,7 +21,7 @@ class Metric(NamedTuple):
     def noun(self) -> str:
         """Within a sentence: `gap in selection rates`."""
         proper = self.name.startswith(("AUC", "Matthews"))
-        return self.name if proper else self.name[0].lower() + self.name[1:]
+        return self.name if proper else uncapital(self.name)
 
     @property
     def with_symbol(self) -> str:

@@ -50,6 +50,10 @@ class Style:
             return Number(self, value.value, value.low, value.high, value.reason)
         return Number(self, value, reason=reason)
 
+    def or_undefined(self, value: float | None, reason: str | None) -> Number:
+        """With a reason that is shown only if there is no value."""
+        return self(value, reason if value is None else None)
+
 
 def _minus(text: str) -> str:
     return text.replace("-", "\N{MINUS SIGN}")

@@ -16,7 +16,7 @@ from evenhand.reports.numbers import percent
 from evenhand.tables import Partition, describe_group
 from evenhand.words import counted, series
 
-MOST = 40
+MAX_LISTED = 40
 
 Facts = Iterator[tuple[str, str]]
 
@@ -63,10 +63,10 @@ def _postprocess(plan: PostprocessPlan) -> Facts:
     yield from _groups(plan.partition)
     groups = plan.partition.groups if plan.partition and len(plan.deciders) > 1 else None
     names = [*map(describe_group, groups)] if groups else ["everyone"]
-    for name, decider in zip(names[:MOST], plan.deciders, strict=False):
+    for name, decider in zip(names[:MAX_LISTED], plan.deciders, strict=False):
         yield f"Threshold for {name}", _decision(decider, plan.favorable)
-    if len(names) > MOST:
-        yield "Other thresholds", f"The export has {len(names) - MOST:,} more."
+    if len(names) > MAX_LISTED:
+        yield "Other thresholds", f"The export has {len(names) - MAX_LISTED:,} more."
     if plan.unknown_group:
         yield "If the group is not known", _decision(plan.unknown_group.decider, plan.favorable)
 
@@ -97,13 +97,13 @@ def _alternatives(plan: AlternativesPlan) -> Facts:
 
 
 def _impute(plan: ImputePlan) -> Facts:
-    yield "Does", f"Fills the blanks of {series(plan.columns, most=MOST)}."
+    yield "Does", f"Fills the blanks of {series(plan.columns, most=MAX_LISTED)}."
     imputer = plan.imputer
     if isinstance(imputer, Constants):
         yield "Method", "One value for each column."
         fills = zip(plan.features, imputer.values, strict=False)
         filled = [(feature, fill) for feature, fill in fills if feature.column in plan.columns]
-        for feature, fill in filled[:MOST]:
+        for feature, fill in filled[:MAX_LISTED]:
             number = f"{round(fill) if feature.column in plan.whole else fill:.10g}"
             value = feature.categories[int(fill)] if feature.categories else number
             moved = ", before it is moved for fairness" * (feature.column in plan.transports)
@@ -114,7 +114,10 @@ def _impute(plan: ImputePlan) -> Facts:
     else:
         yield "Method", f"Regression on {_features(plan)}."
     if plan.flags:
-        yield "Also adds", f"{series(plan.flags.values(), most=MOST)}: 1 where there was a blank."
+        yield (
+            "Also adds",
+            f"{series(plan.flags.values(), most=MAX_LISTED)}: 1 where there was a blank.",
+        )
     if plan.transports:
         yield (
             "Fairness",
@@ -127,16 +130,16 @@ def _groups(partition: Partition | None) -> Facts:
     if partition is None or not partition.attributes:
         yield "Groups", "It reads no group."
     else:
-        groups = series(map(describe_group, partition.groups), most=MOST)
+        groups = series(map(describe_group, partition.groups), most=MAX_LISTED)
         yield "Groups", f"It needs each row’s {_columns(partition)}, and knows {groups}."
 
 
 def _columns(partition: Partition) -> str:
-    return series((attribute.column for attribute in partition.attributes), most=MOST)
+    return series((attribute.column for attribute in partition.attributes), most=MAX_LISTED)
 
 
 def _features(plan: Any) -> str:
-    return series((feature.column for feature in plan.features), most=MOST)
+    return series((feature.column for feature in plan.features), most=MAX_LISTED)
 
 
 _DESCRIBERS: dict[str, Any] = {

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from itertools import takewhile
 
-from evenhand.analyses.study import Effect, Summary
+from evenhand.analyses.study import Effect, Summary, is_rare
 from evenhand.reports.charts import Key, Mark, Series
 from evenhand.reports.numbers import Number, Style, decimal
 from evenhand.reports.tables import Cell
@@ -51,7 +51,7 @@ def curve(key: Key, x: Sequence[float], summaries: Sequence[Summary]) -> Series:
 
 
 def mean(summary: Summary, style: Style) -> Number:
-    return style(summary.mean, summary.reason if summary.mean is None else None)
+    return style.or_undefined(summary.mean, summary.reason)
 
 
 def in_full(summary: Summary) -> dict[str, Cell]:
@@ -67,3 +67,16 @@ def in_full(summary: Summary) -> dict[str, Cell]:
         "Shift": decimal(summary.shift),
         "Reason": summary.reason,
     }
+
+
+def lopsided(selection_rate: float | None, base_rate: float | None) -> str | None:
+    """`selects almost nobody`, if one decision is under a quarter as common as its outcome."""
+    if selection_rate is None or base_rate is None:
+        return None
+    for verb, decided, deserved in (
+        ("selects", selection_rate, base_rate),
+        ("rejects", 1 - selection_rate, 1 - base_rate),
+    ):
+        if is_rare(decided, deserved):
+            return f"{verb} {'very few' if decided >= 0.03 else 'almost nobody'}"
+    return None

@@ -1,8 +1,9 @@
 """Pieces of plain sentences."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from evenhand.analyses.result import Estimate
+from evenhand.reports.numbers import Number
 from evenhand.tables import Group, Label, Score, Value, describe_group
 from evenhand.tables.probabilities import AnyAttribute
 from evenhand.words import series
@@ -26,15 +27,22 @@ def capital(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
+def uncapital(text: str) -> str:
+    return text[:1].lower() + text[1:]
+
+
 def level(confidence: float) -> str:
     return f"{100 * confidence:g}%"
 
 
-def moved(before: str, after: str, *, rose: bool) -> str:
+def moved(before: Number, after: Number) -> str:
     """From the figures as written, so that a sentence never has 3.1% rise to 3.1%."""
-    if before == after:
-        return f"stays at {after}"
-    return f"{'rises' if rose else 'falls'} from {before} to {after}"
+    if before.value is None or after.value is None:
+        return f"is {before.text} before and {after.text} after"
+    if before.text == after.text:
+        return f"stays at {after.text}"
+    verb = "rises" if after.value > before.value else "falls"
+    return f"{verb} from {before.text} to {after.text}"
 
 
 def excludes_zero(estimate: Estimate) -> bool:
@@ -71,3 +79,8 @@ def left_to_tables(shown: int, total: int, which: str) -> str:
 
 def columns_of(attributes: Iterable[AnyAttribute]) -> str:
     return series(attribute.column for attribute in attributes)
+
+
+def by_columns(columns: Sequence[str]) -> str:
+    """`by race`, or `by race and sex together`."""
+    return f"by {series(columns, most=len(columns))}{' together' * (len(columns) > 1)}"

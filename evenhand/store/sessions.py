@@ -1,6 +1,5 @@
 """Console sessions. Each is a random token that stands for a key, and only its hash is stored."""
 
-import hashlib
 import secrets
 
 from sqlalchemy import ColumnElement, and_, delete, select
@@ -8,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from evenhand.errors import Unauthorized
 from evenhand.store.database import Now
-from evenhand.store.keys import Caller
+from evenhand.store.keys import Caller, digest
 from evenhand.store.tables import KeyRow, SessionRow
 
 SESSION_SECONDS = 12 * 3_600
@@ -42,12 +41,8 @@ def close_session(session: Session, token: str) -> None:
     session.execute(delete(SessionRow).where(_named(token, is_link=False)))
 
 
-def _digest(token: str) -> str:
-    return hashlib.sha256(token.encode()).hexdigest()
-
-
 def _named(token: str, *, is_link: bool) -> ColumnElement[bool]:
-    return and_(SessionRow.sha256 == _digest(token), SessionRow.is_link == is_link)
+    return and_(SessionRow.sha256 == digest(token), SessionRow.is_link == is_link)
 
 
 def _add(session: Session, key_id: str, *, is_link: bool, seconds: float) -> str:
@@ -56,9 +51,7 @@ def _add(session: Session, key_id: str, *, is_link: bool, seconds: float) -> str
     session.connection().execute(delete(SessionRow).where(SessionRow.sha256.in_(unlocked)))
     token = secrets.token_hex(24)
     session.add(
-        SessionRow(
-            sha256=_digest(token), key_id=key_id, is_link=is_link, expires_at=Now() + seconds
-        )
+        SessionRow(sha256=digest(token), key_id=key_id, is_link=is_link, expires_at=Now() + seconds)
     )
     return token
 

@@ -36,6 +36,11 @@ class Rows(Model):
     excluded: dict[str, int]
     """Rows left out, by reason."""
 
+    @property
+    def unusable(self) -> int:
+        """Those left out for any reason but the user's own filter."""
+        return sum(count for reason, count in self.excluded.items() if reason != "where")
+
 
 @dataclass(frozen=True, eq=False)
 class Table:

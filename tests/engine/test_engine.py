@@ -9,7 +9,7 @@ from evenhand.errors import Conflict
 from evenhand.jobs import control, leases
 from evenhand.jobs.dispatch import fill_slots
 from evenhand.jobs.execute import execute
-from evenhand.jobs.mend import GRACE_TICKS
+from evenhand.jobs.recovery import GRACE_TICKS
 from evenhand.jobs.submit import submit
 from evenhand.jobs.timer import Timer
 from evenhand.store.datasets import get_dataset
@@ -142,7 +142,7 @@ def test_after_a_stall_heartbeats_get_their_turn_before_leases_are_taken_back(en
     for _ in range(GRACE_TICKS + 1):
         timer.tick()
     # As if the machine had slept for ten minutes.
-    timer.mender._ticked_at -= 601
+    timer.recovery._ticked_at -= 601
     engine.do(lambda session: session.execute(update(UnitRow).values(due_at=0)))
     timer.tick()
     assert engine.do(leases.is_held, claim)

@@ -203,7 +203,7 @@ def test_a_storm_of_every_move_has_no_deadlock_and_loses_no_count(engine, datase
         for _ in range(60):
             step(rng)
 
-    steps = [work] * 6 + [steer] * 2 + [lambda _: timer.mender.mend()]
+    steps = [work] * 6 + [steer] * 2 + [lambda _: timer.recovery.run()]
     ends = together(*(partial(repeat, step, seed) for seed, step in enumerate(steps)))
     assert ends == [None] * len(steps)
     finished = select(func.count()).where(UnitRow.job_id == JobRow.id, UnitRow.state == "finished")

@@ -146,10 +146,10 @@ def test_a_hidden_job_runs_once_for_all_requests_before_and_once_for_all_during(
     assert {engine.do(hidden.request, "w", "count", "mon_1") for _ in range(3)} == {job}
     assert engine.messages() == []
     engine.execute(claim)
-    assert engine.do(hidden.is_active, "count", "mon_1")
+    assert engine.do(hidden.find, "count", "mon_1").status == "queued"
     assert engine.drain() == [(job, 0)]
     assert runs == ["mon_1"] * 2 and engine.count(WorkerRow) == 3
-    assert not engine.do(hidden.is_active, "count", "mon_1")
+    assert engine.do(hidden.find, "count", "mon_1").status == "succeeded"
 
 
 def test_a_subject_that_always_has_news_takes_turns_with_others(engine, runs):

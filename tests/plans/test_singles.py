@@ -11,16 +11,13 @@ from evenhand.files.options import ReadOptions
 from evenhand.plans import PLAN_TYPES, singles
 from evenhand.plans.apply import apply_to_body
 from evenhand.plans.singles import Single, apply_to_singles, row_shape
-from tests.plans.made_up import FEATURES, HIRED, NOTATIONS, SPECS, fitted, people, run
+from tests.plans.made_up import EVERY_TYPE, NOTATIONS, SPECS, fitted, people, run
 
-_SEARCH = {"kind": "alternatives", "features": FEATURES, "outcome": HIRED, "max_gap": 0.5}
-_SEARCH |= {"rule": "demographic_parity"}
-PLANS = SPECS | {
+PLANS = EVERY_TYPE | {
     "ids": SPECS["repair"] | {"id_column": "id"},
     "fair": SPECS["regression"] | {"fairness": 1},
     "indicator": SPECS["mean"] | {"method": "indicator"},
-    "logistic": _SEARCH | {"models": ["logistic"]},
-    "tree": _SEARCH | {"models": ["tree"]},
+    "tree": EVERY_TYPE["alternatives"] | {"models": ["tree"]},
 }
 
 ODD = {

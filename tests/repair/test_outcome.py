@@ -56,8 +56,11 @@ def test_the_evidence_agrees_with_a_model_trained_apart_and_is_in_the_finding(fi
     assert found.redrawn == pytest.approx(np.mean(first != second), abs=0.025)
 
     job = finished({"kind": "repair", "sensitive": ["group"], **spec}, research)
-    said = " ".join(report_content(job).finding)
+    report = report_content(job)
+    said = " ".join(report.finding)
     assert f"with another seed, {found.redrawn:.1%} of that model’s decisions change" in said
+    [table] = [each for each in report.tables if each.title == "A model of the outcome"]
+    assert not table.written().footnotes
 
 
 def test_a_batch_needs_no_outcome_and_may_have_holes_and_new_values(fit):

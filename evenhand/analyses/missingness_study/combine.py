@@ -126,8 +126,7 @@ def _notes(measures: Measures, sample: Sample, undefined: list[Undefined]) -> li
     notes = study_notes(finished, spec.repetitions)
     if spec.repetitions < FEW_REPETITIONS:
         notes.append(f"With under {FEW_REPETITIONS} repetitions, only a large shift stands out.")
-    excluded = sample.usable.table.rows.excluded
-    if dropped := sum(count for reason, count in excluded.items() if reason != "where"):
+    if dropped := sample.usable.table.rows.unusable:
         notes.append(f"{dropped:,} rows had missing values to begin with, and were left out.")
     notes += _on_the_design(spec)
     if isinstance(spec.columns, RelatedColumns):

@@ -16,7 +16,7 @@ MAX_COLUMNS = 6
 
 
 def report(spec: AmputeSpec, result: AmputeResult) -> Report:
-    rows = f"the {counted(result.rows.used, 'usable row')}" if _left_out(result) else "rows"
+    rows = f"the {counted(result.rows.used, 'usable row')}" if result.rows.unusable else "rows"
     return Report(
         title="Holes made on purpose",
         subject=f"A copy of the data with values taken out of {series(spec.columns, most=7)}.",
@@ -26,10 +26,6 @@ def report(spec: AmputeSpec, result: AmputeResult) -> Report:
         tables=list(_tables(result)),
         made=[("Dataset made", result.dataset)],
     )
-
-
-def _left_out(result: AmputeResult) -> int:
-    return sum(count for reason, count in result.rows.excluded.items() if reason != "where")
 
 
 def _finding(spec: AmputeSpec, result: AmputeResult) -> Iterator[str]:
@@ -48,7 +44,7 @@ def _finding(spec: AmputeSpec, result: AmputeResult) -> Iterator[str]:
         f"The aim was {level(spec.proportion)}, and the risk of a hole was to {risk} "
         f"({spec.mechanism.upper()})."
     )
-    if left_out := _left_out(result):
+    if left_out := result.rows.unusable:
         yield (
             f"The copy leaves out {counted(left_out, 'row')} that already lacked a group or a "
             "value to work from, so that every hole in these columns has a known cause."

@@ -17,13 +17,12 @@ from evenhand.reports.kinds.postprocess.wording import (
     COSTLY,
     RIVAL_GAPS,
     judged_by,
-    lopsided,
     setting,
 )
 from evenhand.reports.metrics import METRICS, RULE_RATES
 from evenhand.reports.numbers import amount, change, percent, points
 from evenhand.reports.report import Report
-from evenhand.reports.summaries import EFFECT_CLAUSES, EFFECT_NAMES, effects_by_size
+from evenhand.reports.summaries import EFFECT_CLAUSES, EFFECT_NAMES, effects_by_size, lopsided
 from evenhand.reports.tables import Cell, Table
 from evenhand.reports.wording import capital, left_to_tables, level, quoted
 from evenhand.tables import describe_group

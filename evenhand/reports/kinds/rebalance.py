@@ -27,7 +27,7 @@ def report(spec: RebalanceSpec, result: RebalanceResult) -> Report:
             f"{favorable(spec.outcome)}."
         ),
         headline=f"The {'weighted ' * (result.method == 'reweigh')}gap in favorable labels "
-        + moved(points(before).text, points(after).text, rose=after > before),
+        + moved(points(before), points(after)),
         finding=list(_finding(spec, result)),
         charts=[
             Chart(
@@ -66,7 +66,7 @@ def _finding(spec: RebalanceSpec, result: RebalanceResult) -> Iterator[str]:
             f"{promoted:,} to favorable and {result.changed - promoted:,} to unfavorable. The new "
             "labels are for training, and are no record of what happened."
         )
-    if left_out := sum(n for reason, n in result.rows.excluded.items() if reason != "where"):
+    if left_out := result.rows.unusable:
         yield (
             f"The new dataset also has {counted(left_out, 'row')} that could not be used. Such "
             "rows are as they were, and are in none of these figures."

@@ -117,7 +117,7 @@ def _tables(result: RepairResult) -> Iterator[Table]:
                     "Rows": rows,
                     "Accuracy": percent(found.accuracy),
                     "AUC": decimal(found.auc),
-                    "Impact ratio": decimal(found.disparate_impact, NO_RATIO),
+                    "Impact ratio": decimal.or_undefined(found.disparate_impact, NO_RATIO),
                 }
                 for rows, found in (("Unrepaired", model.before), ("Repaired", model.after))
             ],

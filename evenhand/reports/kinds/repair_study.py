@@ -25,7 +25,7 @@ from evenhand.reports.numbers import amount, decimal, signed
 from evenhand.reports.report import Report
 from evenhand.reports.summaries import EFFECT_CLAUSES, EFFECT_NAMES, effects_by_size
 from evenhand.reports.tables import Cell, Table
-from evenhand.reports.wording import columns_of, left_to_tables, level
+from evenhand.reports.wording import columns_of, left_to_tables, level, uncapital
 from evenhand.words import counted, series
 
 MAX_FEATURES = 4
@@ -78,7 +78,7 @@ def _headline(spec: RepairStudySpec, result: RepairStudyResult, best: dict[int, 
     if _harmful_grids(result, best):
         text += "; with some supports it does harm"
     if spec.given and found:
-        text = f"Among people alike in {columns_of(spec.given)}, t{text[1:]}"
+        text = f"Among people alike in {columns_of(spec.given)}, {uncapital(text)}"
     return text
 
 

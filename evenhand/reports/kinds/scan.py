@@ -92,8 +92,7 @@ def _nothing_found(spec: ScanSpec, result: ScanResult) -> str:
 
 
 def _left_aside(result: ScanResult) -> str:
-    lacking = sum(count for reason, count in result.rows.excluded.items() if reason != "where")
-    share = lacking / (lacking + result.rows.used)
+    share = result.rows.unusable / (result.rows.unusable + result.rows.used)
     parts = [f"{counted(result.unsearched, 'group')} with too few cases"] * bool(result.unsearched)
     parts += [f"the {percent(share)} of rows that lack a label or score"] * (share >= MANY_ROWS)
     if result.partly_searched:

@@ -11,7 +11,7 @@ from evenhand.reports.charts import Chart, Row, Rows, foremost
 from evenhand.reports.numbers import percent, points
 from evenhand.reports.report import Report, Tone
 from evenhand.reports.tables import Cell, Table, yes_or_no
-from evenhand.reports.wording import left_to_tables, quoted, short
+from evenhand.reports.wording import left_to_tables, quoted, short, uncapital
 from evenhand.tables import describe_group
 from evenhand.words import counted, series
 
@@ -44,7 +44,7 @@ def _headline(result: TransformResult) -> tuple[str, Tone]:
     tone = evidence.tone(measured) if measured and is_new else "neutral"
     shown = evidence.headline(measured) if measured else ""
     if drift and _drifted(drift):
-        harm = f"; {shown[:1].lower()}{shown[1:]}" * (tone == "adverse")
+        harm = f"; {uncapital(shown)}" * (tone == "adverse")
         return f"This batch has drifted from the data that the plan learned from{harm}", "adverse"
     if tone == "adverse":
         return shown, tone

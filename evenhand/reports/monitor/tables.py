@@ -33,7 +33,7 @@ def tables(monitor: Monitor) -> Iterator[Table]:
     drift: list[dict[str, Cell]] = [
         {
             "Column": column.column,
-            "Distance": points(column.distance, _TOO_FEW if column.distance is None else None),
+            "Distance": points.or_undefined(column.distance, _TOO_FEW),
             "Beyond chance": points(column.at_least) if column.at_least is not None else None,
             "Over": counted(column.window, period),
             "Alert": yes_or_no(column.alerting),

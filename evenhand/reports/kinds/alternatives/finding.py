@@ -126,9 +126,7 @@ def _wanted(spec: AlternativesSpec, result: AlternativesResult) -> str:
 
 def _moved(before: Compared, after: Compared, metric: str) -> str:
     style = METRICS[metric].style
-    return moved(
-        style(before).text, style(after).text, rose=(after.value or 0) > (before.value or 0)
-    )
+    return moved(style(before), style(after))
 
 
 def _shifts_the_rate(baseline: Judged, chosen: Chosen) -> bool:

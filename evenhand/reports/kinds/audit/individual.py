@@ -8,7 +8,7 @@ from evenhand.analyses.audit.spec import AuditSpec
 from evenhand.reports.charts import BLUE, ORANGE, Chart, Key, Mark, Row, Rows, foremost
 from evenhand.reports.kinds.audit.section import Section
 from evenhand.reports.kinds.audit.verdicts import by
-from evenhand.reports.numbers import Number, Style, change, decimal, percent, points
+from evenhand.reports.numbers import change, decimal, percent, points
 from evenhand.reports.tables import Table
 from evenhand.reports.wording import capital, columns_of, quoted
 from evenhand.tables import describe_group
@@ -111,9 +111,9 @@ def _table(found: Individual, attribute: IndividualAttribute) -> Table:
             {
                 "Group": describe_group(group.group),
                 "Measured": group.people,
-                "Consistency": _cell(decimal, group.consistency),
-                "Match did better": _cell(percent, group.match_better),
-                "Match did worse": _cell(percent, group.match_worse),
+                "Consistency": decimal.or_undefined(group.consistency, UNMATCHED),
+                "Match did better": percent.or_undefined(group.match_better, UNMATCHED),
+                "Match did worse": percent.or_undefined(group.match_worse, UNMATCHED),
                 "Difference": None
                 if group.group == attribute.reference
                 else change(group.difference),
@@ -122,7 +122,3 @@ def _table(found: Individual, attribute: IndividualAttribute) -> Table:
         ],
         caption,
     )
-
-
-def _cell(style: Style, value: float | None) -> Number:
-    return style(value, UNMATCHED if value is None else None)

@@ -17,7 +17,7 @@ from evenhand.reports.kinds.audit.tables import tables
 from evenhand.reports.kinds.audit.verdicts import by, unit
 from evenhand.reports.numbers import FOUR_FIFTHS, percent, ratio
 from evenhand.reports.tables import Cell, Table
-from evenhand.reports.wording import capital, favorable, left_to_tables, level, quoted
+from evenhand.reports.wording import capital, favorable, left_to_tables, level, quoted, uncapital
 from evenhand.tables import describe_group
 from evenhand.words import counted, series
 
@@ -131,7 +131,7 @@ def _at_each_stage(stages: Stages) -> Iterator[str]:
     for spec, stage in told[:MAX_ATTRIBUTES]:
         text = next(finding(spec, stage.model_copy(update={"weight_like_count": False})))
         text = text.replace("get the favorable decision", "pass")
-        yield f"At {_the([stage.name])}, {text[0].lower()}{text[1:]}"
+        yield f"At {_the([stage.name])}, {uncapital(text)}"
 
 
 def _entrants(spec: AuditSpec, stage: Part) -> int:
@@ -206,5 +206,5 @@ def _tables(stages: Stages) -> Iterator[Table]:
         telling = (t for t in found if any(r.get("Verdict") == stage.verdict for r in t.rows))
         shown = found[0] if stage.verdict == "concern" else next(telling, found[0])
         for table in found:
-            title = f"At {quoted(stage.name)}: {table.title[0].lower()}{table.title[1:]}"
+            title = f"At {quoted(stage.name)}: {uncapital(table.title)}"
             yield replace(table, title=title, most=table.most if table is shown else 0)

@@ -13,7 +13,7 @@ from evenhand.analyses.audit.result import (
 )
 from evenhand.analyses.audit.spec import AuditSpec
 from evenhand.reports.numbers import FOUR_FIFTHS
-from evenhand.reports.wording import level
+from evenhand.reports.wording import by_columns, level
 from evenhand.tables import Group
 from evenhand.words import counted, series
 
@@ -21,9 +21,7 @@ SCORING = "scoring_rate"
 
 
 def by(part: AttributeAudit | Concern | Loss | IndividualAttribute) -> str:
-    """`by race`, or `by race and sex together`."""
-    columns = part.columns
-    return f"by {series(columns, most=len(columns))}{' together' * (len(columns) > 1)}"
+    return by_columns(part.columns)
 
 
 def judged_rates(spec: AuditSpec, result: AuditResult) -> list[str]:

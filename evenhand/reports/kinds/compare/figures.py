@@ -9,7 +9,7 @@ from evenhand.reports.charts import COLOURS, INK, SHAPES, Axis, Chart, Guide, Ke
 from evenhand.reports.checks import measure
 from evenhand.reports.metrics import GAPS, METRICS
 from evenhand.reports.tables import Cell, Table
-from evenhand.reports.wording import capital, favorable
+from evenhand.reports.wording import by_columns, capital, favorable
 from evenhand.tables import describe_group
 
 LEADING_GAPS = ("demographic_parity", "equal_opportunity")
@@ -84,10 +84,10 @@ def tables(spec: CompareSpec, result: CompareResult) -> Iterator[Table]:
     overall = [{m: each.metrics[m] for m in (*OF_ALL_ROWS, "selection_rate")} for each in models]
     yield Table("Over all rows", _by_metric(models, overall), PAIRED, most=3 * len(models))
     for place, attribute in enumerate(models[0].attributes):
-        by = measure("demographic_parity", attribute.columns).partition(" by ")[2]
+        by = by_columns(attribute.columns)
         found = [each.attributes[place] for each in models]
         gaps = [{gap: each.gaps[gap] for gap in GAPS if gap in each.gaps} for each in found]
-        yield Table(f"Gaps by {by}", _by_metric(models, gaps), PAIRED, most=len(GAPS) * len(models))
+        yield Table(f"Gaps {by}", _by_metric(models, gaps), PAIRED, most=len(GAPS) * len(models))
         rows: list[dict[str, Cell]] = [
             {
                 "Group": describe_group(group.group),
@@ -98,7 +98,7 @@ def tables(spec: CompareSpec, result: CompareResult) -> Iterator[Table]:
             for code, group in enumerate(attribute.groups)
             for model, own in zip(models, found, strict=True)
         ]
-        yield Table(f"Rates by {by}", rows, PAIRED, most=60 * (len(attribute.columns) == 1))
+        yield Table(f"Rates {by}", rows, PAIRED, most=60 * (len(attribute.columns) == 1))
 
 
 def _by_metric(

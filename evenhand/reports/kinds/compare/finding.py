@@ -40,8 +40,7 @@ class Figure(NamedTuple):
     @property
     def in_full(self) -> str:
         metric = METRICS[self.metric]
-        before, after = (metric.style(each).text for each in (self.before, self.after))
-        move = moved(before, after, rose=(self.after.change.value or 0) > 0)
+        move = moved(metric.style(self.before), metric.style(self.after))
         return f"{self.name} {move}, a change of {metric.shift(self.after.change)}"
 
 

@@ -98,5 +98,5 @@ class Steps:
 
 
 def _error(column: FilledColumn, error: float | None) -> Number:
-    reason = "No observed value was like a fill." if error is None else None
-    return (percent if column.categorical else amount)(error, reason)
+    style = percent if column.categorical else amount
+    return style.or_undefined(error, "No observed value was like a fill.")

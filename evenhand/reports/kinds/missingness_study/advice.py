@@ -94,7 +94,7 @@ def _comparison(spec: MissingnessStudySpec, advice: Recommendation) -> str:
     }
     changes = [
         f"{'the ' * (name != 'accuracy')}{METRICS[name].noun} "
-        + moved(*(METRICS[name].style(end).text for end in (before, after)), rose=after > before)
+        + moved(METRICS[name].style(before), METRICS[name].style(after))
         for name, (before, after) in figures.items()
         if before is not None and after is not None
     ]
@@ -139,7 +139,7 @@ def _cost_of_fairness(spec: MissingnessStudySpec, result: MissingnessStudyResult
         worst = max(costs, key=lambda each: each.added.value or 0)
         after = worst.msie.value or 0
         before = after - (worst.added.value or 0)
-        change = moved(decimal(before).text, decimal(after).text, rose=after > before)
+        change = moved(decimal(before), decimal(after))
         yield f"Fair fills cost most with {treatment_name(worst)}: the imputation error {change}."
     elif result.fairness_costs:
         yield "No step of fairness raises the imputation error."

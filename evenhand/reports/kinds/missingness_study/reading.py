@@ -15,7 +15,7 @@ from evenhand.analyses.missingness_study.result import (
 )
 from evenhand.analyses.missingness_study.spec import MissingnessStudySpec
 from evenhand.reports.kinds.missingness_study.names import PARITY, RATIO
-from evenhand.reports.kinds.postprocess.wording import lopsided
+from evenhand.reports.summaries import lopsided
 from evenhand.tables import Group
 
 Move = Literal["widening", "loss", "reversal", "shift", "narrowing", "gain"]

@@ -10,10 +10,10 @@ from evenhand.reports.kinds.postprocess.wording import (
     COSTLY,
     RIVAL_GAPS,
     judged_by,
-    lopsided,
 )
 from evenhand.reports.metrics import METRICS, RULE_RATES
-from evenhand.reports.numbers import Style, change, decimal, percent, points
+from evenhand.reports.numbers import change, decimal, percent, points
+from evenhand.reports.summaries import lopsided
 from evenhand.reports.wording import capital, level, moved, quoted
 from evenhand.words import counted, series
 
@@ -72,14 +72,14 @@ def _gaps(result: PostprocessResult) -> tuple[Estimate, Estimate]:
 
 def _gap(spec: PostprocessSpec, result: PostprocessResult) -> str:
     held_out, (before, after) = result.held_out, _gaps(result)
-    text = f"The {METRICS[judged_by(result.rule)].noun} {_course(before, after, points)}"
+    text = f"The {METRICS[judged_by(result.rule)].noun} {moved(points(before), points(after))}"
     doubts = ["that is uncertain"] * _overlap(before, after)
     if result.version > 1:
         old, new = held_out.before.accuracy, held_out.after.accuracy
         if held_out.misses_rule(spec.tolerance):
             doubts.append("the rule is not met")
         if (old.value or 0) - (new.value or 0) > COSTLY and not _overlap(old, new):
-            doubts.append(f"accuracy {_course(old, new, percent)}")
+            doubts.append(f"accuracy {moved(percent(old), percent(new))}")
         if _gains(result).levels_down and (after.value or 0) < (before.value or 0):
             doubts.append("no group gains")
         if held_out.after.auc.low is not None and held_out.after.auc.low <= 0.5:
@@ -106,12 +106,6 @@ def _price_of_no_draws(result: PostprocessResult) -> str | None:
     return f"to spare random draws the plan selects {percent(stored)} in place of {percent(exact)}"
 
 
-def _course(before: Estimate, after: Estimate, style: Style) -> str:
-    if before.value is None or after.value is None:
-        return f"is {style(before).text} before and {style(after).text} after"
-    return moved(style(before).text, style(after).text, rose=after.value > before.value)
-
-
 def _overlap(before: Estimate, after: Estimate) -> bool:
     if before.low is None or before.high is None or after.low is None or after.high is None:
         return False
@@ -130,13 +124,13 @@ def _comparison(spec: PostprocessSpec, result: PostprocessResult) -> str:
             f"(pts){', which overlaps the old gap’s' * _overlap(before, after)}."
         )
     text += (
-        f" Accuracy {_course(old.accuracy, new.accuracy, percent)}, and the share selected "
-        f"{_course(old.selection_rate, new.selection_rate, percent)}."
+        f" Accuracy {moved(percent(old.accuracy), percent(new.accuracy))}, and the share selected "
+        f"{moved(percent(old.selection_rate), percent(new.selection_rate))}."
     )
     for gap in RIVAL_GAPS:
         was, now = getattr(old, gap), getattr(new, gap)
         if gap != judged_by(result.rule) and was.high is not None and (now.low or 0) > was.high:
-            text += f" The {METRICS[gap].noun} {_course(was, now, points)}."
+            text += f" The {METRICS[gap].noun} {moved(points(was), points(now))}."
     if _folds_differ(result):
         text += (
             f" Those figures are of fits to part of the rows. The stored plan, fitted to all rows, "

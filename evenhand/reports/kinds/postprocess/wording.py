@@ -1,7 +1,6 @@
 """What the reports of a post-processor and of its study both say."""
 
 from evenhand.analyses.postprocess.spec import PostprocessFields
-from evenhand.analyses.study import is_rare
 from evenhand.reports.metrics import METRICS, RULE_RATES
 from evenhand.reports.numbers import percent
 from evenhand.reports.wording import columns_of, favorable, quoted
@@ -46,16 +45,3 @@ def setting(spec: PostprocessFields, *, only_a_band: bool) -> str:
         f"Groups are by {columns_of(spec.sensitive)}, and the outcome is favorable where "
         f"{favorable(spec.outcome)}. {rule}{weighted}"
     )
-
-
-def lopsided(selection_rate: float | None, base_rate: float | None) -> str | None:
-    """`selects almost nobody`, if one decision is under a quarter as common as its outcome."""
-    if selection_rate is None or base_rate is None:
-        return None
-    for verb, decided, deserved in (
-        ("selects", selection_rate, base_rate),
-        ("rejects", 1 - selection_rate, 1 - base_rate),
-    ):
-        if is_rare(decided, deserved):
-            return f"{verb} {'very few' if decided >= 0.03 else 'almost nobody'}"
-    return None

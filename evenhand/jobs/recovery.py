@@ -56,7 +56,7 @@ _SURVEY = (
 )
 
 
-class Mender:
+class Recovery:
     def __init__(self, database: Database, broker: Broker, worker_id: str, lease: float) -> None:
         self._database, self._broker = database, broker
         self._worker_id, self._lease = worker_id, lease
@@ -68,7 +68,7 @@ class Mender:
         """This tick was missed, and heartbeats may have been too."""
         self._sound_ticks = 0
 
-    def mend(self) -> None:
+    def run(self) -> None:
         sound_ticks, self._sound_ticks = self._sound_ticks, 0
         survey = self._database.at_once([(statement, {}) for statement in _SURVEY])
         ((now,),), silent, expired, strays, overdue, lanes, busy, offers = survey
