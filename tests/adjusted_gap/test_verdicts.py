@@ -127,6 +127,8 @@ def test_the_finding_says_whom_the_gap_is_against(fields, words, behind):
     report = told(staff(groups="AB", gap=-1), **fields)
     assert words in report.headline
     assert "the raw gap" in report.finding[0] and f"against “{behind}” is" in report.finding[0]
+    is_default = not fields.keys() & {"outcome", "target_favorable"}
+    assert ("taking high values to be good" in report.finding[0]) == is_default
     assert ("is money" in report.finding[1]) != ("outcome" in fields)
 
 

@@ -66,7 +66,7 @@ def test_each_kinds_example_gives_the_services_result(kind, client, plans, tmp_p
         job.save_report(tmp_path / "report.html")
         assert html.escape((tmp_path / "report.html").read_text()) in job._repr_html_()
         printed, found = " ".join(str(job).split()), job.finding
-        assert printed.startswith(local.headline)
+        assert printed.startswith(" ".join(local.headline.split()))
         assert all(" ".join(text.split()) in printed for text in (*found.paragraphs, *found.notes))
 
 
@@ -166,7 +166,7 @@ def test_importing_loads_no_numerics_and_running_no_server():
 def test_the_librarys_page(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     exec("\n".join(examples("docs/library.md", "python")), {})
-    assert capsys.readouterr().out.startswith("adverse\n")
+    assert capsys.readouterr().out.startswith("Adverse impact found\nThe decision is")
     assert "<html" in (tmp_path / "audit.html").read_text()
 
 

@@ -170,8 +170,8 @@ class Wording:
         if group.basis == "beyond_chance" and group.behind:
             # `high` is a default, and for a risk or a price it names the wrong group.
             is_assumed = self._spec.target and self._spec.target_favorable == "high"
-            proviso = ", if high values are good" if is_assumed else ""
-            yield f"This gap is beyond chance, and is against {quoted(group.behind)}{proviso}."
+            proviso = ", taking high values to be good" if is_assumed else ""
+            yield f"This gap against {quoted(group.behind)} is beyond chance{proviso}."
             ends = (group.judged.low, group.judged.high)
             if all(end is not None and abs(end) <= case.attribute.margin for end in ends):
                 yield f"It is small: its whole interval is within the margin of {margin}."
