@@ -7,14 +7,12 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar, get_args
 
 import numpy as np
-from pydantic import ValidationError
 
 from evenhand.analyses.copies import one_copy_notes
 from evenhand.analyses.outputs import Outputs
 from evenhand.analyses.result import Result
 from evenhand.analyses.spec import Spec
 from evenhand.analyses.top import Tops
-from evenhand.errors import InvalidInput
 from evenhand.limits import enforce
 from evenhand.model import Model
 from evenhand.plans.plan import Plan
@@ -112,10 +110,7 @@ class Kind:
         return next((field for field in fields if field in self.result.model_fields), None)
 
     def parse(self, spec: Mapping[str, Any]) -> Spec:
-        try:
-            return self.spec.model_validate(spec)
-        except ValidationError as error:
-            raise InvalidInput.from_validation(error) from None
+        return self.spec.from_input(spec)
 
     def read_result(self, fields: dict[str, Any]) -> Result:
         """A stored result of any version. A later one may add fields."""

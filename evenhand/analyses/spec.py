@@ -7,7 +7,6 @@ from pydantic import (
     AfterValidator,
     Field,
     ModelWrapValidatorHandler,
-    ValidationError,
     model_validator,
 )
 
@@ -92,10 +91,7 @@ class Spec(Unambiguous):
             with suppress(InvalidInput):
                 if attribute.unknown is None and (usual := self._usual_unknown(attribute, profile)):
                     fields["sensitive"][place]["unknown"] = usual
-        try:
-            spec = self.model_validate(fields, context=context)
-        except ValidationError as error:
-            raise InvalidInput.from_validation(error) from None
+        spec = self.from_input(fields, context=context)
         if len(spec.where) < len(self.where):
             raise InvalidInput("`where` names a column more than once.")
         for name, wanted in spec.where.items():

@@ -61,6 +61,7 @@ class Client(MonitorCalls, WebhookCalls):
         self.close()
 
     def close(self) -> None:
+        """Give up the connections. A `with` block does this at its end."""
         self.connection.http.close()
 
     def upload(
@@ -72,6 +73,7 @@ class Client(MonitorCalls, WebhookCalls):
         return read(Dataset, self.connection.upload(data, name=name, reading=reading))
 
     def dataset(self, dataset: Reference) -> Dataset:
+        """A stored dataset, with the profile of its columns and the notes from reading it."""
         from evenhand.resources import Dataset
 
         return read(Dataset, self.connection.get(route("datasets", id_of(dataset))))
@@ -99,6 +101,7 @@ class Client(MonitorCalls, WebhookCalls):
         self.connection.send("GET", content, query=query, save_as=files.writable_file(path))
 
     def to_polars(self, dataset: Reference) -> pl.DataFrame:
+        """A stored dataset's rows, all in memory."""
         import polars as pl
 
         content = route("datasets", id_of(dataset), "content")
@@ -106,11 +109,13 @@ class Client(MonitorCalls, WebhookCalls):
         return pl.read_parquet(response.content)
 
     def to_pandas(self, dataset: Reference) -> Any:
+        """A stored dataset's rows, all in memory."""
         from evenhand.client.frames import to_pandas
 
         return to_pandas(self.to_polars(dataset))
 
     def delete_dataset(self, dataset: Reference) -> None:
+        """Remove its rows. Its jobs and plans stay."""
         self.connection.send("DELETE", route("datasets", id_of(dataset)))
 
     def run(self, spec: Mapping[str, Any], data: Any = None, **reading: Unpack[Reading]) -> Job:
@@ -135,6 +140,7 @@ class Client(MonitorCalls, WebhookCalls):
         return self._succeeded(id_of(job), timeout, job)
 
     def job(self, job: Reference) -> Job:
+        """The job as it stands, with its `result` if it has succeeded."""
         return self._job(self.connection.get(route("jobs", id_of(job))), job)
 
     def jobs(
@@ -147,6 +153,7 @@ class Client(MonitorCalls, WebhookCalls):
         dataset: Reference | None = None,
         plan: Reference | None = None,
     ) -> Iterator[JobSummary]:
+        """Each with its headline, and without its spec and result."""
         from evenhand.resources import JobSummary
 
         wanted = {"status": status, "kind": kind, "verdict": verdict}
@@ -184,6 +191,7 @@ class Client(MonitorCalls, WebhookCalls):
         )
 
     def cancel(self, job: Reference) -> Job:
+        """Stop a job. Its finished units are kept for a `retry`."""
         return self._job(jobs.cancel(self.connection, id_of(job)), job)
 
     def retry(self, job: Reference) -> Job:
@@ -193,6 +201,7 @@ class Client(MonitorCalls, WebhookCalls):
         )
 
     def delete_job(self, job: Reference) -> None:
+        """Remove an ended job and its result. The plans and datasets that it made stay."""
         self.connection.send("DELETE", route("jobs", id_of(job)))
 
     def plan(self, plan: Reference) -> StoredPlan:
@@ -208,6 +217,7 @@ class Client(MonitorCalls, WebhookCalls):
         dataset: Reference | None = None,
         job: Reference | None = None,
     ) -> Iterator[PlanSummary]:
+        """Every version of each. `plan` gives one that can be applied."""
         from evenhand.resources import PlanSummary
 
         return self._list("plans", PlanSummary, q=q, type=type, name=name, dataset=dataset, job=job)
@@ -225,6 +235,7 @@ class Client(MonitorCalls, WebhookCalls):
         return StoredPlan(self, response.json())
 
     def delete_plan(self, plan: Reference) -> None:
+        """Remove one version. A bare name means its newest."""
         self.connection.send("DELETE", route("plans", id_of(plan)))
 
     def version(self) -> str:

@@ -5,10 +5,8 @@ from pathlib import Path
 from typing import cast
 
 import polars as pl
-from pydantic import ValidationError
 
 from evenhand.client.files import Reading, reading_query
-from evenhand.errors import InvalidInput
 from evenhand.files.formats import first_bytes, tell_format, unpack
 from evenhand.files.parquet import read_parquet
 from evenhand.files.reading import ReadOptions, open_source
@@ -17,10 +15,7 @@ from evenhand.tables import Notation, Table
 
 
 def read_options(reading: Reading) -> ReadOptions:
-    try:
-        return ReadOptions.model_validate(reading_query(reading))
-    except ValidationError as error:
-        raise InvalidInput.from_validation(error) from None
+    return ReadOptions.from_input(reading_query(reading))
 
 
 def convert(

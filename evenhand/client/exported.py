@@ -21,6 +21,8 @@ def load_plan(path: FilePath) -> "ExportedPlan":
 
 
 class ExportedPlan(Transformer):
+    """A plan that is applied in this process, with no service."""
+
     name: str
     plan: "Plan"
     _document: bytes | None = None

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 class MonitorCalls(Calls):
     def create_monitor(self, spec: Mapping[str, Any]) -> Monitor:
+        """A monitor with no rows yet. `send_rows` feeds it."""
         return self._with_spec("POST", "/v1/monitors", spec)
 
     def monitor(self, monitor: Reference, *, wait: float = 0) -> Monitor:
@@ -34,6 +35,7 @@ class MonitorCalls(Calls):
         baseline: Reference | None = None,
         plan: Reference | None = None,
     ) -> Iterator[MonitorSummary]:
+        """Newest first, each with its status and headline."""
         from evenhand.monitors.resources import MonitorSummary
 
         return self._list(
@@ -70,6 +72,7 @@ class MonitorCalls(Calls):
         return read(Series, self.connection.get(_route(monitor, "series"), last=last))
 
     def save_monitor_report(self, monitor: Reference, path: FilePath) -> None:
+        """The report as one HTML file."""
         require_html(path)
         self.connection.send("GET", _route(monitor, "report"), save_as=files.writable_file(path))
 

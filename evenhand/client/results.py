@@ -30,6 +30,8 @@ class Origin:
 
 
 class Job(resources.JobState, Finished):
+    """A job on a service. Once it has succeeded, a notebook shows its report."""
+
     model_config = ConfigDict(serialize_by_alias=True)
 
     applied_plan: str | None = Field(alias="plan")

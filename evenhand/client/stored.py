@@ -34,6 +34,7 @@ class StoredPlan(Transformer):
 
     @property
     def summary(self) -> "PlanSummary":
+        """Where it came from, and what its job found and warned of."""
         from evenhand.resources import PlanSummary
 
         return PlanSummary.model_validate(self._fields, extra="ignore")

@@ -59,6 +59,7 @@ class Applied:
     """What was skipped or interpreted in a file that went in pieces."""
 
     def describe_drift(self) -> str:
+        """`drift` in a sentence."""
         if self.drift == "detected":
             return (
                 f"The batch has drifted from the plan's data in {listing(self.drifted)}, so the "

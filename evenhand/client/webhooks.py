@@ -24,6 +24,7 @@ class WebhookCalls(Calls):
         return read(NewWebhook, response.json())
 
     def webhooks(self) -> Iterator[Webhook]:
+        """Newest first, each with its counts of pending and failed deliveries."""
         from evenhand.webhooks import Webhook
 
         return self._list("webhooks", Webhook)
@@ -31,6 +32,7 @@ class WebhookCalls(Calls):
     def deliveries(
         self, webhook: Reference, *, status: DeliveryStatus | None = None
     ) -> Iterator[Delivery]:
+        """What was sent and what became of it, newest first."""
         from evenhand.webhooks import Delivery
 
         path = route("webhooks", id_of(webhook), "deliveries")
@@ -48,8 +50,10 @@ class WebhookCalls(Calls):
         raise TimeoutError(f"Delivery {sent} is still waiting behind the webhook's other events.")
 
     def retry_delivery(self, webhook: Reference, delivery: Reference) -> None:
+        """Try a pending or failed delivery now."""
         part = route("deliveries", id_of(delivery), "retry").removeprefix("/v1/")
         self.connection.send("POST", route("webhooks", id_of(webhook), part))
 
     def delete_webhook(self, webhook: Reference) -> None:
+        """What is pending is not sent."""
         self.connection.send("DELETE", route("webhooks", id_of(webhook)))

@@ -69,6 +69,10 @@ class ReadOptions(Model):
     keep_totals: bool = False
     """Read a row that looks like a total as an ordinary row."""
 
+    def for_reader(self) -> "ReadOptions":
+        """Without a subclass's own fields, whose modules a child process need not import."""
+        return ReadOptions.model_construct(**self.model_dump(include={*ReadOptions.model_fields}))
+
     def notes(self) -> list[str]:
         """Those that were given, so that a reader of a report can read the file alike."""
         given = self.model_dump(exclude_defaults=True, include={*ReadOptions.model_fields})

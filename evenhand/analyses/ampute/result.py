@@ -1,3 +1,5 @@
+"""The result of holes that are made on purpose."""
+
 from evenhand.analyses.result import Result
 from evenhand.model import Model
 from evenhand.tables import Group

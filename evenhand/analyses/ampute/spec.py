@@ -1,3 +1,5 @@
+"""The spec of holes that are made on purpose."""
+
 from typing import Annotated, Literal
 
 from pydantic import Field

@@ -1,3 +1,5 @@
+"""The result of a fair forecast."""
+
 from evenhand.analyses.result import Result
 from evenhand.methods.forecast.panel import Objective
 from evenhand.model import Model

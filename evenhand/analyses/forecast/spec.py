@@ -1,3 +1,5 @@
+"""The spec of a fair forecast."""
+
 from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field

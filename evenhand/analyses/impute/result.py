@@ -1,3 +1,5 @@
+"""The result of an imputer."""
+
 from typing import Literal
 
 from pydantic import Field

@@ -1,3 +1,5 @@
+"""The spec of an imputer."""
+
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator

@@ -1,3 +1,5 @@
+"""The result of an audit of missing values."""
+
 from typing import Literal
 
 from pydantic import Field

@@ -1,3 +1,5 @@
+"""The spec of an audit of missing values."""
+
 from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field

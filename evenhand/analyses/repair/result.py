@@ -1,3 +1,5 @@
+"""The result of a repair."""
+
 from typing import Literal
 
 from pydantic import Field

@@ -1,3 +1,5 @@
+"""The spec of a repair."""
+
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator

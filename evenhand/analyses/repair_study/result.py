@@ -1,3 +1,5 @@
+"""The result of a study of repairs."""
+
 from typing import Any
 
 from evenhand.analyses.repair.conclusion import GUESSING

@@ -1,3 +1,5 @@
+"""The spec of a study of repairs."""
+
 from typing import Annotated, Literal
 
 from pydantic import Field

@@ -1,3 +1,5 @@
+"""The result of a batch that goes through a stored plan."""
+
 from pydantic import Field
 
 from evenhand.analyses.repair.result import Evidence

@@ -1,3 +1,5 @@
+"""The spec of a batch that goes through a stored plan."""
+
 from typing import Literal, Self
 
 from pydantic import Field

@@ -69,15 +69,13 @@ def create_dataset(
 
 
 def _read_upload(service: Service, upload: Upload, parquet: Path, options: ReadOptions) -> ReadFile:
-    # A reader has no need of the route's own class.
-    options = ReadOptions.model_construct(**options.model_dump(exclude={"name"}))
     work = partial(
         read_file,
         upload.path,
         parquet,
         name=upload.name,
         content_type=upload.content_type,
-        options=options,
+        options=options.for_reader(),
     )
     size = upload.path.stat().st_size
     if size <= PLAIN_BYTES and is_plain(upload.path.read_bytes(), options.encoding):

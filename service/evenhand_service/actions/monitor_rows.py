@@ -55,7 +55,7 @@ class Feed:
     ) -> tuple[Receipt, int]:
         """Also the chunk of the log that completes the batch."""
         read = partial(read_arrival, self.spec, self.baseline, body, content_type)
-        read = partial(read, _plain(options), time.time(), inputs)
+        read = partial(read, options.for_reader(), time.time(), inputs)
         return await _in_thread(body, lambda: self._store(self._read(body, read), urgent))
 
     async def inputs(
@@ -64,7 +64,7 @@ class Feed:
         """Before a transform: a plan's drift is of what it is given, and not of what it makes."""
         if not (self.spec.plan and self.baseline):
             return None
-        read = partial(read_inputs, self.baseline, body, content_type, _plain(options))
+        read = partial(read_inputs, self.baseline, body, content_type, options.for_reader())
         return await _in_thread(body, partial(self._read, body, read))
 
     async def add_transformed(
@@ -101,11 +101,6 @@ class Feed:
             notes=notes,
         )
         return receipt, stored.chunk
-
-
-def _plain(options: ReadOptions) -> ReadOptions:
-    """Without a route's own fields, whose modules a reader does not import."""
-    return ReadOptions.model_construct(**options.model_dump(include={*ReadOptions.model_fields}))
 
 
 async def _in_thread(body: Body, work: Callable[[], T]) -> T:

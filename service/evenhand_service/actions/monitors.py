@@ -3,16 +3,13 @@
 import time
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
-
-from pydantic import ValidationError
+from typing import Any
 
 from evenhand.errors import InvalidInput
 from evenhand.ids import new_id
 from evenhand.jobs import hidden
 from evenhand.jobs.dispatch import dispatch
 from evenhand.jobs.monitor_upkeep import request_judging
-from evenhand.model import Model
 from evenhand.monitors.alerts import silences
 from evenhand.monitors.arrivals import Vocabulary
 from evenhand.monitors.baseline import Baseline
@@ -27,19 +24,10 @@ from evenhand_service.actions.jobs import looks
 from evenhand_service.actions.monitor_rows import row_store
 from evenhand_service.service import Service, record
 
-M = TypeVar("M", bound=Model)
-
-
-def _parsed(model: type[M], given: Any) -> M:
-    try:
-        return model.model_validate(given)
-    except ValidationError as error:
-        raise InvalidInput.from_validation(error) from None
-
 
 def create_monitor(service: Service, caller: Caller, given: Any) -> Monitor:
     caller.require_write()
-    spec = _parsed(MonitorSpec, given)
+    spec = MonitorSpec.from_input(given)
     baseline = _settle_baseline(service, caller.workspace, spec)
     current = spec.calendar.number(now := time.time())
     _, goes_stale = silences(spec, [], created=current, current=current)
@@ -139,14 +127,14 @@ def change_monitor(service: Service, caller: Caller, reference: str, given: Any)
         raise InvalidInput(
             f"`{fixed[0]}` cannot change, since the counts so far rest on it. Make a new monitor."
         )
-    changes = _parsed(MonitorChanges, given)
+    changes = MonitorChanges.from_input(given)
     with service.database.write() as session:
         if changes.name:
             own, _ = monitors.resolve_monitor(session, caller.workspace, reference)
             monitors.require_free(session, caller.workspace, changes.name, own=own)
         row = monitors.find_monitor(session, caller.workspace, reference, to_change=True)
         before = monitors.parse_spec(row.spec)
-        spec = _parsed(MonitorSpec, before.model_dump() | given)
+        spec = MonitorSpec.from_input(before.model_dump() | given)
         Vocabulary.model_validate_json(row.vocabulary).require_same_meaning(before, spec)
         row.name, row.spec, row.revision = spec.name, spec.model_dump_json(), row.revision + 1
         request_judging(session, row)

@@ -98,8 +98,7 @@ class OpenPlan:
         self, service: Service, path: Path, content_type: str | None, query: TransformQuery
     ) -> tuple[str, Tally]:
         """Any other batch, in a reader. The answer takes the batch's place at `path`."""
-        options = ReadOptions.model_construct(**query.model_dump(include={*_READ_OPTIONS}))
-        work = partial(apply_to_file, self.id, path, content_type, options)
+        work = partial(apply_to_file, self.id, path, content_type, query.for_reader())
         work = partial(work, seed=query.seed, on_unknown=query.on_unknown)
         run = partial(service.readers.run, size=path.stat().st_size)
         # Most often the reader has the plan already.

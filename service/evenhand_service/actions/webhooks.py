@@ -3,9 +3,6 @@
 from typing import Any
 from urllib.parse import urlsplit
 
-from pydantic import ValidationError
-
-from evenhand.errors import InvalidInput
 from evenhand.resources import Page
 from evenhand.store import webhooks
 from evenhand.store.keys import Caller
@@ -16,10 +13,7 @@ from evenhand_service.service import Service, record
 
 def create_webhook(service: Service, caller: Caller, fields: Any) -> NewWebhook:
     caller.require_write()
-    try:
-        spec = WebhookSpec.model_validate(fields)
-    except ValidationError as error:
-        raise InvalidInput.from_validation(error) from None
+    spec = WebhookSpec.from_input(fields)
     spec.url = str(allowed_url(spec.url, service.settings))
     with service.database.write() as session:
         webhook = webhooks.add_webhook(session, caller.workspace, spec)

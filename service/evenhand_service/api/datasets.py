@@ -52,11 +52,13 @@ async def upload_dataset(
 def list_datasets(
     service: TheService, caller: Reader, query: Annotated[DatasetsQuery, Query()]
 ) -> Page[DatasetSummary]:
+    """Newest first, as in every list."""
     return actions.list_datasets(service, caller, **dict(query))
 
 
 @router.get("/{id}", dependencies=NO_QUERY)
 def get_dataset(service: TheService, caller: Reader, id: str) -> Dataset:
+    """With the profile of its columns, and the notes from reading it."""
     return actions.get_dataset(service, caller, id)
 
 
@@ -64,6 +66,7 @@ def get_dataset(service: TheService, caller: Reader, id: str) -> Dataset:
 def download_dataset(
     service: TheService, caller: Reader, id: str, query: Annotated[ContentQuery, Query()]
 ) -> Response:
+    """The dataset's rows, in the `format` that is asked for."""
     return DownloadResponse(actions.download_dataset(service, caller, id, query.format))
 
 

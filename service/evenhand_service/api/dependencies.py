@@ -6,7 +6,7 @@ from typing import Annotated, Any, TypeVar, cast
 from fastapi import Depends, Query, Request, Response
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
-from pydantic import Field, ValidationError
+from pydantic import Field
 
 from evenhand.errors import InvalidInput, Unauthorized, listing
 from evenhand.model import Model
@@ -99,10 +99,7 @@ class DirectRoute(APIRoute):
 def read_query(request: Request, model: type[Q]) -> Q:
     """For a hot route: FastAPI spends a millisecond on a query model with a dozen fields."""
     given = {name: request.query_params.getlist(name) for name in request.query_params}
-    try:
-        return model.model_validate({name: v if len(v) > 1 else v[0] for name, v in given.items()})
-    except ValidationError as error:
-        raise InvalidInput.from_validation(error) from None
+    return model.from_input({name: v if len(v) > 1 else v[0] for name, v in given.items()})
 
 
 def describe_query(model: type[Model]) -> dict[str, Any]:

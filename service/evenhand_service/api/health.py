@@ -26,6 +26,7 @@ class Health(Model):
 
 @router.get("/healthz")
 async def check_alive() -> Health:
+    """Whether this process answers. It asks neither the database nor the broker."""
     return Health()
 
 

@@ -113,6 +113,7 @@ def list_jobs(
 async def get_job(
     request: Request, service: TheService, caller: Reader, id: str, query: WaitQuery
 ) -> Response:
+    """With its spec and, once it has succeeded, its result."""
     return await _after_waiting(request, service, caller, id, query.wait, status=200)
 
 
@@ -179,6 +180,7 @@ def download_tables(service: TheService, caller: Reader, id: str) -> Response:
 
 @router.post("/{id}/cancel", responses=schema.answer("Job"), dependencies=NO_QUERY)
 def cancel_job(service: TheService, caller: Writer, id: str) -> Response:
+    """Stop a job. Its finished units are kept for a retry."""
     return json_response(actions.cancel_job(service, caller, id))
 
 

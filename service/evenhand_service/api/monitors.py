@@ -111,6 +111,7 @@ router.add_api_route(
 async def create_monitor(
     request: Request, response: Response, service: TheService, caller: Writer
 ) -> Monitor:
+    """Make a monitor with no rows yet."""
     given = await read_json(request)
     monitor = await run_in_threadpool(actions.create_monitor, service, caller, given)
     response.headers["Location"] = f"{router.prefix}/{monitor.id}"
@@ -121,6 +122,7 @@ async def create_monitor(
 def list_monitors(
     service: TheService, caller: Reader, query: Annotated[MonitorsQuery, Query()]
 ) -> Page[MonitorSummary]:
+    """Each with its status and headline."""
     return actions.list_monitors(service, caller, **dict(query))
 
 
@@ -134,6 +136,7 @@ async def _after_waiting(service: Service, caller: Caller, reference: str, wait:
 async def get_monitor(
     service: TheService, caller: Reader, monitor: Reference, query: Annotated[Judged, Query()]
 ) -> Monitor:
+    """Where it stands: its status, its alerts and its latest findings."""
     return await _after_waiting(service, caller, monitor, query.wait)
 
 

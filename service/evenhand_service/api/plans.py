@@ -126,11 +126,13 @@ async def import_plan(
 def list_plans(
     service: TheService, caller: Reader, query: Annotated[PlansQuery, Query()]
 ) -> Page[PlanSummary]:
+    """Every version of each name."""
     return actions.list_plans(service, caller, **dict(query))
 
 
 @router.get("/{plan}", dependencies=NO_QUERY)
 def get_plan(service: TheService, caller: Reader, plan: Reference) -> PlanSummary:
+    """Where it came from, the columns that it needs, and what its job found."""
     return actions.get_plan(service, caller, plan)
 
 

@@ -38,11 +38,13 @@ async def create_webhook(request: Request, service: TheService, caller: Writer) 
 
 @router.get("")
 def list_webhooks(service: TheService, caller: Reader, query: PagingQuery) -> Page[Webhook]:
+    """A read-only key sees only the host of each address."""
     return actions.list_webhooks(service, caller, **dict(query))
 
 
 @router.get("/{id}", dependencies=NO_QUERY)
 def get_webhook(service: TheService, caller: Reader, id: str) -> Webhook:
+    """With its counts of pending and failed deliveries."""
     return actions.get_webhook(service, caller, id)
 
 

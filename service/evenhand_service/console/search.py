@@ -5,9 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from fastapi import Request
-from pydantic import ValidationError
 
-from evenhand.errors import InvalidInput
 from evenhand.store.keys import Caller
 from evenhand.store.tables import DatasetRow, PlanRow
 from evenhand_service.actions.datasets import list_datasets
@@ -38,10 +36,7 @@ def read_search(
     """A filter that only a link sets gets a menu too, so that it shows and can be undone."""
     known = model.model_fields.keys() - {"limit"}
     given = {k: v.strip() for k, v in request.query_params.items() if k in known and v.strip()}
-    try:
-        query = dict(model.model_validate(given | {"limit": PAGE_SIZE}))
-    except ValidationError as error:
-        raise InvalidInput.from_validation(error) from None
+    query = dict(model.from_input(given | {"limit": PAGE_SIZE}))
     given.pop("cursor", None)
     for name, value in given.items():
         if name != "q" and value not in menus.setdefault(name, {}):

@@ -5,8 +5,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from pydantic import ValidationError
-
 from evenhand.analyses.kind import Kind
 from evenhand.analyses.spec import Spec
 from evenhand.errors import InvalidInput
@@ -98,7 +96,4 @@ def upload_form() -> Form:
 
 
 def read_options(form: Form) -> ReadOptions:
-    try:
-        return ReadOptions.model_validate(form.read())
-    except ValidationError as error:
-        raise InvalidInput.from_validation(error) from None
+    return ReadOptions.from_input(form.read())
