@@ -18,8 +18,6 @@ from evenhand.monitors.records import FAVORABLE, UNFAVORABLE
 from evenhand.monitors.rule import WINDOWS, Track
 from evenhand.words import counted
 
-# An alert also resolves when a long window would not fail even at this confidence.
-EVEN_ODDS = 0.5
 # An alert names the two groups whose rates are furthest apart at this many standard errors.
 SURE = np.array(2.0)
 _DECISIONS_BEHIND = {"predictive_parity": (FAVORABLE,), "npv_parity": (UNFAVORABLE,)}
@@ -108,7 +106,7 @@ class CheckJudge:
             return None
         counts = self._counts[WINDOWS.index(long), at][None]
         least, _ = rule.excess(
-            self.check, rule.gap(self.check.metric, counts, EVEN_ODDS, far=False)
+            self.check, rule.gap(self.check.metric, counts, rule.EVEN_ODDS, far=False)
         )
         is_sound = not (self._blindness(long, at) or self._unevenness(long, at))
         return long if least[0] <= 0 and is_sound else None

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from evenhand.methods.evidence.drift import TOLERANCE, shift
+from evenhand.methods.evidence.drift import TOLERANCE, shift, without_blanks
 from evenhand.monitors import rule
 from evenhand.monitors.baseline import Baseline
 from evenhand.monitors.counts import Counts, Matrix
@@ -16,7 +16,6 @@ from evenhand.monitors.rule import Track
 from evenhand.monitors.spec import MonitorSpec
 
 WINDOWS = (1, 4, 16, 64)
-EVEN_ODDS = 0.5
 
 Pair = tuple[Matrix, Matrix]
 """The reference's counts and a window's, both (cells, bins)."""
@@ -55,7 +54,7 @@ class DriftJudge:
             found = {w: each for w in allowed if (each := shift(*pairs(w)[place], alpha=risk))}
             failing = [window for window in found if found[window].detected]
             for window in track.proofs(period, WINDOWS, failing) if track.is_open and ended else []:
-                loose = shift(*pairs(window)[place], alpha=EVEN_ODDS)
+                loose = shift(*pairs(window)[place], alpha=rule.EVEN_ODDS)
                 # Too few rows show no drift either, so it takes more than showed it.
                 is_enough = pairs(window)[place][1].sum() >= track.rows * (
                     3 if window < rule.LONGEST else 0.9
@@ -88,8 +87,7 @@ class DriftJudge:
             # The reference has its blanks last.
             after = np.roll(counted[:, : before.shape[1]], -1, axis=1)
             if self.baseline.expects_holes:
-                is_given = np.arange(before.shape[1]) < before.shape[1] - 1
-                before, after = before * is_given, after * is_given
+                before, after = without_blanks(before), without_blanks(after)
             if 2 * rows[:-2][self._before[0][:-1].any(axis=1)].sum() >= rows.sum():
                 pairs.append((before, after[:-1]))
             else:

@@ -6,6 +6,7 @@ import numpy as np
 
 from evenhand.analyses.result import finite
 from evenhand.methods.arrays import Floats
+from evenhand.methods.metrics.concerns import MISSING_GAP
 from evenhand.methods.metrics.counts import divide
 from evenhand.methods.metrics.gap_intervals import largest_difference
 from evenhand.methods.metrics.intervals import Proportion
@@ -18,8 +19,6 @@ from evenhand.monitors.spec import MonitorSpec
 from evenhand.tables import Group, describe_group, value_key
 from evenhand.tables.values import key_order
 
-# As the audit's concern about blanks.
-UNEVEN = 0.05
 UNEVEN_CONFIDENCE = 0.99
 
 
@@ -142,7 +141,7 @@ def _uneven(given: Floats, rows: Floats) -> list[tuple[int, float]] | None:
     given, rows = given.sum(axis=0), rows.sum(axis=0)
     shares = divide(given, rows)
     for each in (shares, divide(given - expected, rows)):
-        if np.nanmax(each) - np.nanmin(each) < UNEVEN:
+        if np.nanmax(each) - np.nanmin(each) < MISSING_GAP:
             return None
     pairs = Proportion.unweighted(given, rows).pairs()
     if not finite(largest_difference(*pairs, UNEVEN_CONFIDENCE).low):

@@ -36,6 +36,8 @@ UNFINISHED = 1 / 500
 # Past this, either group could be the one that is behind.
 _ONE_SIDED_RATIO = 0.9
 _NORMAL = NormalDist()
+# An alert also resolves when a long window would not fail even at this confidence.
+EVEN_ODDS = 0.5
 
 
 def window_risks(spec: MonitorSpec, check: Check) -> Floats:

@@ -139,8 +139,7 @@ class Comparison:
     def _compare(self, place: int, alpha: float) -> drift.Shift | None:
         before, after = self._counts[place]
         if self.plan.expects_holes:
-            is_given = np.arange(before.shape[1]) < before.shape[1] - 1
-            before, after = before * is_given, after * is_given
+            before, after = drift.without_blanks(before), drift.without_blanks(after)
         found = drift.shift(before, after, alpha=alpha)
         # With too few values for two bins, only blanks can show.
         return found if found and (self.reference.features[place].edges or found.detected) else None

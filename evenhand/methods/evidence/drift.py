@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from statistics import NormalDist
 
 import numpy as np
+from numpy.typing import NDArray
 
 from evenhand.methods.arrays import Codes, Floats
 from evenhand.methods.binning import quantile_cuts
@@ -55,6 +56,13 @@ def _roundest(low: float, high: float) -> float:
     middle = low / 2 + high / 2
     rounded = (float(f"{middle:.{digits}e}") for digits in range(17))
     return next(edge for edge in rounded if abs(edge - middle) <= (high - low) / 4)
+
+
+def without_blanks(counts: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Counts (cells, bins) with none in the last bin, which is that of blanks."""
+    given = counts.copy()
+    given[:, -1] = 0
+    return given
 
 
 def shift(research: Codes, batch: Codes, *, alpha: float) -> Shift | None:
