@@ -1,39 +1,40 @@
-"""`python -m benchmarks [NAME ...]` prints the tables of docs/performance.md."""
+"""`python -m benchmarks [NAME ...]` prints each benchmark's method and figures.
+
+`interfaces` and `shapes` also run in part, as in `interfaces:audit,scan,wide`.
+"""
 
 import importlib
 import pkgutil
+import re
 import subprocess
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
-from benchmarks.harness import Figure, Skipped
+from benchmarks.harness import Skipped
 from tests.support.servers import MissingProgram
 
 FOLDER = Path(__file__).parent
 
 
-def _amount(value: float, unit: str) -> str:
-    number = f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
-    return f"{number} {unit}".strip()
+def _line(cells: Iterable[object]) -> str:
+    shown = (f"**failed**: {cell}" if isinstance(cell, Exception) else str(cell) for cell in cells)
+    return f"| {' | '.join(shown)} |"
 
 
-def _row(figure: Figure) -> str:
-    bounds = (("≥", figure.at_least), ("≤", figure.at_most))
-    target = ", ".join(f"{s} {_amount(b, figure.unit)}" for s, b in bounds if b is not None)
-    measured = _amount(figure.value, figure.unit) + " **missed**" * figure.missed
-    return f"| {figure.name} | {measured} | {target} | {figure.note} |"
-
-
-def run(name: str) -> bool:
+def run(request: str) -> bool:
     """Whether every target was met."""
+    name, *only = re.split("[:,]", request)
     module = importlib.import_module(f"benchmarks.{name}")
-    print(f"\n### {name}\n\n{module.__doc__.strip()}\n")
-    print("| Figure | Measured | Target | Note |\n|---|---|---|---|", flush=True)
-    met = True
+    print(f"\n### {name}\n\n{module.__doc__.strip()}", flush=True)
+    met, columns = True, []
     try:
-        for figure in module.measure():
-            print(_row(figure), flush=True)
-            met &= not figure.missed
+        for row in module.measure(*only):
+            if columns != list(row.cells):
+                columns = list(row.cells)
+                print(f"\n{_line(columns)}\n|{'---|' * len(columns)}")
+            print(_line(row.cells.values()), flush=True)
+            met &= not row.missed
     except (Skipped, MissingProgram) as reason:
         print(f"\nSkipped: {reason}.")
     return met

@@ -1,4 +1,4 @@
-"""What the benchmarks share. Each module has `measure()`, which yields figures."""
+"""What the benchmarks share. Each module has `measure()`, which yields figures or rows."""
 
 import os
 import statistics
@@ -7,9 +7,10 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import psutil
@@ -36,6 +37,41 @@ class Figure:
         above = self.at_most is not None and not self.value <= self.at_most
         below = self.at_least is not None and not self.value >= self.at_least
         return above or below
+
+    def __str__(self) -> str:
+        return _amount(self.value, self.unit) + " **missed**" * self.missed
+
+    @property
+    def cells(self) -> dict[str, object]:
+        bounds = (("≥", self.at_least), ("≤", self.at_most))
+        target = ", ".join(f"{s} {_amount(b, self.unit)}" for s, b in bounds if b is not None)
+        return {"Figure": self.name, "Measured": self, "Target": target, "Note": self.note}
+
+
+def _amount(value: float, unit: str) -> str:
+    number = f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+    return f"{number} {unit}".strip()
+
+
+@dataclass(frozen=True)
+class Row:
+    """Of a table with columns of its own. A cell may be a `Figure`, or the error that it met."""
+
+    cells: dict[str, object]
+
+    @property
+    def missed(self) -> bool:
+        return any(
+            isinstance(cell, Exception) or (isinstance(cell, Figure) and cell.missed)
+            for cell in self.cells.values()
+        )
+
+
+def chosen(only: Collection[str], *choices: Collection[str]) -> list[list[str]]:
+    """Of each choice, the names that are in `only`, or all of them if none is."""
+    if unknown := set(only).difference(*choices):
+        sys.exit(f"Cannot choose {', '.join(unknown)}: there are {', '.join(chain(*choices))}.")
+    return [[name for name in names if name in only] or list(names) for names in choices]
 
 
 def public_data() -> Path:

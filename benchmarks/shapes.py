@@ -1,71 +1,50 @@
-"""Every kind on shapes of made-up data that nothing was tuned to: seconds from submit to result.
+"""Every kind on extreme shapes of made-up claims: seconds from submit to result, and a slot's GB.
 
-One slot, one run each, after a warm-up on 500 rows. The wide shapes have 20,000 rows. Studies make
-two repetitions of a small design, and the forecast has six trajectories.
+The specs are those of `interfaces`, through HTTP with one slot, one run each. Each shape has a new
+service, warmed on 1,000 rows, and a slot may still hold memory from the kind before. All shapes but
+the first have 20,000 rows. The forecast has 10,000 days of 100 offices, and then 100 days of 200
+offices in 20 regions, of 200 in 50, and of 1,000 in 2.
 """
 
 from collections.abc import Iterator
+from functools import partial
 
-import numpy as np
-import polars as pl
-
-from benchmarks.harness import Figure, peak_memory, seconds, service
+from benchmarks.harness import Row, chosen, peak_memory, seconds, service
+from benchmarks.interfaces import SMALL
+from benchmarks.workloads import Shape, source
 from evenhand.analyses import KINDS
-from evenhand.samples import demand, hiring
-from tests.support import specs
+from tests.support.deployment import Deployment
 
-ROWS = 20_000
-FEATURES = ["experience", "hours", "test_score"]
-STUDIES = {
-    "repetitions": 2,
-    "research_sizes": [100, 300],
-    "mechanisms": ["mar"],
-    "treatments": ["mode"],
+SHAPES = {
+    "rows": Shape("5 million rows", 5_000_000, series=(10_000, 100, 2)),
+    "features": Shape("200 features", 20_000, series=(100, 200, 20), features=200),
+    "groups": Shape("50 groups", 20_000, series=(100, 200, 50), groups=50),
+    "levels": Shape("1,000 levels", 20_000, series=(100, 1_000, 2), occupations=1_000),
 }
 
 
-def _labels(prefix: str, levels: int) -> pl.Series:
-    return pl.Series(
-        [f"{prefix}{code}" for code in np.random.default_rng(1).integers(0, levels, ROWS)]
-    )
+def measure(*only: str) -> Iterator[Row]:
+    kinds, shapes = chosen(only, KINDS, SHAPES)
+    if "transform" in kinds and "repair" not in kinds:
+        kinds.insert(0, "repair")
+    columns = {}
+    for shape in map(SHAPES.get, shapes):
+        with service() as running:
+            _timed(running, SMALL, kinds)
+            columns[shape.name] = _timed(running, shape, kinds)
+    for kind in kinds:
+        yield Row({"Kind": f"`{kind}`"} | {name: cells[kind] for name, cells in columns.items()})
 
 
-def _shapes() -> Iterator[tuple[str, pl.DataFrame, dict[str, object]]]:
-    yield "500 rows", hiring(500, seed=5), {}
-    yield "500,000 rows", hiring(500_000, seed=5), {}
-    yield "5 million rows", hiring(5_000_000, seed=5), {}
-    base = hiring(ROWS, seed=5)
-    noise = pl.DataFrame(np.random.default_rng(2).normal(size=(ROWS, 197)).round(3))
-    yield "200 features", base.hstack(noise), {"features": FEATURES + noise.columns}
-    sensitive = [{"column": "site", "reference": "site0"}]
-    yield "50 groups", base.with_columns(site=_labels("site", 50)), {"sensitive": sensitive}
-    yield (
-        "1,000 levels",
-        base.with_columns(job=_labels("job", 1_000)),
-        {"features": [*FEATURES, "job"]},
-    )
-
-
-def measure() -> Iterator[Figure]:
-    with service() as running:
-        api = running.api
-        for number, (shape, frame, changes) in enumerate(_shapes()):
-            dataset = api.upload(frame)
-            for name, kind in KINDS.items():
-                if kind.sample != "hiring":
-                    continue
-                fields = kind.spec.model_fields
-                wanted = {k: v for k, v in (STUDIES | changes).items() if k in fields}
-                spec = specs.example(name, dataset, **wanted)
-                yield _timed(running, f"`{name}`, {shape}", spec, warmups=int(number == 0))
-        for periods in (100, 500, 5_000):
-            spec = specs.example("forecast", api.upload(demand(periods)))
-            yield _timed(
-                running, f"`forecast`, {periods:,} periods", spec, warmups=int(periods == 100)
-            )
-
-
-def _timed(running, name: str, spec: dict[str, object], *, warmups: int) -> Figure:
-    with peak_memory(running.compute_children()) as peak:
-        taken = seconds(lambda: running.api.run(spec), repeats=1, warmups=warmups)
-    return Figure(name, taken, "s", note=f"{peak.gigabytes:.1f} GB")
+def _timed(running: Deployment, shape: Shape, kinds: list[str]) -> dict[str, object]:
+    datasets = {name: running.api.upload(frame) for name, frame in shape.frames().items()}
+    cells: dict[str, object] = {}
+    for kind in kinds:
+        run = partial(running.api.run, shape.spec(kind) | {"dataset": datasets[source(kind)]})
+        try:
+            with peak_memory(running.compute_children()) as peak:
+                taken = seconds(run, repeats=1, warmups=0)
+            cells[kind] = f"{taken:.1f} s, {peak.gigabytes:.1f} GB"
+        except AssertionError as error:
+            cells[kind] = error
+    return cells
