@@ -3,7 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from evenhand.methods.arrays import Codes, Floats
+from evenhand.methods.arrays import Codes, Flags, Floats
+
+SHARE_BINS = 20
 
 
 def quantile_cuts(values: Floats, bins: int) -> Floats:
@@ -13,6 +15,14 @@ def quantile_cuts(values: Floats, bins: int) -> Floats:
     """
     cuts: Floats = np.unique(np.sort(values)[np.arange(1, bins) * len(values) // bins])
     return cuts
+
+
+def shares_by_bin(known: Floats, marked: Flags, queries: Floats, *, categorical: bool) -> Floats:
+    """For each query, the share of marked rows among the known ones of its category or bin."""
+    cuts = np.arange(known.max() + 1) if categorical else quantile_cuts(known, SHARE_BINS)
+    bins, size = np.searchsorted(cuts, known), len(cuts) + 1
+    shares = (np.bincount(bins, marked, size) + marked.mean()) / (np.bincount(bins, None, size) + 1)
+    return np.asarray(shares[np.searchsorted(cuts, queries)])
 
 
 def quantile_ranges(values: Floats, bins: int) -> tuple[Floats, Floats]:

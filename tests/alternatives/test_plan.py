@@ -112,6 +112,17 @@ def test_the_printed_tree_is_the_plan():
     assert covered == frame.height
 
 
+def test_of_many_features_those_that_make_the_gap_are_dropped():
+    random, frame = np.random.default_rng(1), applicants(1_500, (0, 0))
+    noise, member = pl.DataFrame(random.normal(size=(1_500, 30))), pl.col("group") == "g1"
+    frame = frame.hstack(noise).with_columns(club=member + random.normal(0, 0.5, 1_500))
+    frame = frame.with_columns(repaid=pl.col("repaid") * (pl.col("club") > 0))
+    found = search(frame, features=[*noise.columns, "club"], models=["logistic"]).result
+    dropped = [each.dropped for each in found.candidates if each.dropped]
+    assert dropped[0] == "club" and len(set(dropped)) == 10
+    assert any("only the 10" in note for note in found.notes)
+
+
 def test_a_dropped_feature_is_no_input_of_the_plan():
     frame = applicants(4_000, (0, 0))
     noise = np.random.default_rng(1).normal(0, 0.3, 4_000)

@@ -10,14 +10,13 @@ from evenhand.analyses.alternatives.result import FeatureWeight, Leaf, Proxies
 from evenhand.analyses.alternatives.sample import Sample
 from evenhand.methods.alternatives.search import plain
 from evenhand.methods.arrays import Flags, Floats
-from evenhand.methods.binning import quantile_cuts
+from evenhand.methods.binning import shares_by_bin
 from evenhand.methods.learners.models import LEAF, Predictor, TreeModel
 from evenhand.methods.metrics.placements import area_under_curve
 from evenhand.methods.splits import sample_rows
 from evenhand.words import series
 
 SHUFFLED_ROWS, ADJUSTED_ROWS = 2_000, 20_000
-PROXY_BINS = 20
 
 
 class Fitted(NamedTuple):
@@ -63,20 +62,15 @@ def reliance(
     for place, feature in enumerate(sample.features):
         mixed = np.where(sample.origins == place, shuffled, few)
         was, now = (float(np.mean(model.decide(mixed) != own)) for model, own in decided)
-        alone = _shares(sample.training.values[:, place], members, values[:, place], feature.levels)
+        alone = shares_by_bin(
+            sample.training.values[:, place],
+            members,
+            values[:, place],
+            categorical=bool(feature.levels),
+        )
         auc = _auc(alone, groups == raised)
         weights.append(FeatureWeight(column=feature.column, before=was, after=now, proxy_auc=auc))
     return sorted(weights, key=lambda each: each.before - each.after), proxies
-
-
-def _shares(known: Floats, members: Flags, queries: Floats, levels: int) -> Floats:
-    """For each query, the share of members among the known rows of its category or bin."""
-    cuts = np.arange(levels) if levels else quantile_cuts(known, PROXY_BINS)
-    bins, size = np.searchsorted(cuts, known), len(cuts) + 1
-    shares = (np.bincount(bins, members, size) + members.mean()) / (
-        np.bincount(bins, None, size) + 1
-    )
-    return np.asarray(shares[np.searchsorted(cuts, queries)])
 
 
 def _auc(scores: Floats, members: Flags) -> float:

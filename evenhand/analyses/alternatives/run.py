@@ -13,10 +13,10 @@ from evenhand.analyses.alternatives.reliance import Fitted, leaves, reliance
 from evenhand.analyses.alternatives.result import AlternativesResult, Chosen, Method, Point
 from evenhand.analyses.alternatives.sample import Sample
 from evenhand.analyses.alternatives.spec import AlternativesSpec
-from evenhand.analyses.alternatives.units import Part, Search
+from evenhand.analyses.alternatives.units import FEW_DROPPED, MANY_FEATURES, Part, Search
 from evenhand.analyses.kind import Task
 from evenhand.methods.alternatives.rules import Family
-from evenhand.methods.alternatives.search import constrained, plain, reweighed
+from evenhand.methods.alternatives.search import constrained, gaps_alone, plain, reweighed
 from evenhand.methods.alternatives.training import Candidate, Training
 from evenhand.methods.learners.models import Predictor
 from evenhand.plans.alternatives import AlternativesPlan
@@ -30,9 +30,10 @@ def search(task: Task[AlternativesSpec], unit: Search) -> Part:
     sample = Sample(task)
     if unit.method == "plain":
         refuse_giveaways(sample, task.random(2))
-    training = _training(sample, unit.dropped)
+    dropped = unit.dropped if unit.suspect is None else _suspects(sample)[unit.suspect]
+    training = _training(sample, dropped)
     points = [
-        Point(model=family, method=unit.method, dropped=unit.dropped, aim=aim, **figures._asdict())
+        Point(model=family, method=unit.method, dropped=dropped, aim=aim, **figures._asdict())
         for family in unit.models
         for aim, figures, _ in _candidates(training, unit.method, family, task.spec.max_gap)
     ]
@@ -101,6 +102,11 @@ def choose(task: Task[AlternativesSpec], parts: Sequence[Part]) -> AlternativesR
     )
 
 
+def _suspects(sample: Sample) -> list[str]:
+    gaps = np.bincount(sample.origins, gaps_alone(sample.training))
+    return [sample.spec.features[place] for place in np.argsort(-gaps, kind="stable")]
+
+
 def _training(sample: Sample, dropped: str | None) -> Training:
     return sample.training.without(~sample.columns(dropped)) if dropped else sample.training
 
@@ -147,6 +153,11 @@ def _tried(points: Sequence[Point], front: Sequence[Point], best: Point | None) 
 
 def _notes(sample: Sample, baseline: Point) -> Iterator[str]:
     yield from sample.notes()
+    if len(sample.features) > MANY_FEATURES:
+        yield (
+            f"Of the {len(sample.features):,} features, only the {FEW_DROPPED} that make the "
+            "widest gap alone were each dropped in turn."
+        )
     if baseline.method == "today" and baseline.accuracy < 0.5:
         yield "Today's model is wrong more often than right. Check which side is favorable."
     if sample.spec.score:

@@ -10,6 +10,7 @@ from evenhand.methods.alternatives.scorers import BoostedScorer, LinearScorer, S
 from evenhand.methods.alternatives.training import Candidate, Training
 from evenhand.methods.alternatives.tree import SmallTree
 from evenhand.methods.arrays import Floats
+from evenhand.methods.binning import shares_by_bin
 from evenhand.methods.mitigation.rebalancing import label_counts, reweigh
 
 RUNGS = 16
@@ -44,6 +45,15 @@ def constrained(training: Training, family: Family, limit: float | None = None) 
         anchored.training = replace(training, selection_rate=float(training.outcome.mean()))
         candidates += ladder(anchored, limit, RUNGS // 2)
     return candidates
+
+
+def gaps_alone(training: Training) -> Floats:
+    """(d,) the gap in the chance of the outcome, as each column alone tells it."""
+    rates, sums = training.rates, []
+    for column, categorical in zip(training.values.T, training.categorical, strict=True):
+        chances = shares_by_bin(column, training.outcome, column, categorical=categorical)
+        sums.append(np.bincount(rates.cells, chances)[: len(rates)])
+    return rates.gap(np.array(sums) / rates.sizes)
 
 
 def ladder(fit: Scorer | SmallTree, limit: float | None, rungs: int = RUNGS) -> list[Candidate]:

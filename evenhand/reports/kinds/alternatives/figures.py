@@ -119,7 +119,7 @@ def tables(spec: AlternativesSpec, result: AlternativesResult) -> Iterator[Table
     )
     tried = [(p.method, _point(p) | {"Ruled out": p.ruled_out}) for p in result.candidates]
     simple = [row for method, row in tried if method != "constrained"]
-    yield Table("Ordinary, reweighed, and without each feature", simple, SEARCHED)
+    yield Table("Ordinary, reweighed, and without a feature", simple, SEARCHED)
     yield Table("Every candidate", [row for _, row in tried], SEARCHED, most=0)
 
 
