@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -142,6 +142,18 @@ class Axis:
     members: Floats | None = None
     """Of a number: (c + 1, bins), which bins each condition takes in, and then all."""
 
+    @cached_property
+    def terms(self) -> Floats:
+        """(3, c + 1) each condition's weight, the log of it and its family; and 0 for "any"."""
+        return np.pad([self.weights, np.log(self.weights), self.families], ((0, 0), (0, 1)))
+
+    @cached_property
+    def spans(self) -> Codes:
+        """(c, 2) each condition's first bin, and the one past its last."""
+        if self.members is None:
+            return np.arange(self.bins - 1)[:, None] + [0, 1]
+        return _spans(self.members)
+
     def conditions(self, place: int) -> list[Condition]:
         ends = zip(self.features, self.low[place].tolist(), self.high[place].tolist(), strict=True)
         return [Condition(*each) for each in ends]
@@ -158,12 +170,16 @@ def axis_of(feature: int, column: Binned, depth: int) -> Axis:
     cuts = [cut + 1 for cut, reach in enumerate(column.reach) if reach >= depth]
     edges = np.array([0, *cuts, column.size, column.size + 1])
     members, weights, families = _ranges(len(cuts) + 1, column.has_blanks)
-    first = members[:-1].argmax(axis=1)
-    past = first + members[:-1].sum(axis=1).astype(np.intp)
+    first, past = _spans(members).T
     lookup = (np.searchsorted(edges, np.arange(column.size + 1), "right") - 1).astype(np.uint8)
     low, high = edges[first, None], edges[past, None] - 1
     codes = lookup.take(column.codes)
     return Axis((feature,), codes, members.shape[1], low, high, weights, families, members)
+
+
+def _spans(members: Floats) -> Codes:
+    first = members[:-1].argmax(axis=1)
+    return np.column_stack([first, first + members[:-1].sum(axis=1).astype(np.intp)])
 
 
 def fuse(first: Axis, second: Axis, min_rows: int) -> Axis:

@@ -11,7 +11,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from evenhand.methods.arrays import Codes, Floats
+from evenhand.methods.arrays import Codes, Flags, Floats
 
 Sums = tuple[float, float, float, float, float, float]
 
@@ -19,6 +19,7 @@ LARGE_SHARE = 0.05
 """A subgroup's weight grows with its share of the rows up to this."""
 DISTINCT = 3.0
 """The z at which a subgroup is told from a simpler one, beyond the luck of having been chosen."""
+_LOG_LARGE = math.log(LARGE_SHARE)
 
 kernel = njit(cache=True, nogil=True, error_model="numpy")
 inline = njit(cache=True, nogil=True, error_model="numpy", inline="always")
@@ -76,7 +77,7 @@ def _less(a: Sums, b: Sums) -> Sums:
 
 @inline
 def _has_rows(sums: Sums, least: float, paired: bool) -> bool:
-    return sums[0] >= least and (sums[3] >= least or not paired)
+    return (sums[0] >= least) & ((sums[3] >= least) | (not paired))
 
 
 @inline
@@ -121,20 +122,19 @@ def evidence(inside: Sums, outside: Sums, sign: float, paired: bool, graded: boo
 
 @inline
 def _could_reach(inside: Sums, outside: Sums, square: float, paired: bool, graded: bool) -> bool:
-    """False only if `evidence` squared is below `square`."""
+    """False only if `evidence` squared is below `square`. It has no branch on the sums."""
     if paired or graded:
         mean, variance = _effect(inside, paired)
         other, more = _effect(outside, paired)
-        return (mean - other) ** 2 >= square * (variance + more) and mean**2 >= square * variance
+        return ((mean - other) ** 2 >= square * (variance + more)) & (mean**2 >= square * variance)
     n, m = inside[0], outside[0]
     excess, hits = inside[1] * m - outside[1] * n, inside[1] + outside[1]
     # The likelihood ratio statistic is at most twice Pearson's,
     pearson = excess * abs(excess) * (n + m)
-    if 2 * pearson < square * n * m * hits * (n + m - hits):
-        return False
+    could = 2 * pearson >= square * n * m * hits * (n + m - hits)
     # and at most Pearson's with the lesser of the two sides' variances.
     least = min(inside[1] * (n - inside[1]) * m * m, outside[1] * (m - outside[1]) * n * n)
-    return pearson * n * m >= square * least * (n + m) ** 2
+    return could & (pearson * n * m >= square * least * (n + m) ** 2)
 
 
 @inline
@@ -142,7 +142,14 @@ def _sums(table: Floats, cell: int, paired: bool, graded: bool) -> Sums:
     step = 3 if graded else 2
     n, total, squares = table[0, cell], table[1, cell], table[step - 1, cell]
     if paired:
-        return n, total, squares, table[step, cell], table[step + 1, cell], table[-1, cell]
+        return (
+            n,
+            total,
+            squares,
+            table[step, cell],
+            table[step + 1, cell],
+            table[2 * step - 1, cell],
+        )
     return n, total, squares, 0.0, 0.0, 0.0
 
 
@@ -163,59 +170,124 @@ def _echoes(
     return False
 
 
+@njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc"})
+def _screen(
+    slab: Floats,
+    total: Sums,
+    weights: Floats,
+    log_weights: Floats,
+    bar: float,
+    min_rows: int,
+    paired: bool,
+    graded: bool,
+    could: Flags,
+) -> tuple[float, int]:
+    """The weight and the number of the cells that are tested. `could` marks any that may pass."""
+    per_row, bar = 1 / (total[0] + total[3]), bar - _LOG_LARGE
+    mass, tested = 0.0, 0
+    for cell in range(len(weights)):
+        inside = _sums(slab, cell, paired, graded)
+        outside = _less(total, inside)
+        is_tested = _has_rows(inside, min_rows, paired) & _has_rows(outside, min_rows, paired)
+        is_tested &= weights[cell] > 0
+        mass += is_tested * weights[cell] * min((inside[0] + inside[3]) * per_row, LARGE_SHARE)
+        tested += is_tested
+        square = max(2 * (bar - log_weights[cell]), 1.0)
+        could[cell] = is_tested & _could_reach(inside, outside, square, paired, graded)
+    return mass, tested
+
+
+@kernel
+def _conjoin(terms: Floats, sizes: Codes) -> tuple[Floats, Floats, Codes, int]:
+    """For each cell of a grid of these axes: its weight, the log of it, and its family of so many."""
+    cells = sizes.prod()
+    weights, logs, families = np.ones(cells), np.zeros(cells), np.zeros(cells, np.int64)
+    end, done, count = terms.shape[1], 1, 1
+    for size in sizes[::-1]:
+        start = end - size
+        # Downwards, since the first cells are read until the last step.
+        for place in range(size - 1, -1, -1):
+            weight, log, family = (
+                terms[0, start + place],
+                terms[1, start + place],
+                terms[2, start + place],
+            )
+            for cell in range(done):
+                weights[place * done + cell] = weights[cell] * weight
+                logs[place * done + cell] = logs[cell] + log
+                families[place * done + cell] = families[cell] + int(family) * count
+        count *= int(terms[2, start:end].max()) + 1
+        end, done = start, done * size
+    return weights, logs, families, count
+
+
 @kernel
 def sift(
     table: Floats,
-    shape: Codes,
-    log_weights: Floats,
-    families: Codes,
+    spans: Codes,
+    terms: Floats,
+    sizes: Codes,
     min_rows: int,
     bar: float,
     paired: bool,
     graded: bool,
-    best: Floats,
-) -> tuple[float, int]:
+) -> tuple[float, int, Floats]:
     """The total weight and the number of the conjunctions in a table that have enough rows.
 
-    `table` (sums, cells) is flattened from `shape`, in which each axis ends with "any".
-    `log_weights` and `families` (axes, conditions) add up to a conjunction's. `best` (families, 3)
-    is given the score z²/2 + log weight, the z and the cell of each family's best above `bar`.
+    `table` is (sums, bins and then "any" of a first axis, cells). That axis's conditions each sum
+    a span of the bins, here and one at a time, so that their cells stay in the fastest cache. The
+    cells are a grid of the other axes' conditions, each of which ends with "any". `terms` holds
+    those of all the axes, with so many `sizes` for each.
+
+    Last comes the best of each family that is above `bar`: its score z²/2 + log weight, its z, and
+    its place in the grid of all the axes.
     """
-    total = _sums(table, -1, paired, graded)
-    per_row, last = 1 / (total[0] + total[3]), len(shape) - 1
-    weights, log_large = np.exp(log_weights[last]), math.log(LARGE_SHARE)
-    best[:, 0], best[:, 2] = bar, -1
+    weights, logs, families, count = _conjoin(terms[:, sizes[0] :], sizes[1:])
+    cells, own = len(weights), terms[2, : sizes[0]] - terms[2, : sizes[0]].min()
+    best = np.full(((int(own.max()) + 1) * count, 3), -1.0)
+    best[:, 0] = bar
+    # One condition's cells, and then those of "any".
+    slab, shape = np.empty((len(table), 2 * cells)), sizes.copy()
+    for part in range(len(table)):
+        for cell in range(cells):
+            slab[part, cells + cell] = table[part, -1, cell]
+    shape[0], total, could = 2, _sums(slab, -1, paired, graded), np.empty(cells, np.bool_)
     mass, tested = 0.0, 0
-    for start in range(0, table.shape[1], shape[last]):
-        log_weight, first_family, remainder = 0.0, 0, start // shape[last]
-        for axis in range(last - 1, -1, -1):
-            remainder, place = divmod(remainder, shape[axis])
-            log_weight += log_weights[axis, place] if place < shape[axis] - 1 else -np.inf
-            first_family += families[axis, place]
-        if log_weight == -np.inf:
-            continue
-        line_mass = 0.0
-        for place in range(shape[last] - 1):
-            inside = _sums(table, start + place, paired, graded)
-            outside = _less(total, inside)
-            if not (_has_rows(inside, min_rows, paired) and _has_rows(outside, min_rows, paired)):
+    for condition in range(sizes[0]):
+        _sum_span(table, spans, condition, slab)
+        log_weight = terms[1, condition]
+        found = _screen(
+            slab, total, weights, logs, bar - log_weight, min_rows, paired, graded, could
+        )
+        mass, tested = mass + terms[0, condition] * found[0], tested + found[1]
+        for cell in range(cells):
+            if not could[cell]:
                 continue
-            size = min((inside[0] + inside[3]) * per_row, LARGE_SHARE)
-            line_mass += weights[place] * size
-            tested += 1
-            family, own = (
-                first_family + families[last, place],
-                log_weight + log_weights[last, place],
-            )
-            square = max(2 * (best[family, 0] - own - log_large), 1.0)
-            if not _could_reach(inside, outside, square, paired, graded):
+            inside = _sums(slab, cell, paired, graded)
+            outside, family = _less(total, inside), int(own[condition]) * count + families[cell]
+            size = (inside[0] + inside[3]) / (total[0] + total[3])
+            prior = log_weight + logs[cell] + (math.log(size) if size < LARGE_SHARE else _LOG_LARGE)
+            if not _could_reach(inside, outside, 2 * (best[family, 0] - prior), paired, graded):
                 continue
             sign = math.copysign(1, _effect(inside, paired)[0])
             z = evidence(inside, outside, sign, paired, graded)
-            score = z * z / 2 + own + math.log(size)
-            if score > best[family, 0] and not _echoes(
-                table, start + place, shape, z, sign, paired, graded
-            ):
-                best[family, 0], best[family, 1], best[family, 2] = score, z, start + place
-        mass += math.exp(log_weight) * line_mass
-    return mass, tested
+            score = z * z / 2 + prior
+            if score > best[family, 0] and not _echoes(slab, cell, shape, z, sign, paired, graded):
+                best[family, 0], best[family, 1] = score, z
+                best[family, 2] = condition * cells + cell
+    return mass, tested, best[best[:, 2] >= 0]
+
+
+@kernel
+def _sum_span(table: Floats, spans: Codes, condition: int, slab: Floats) -> None:
+    """Most spans are the one before, which `slab` still holds, and one more bin."""
+    first, past = spans[condition, 0], spans[condition, 1]
+    goes_on = condition > 0 and spans[condition - 1, 0] == first
+    for part in range(len(table)):
+        sums = slab[part, : table.shape[2]]
+        if not goes_on:
+            sums[:] = 0
+        for place in range(spans[condition - 1, 1] if goes_on else first, past):
+            more = table[part, place]
+            for cell in range(len(more)):
+                sums[cell] += more[cell]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evenhand.methods.arrays import Codes, Floats
+from evenhand.methods.arrays import Floats
 from evenhand.methods.scan import kernels
 from evenhand.methods.scan.cases import Cases
 from evenhand.methods.scan.conditions import Axis, Condition, Conjunction, fuse
@@ -54,8 +54,8 @@ def search(cases: Cases, sets: Iterable[Sequence[int]], risk: float) -> Searched
         order = sorted(range(len(axes)), key=lambda place: -axes[place].bins)
         table = counter.table(axes).transpose(0, *(place + 1 for place in order))
         axes = [axes[place] for place in order]
-        for first, piece in _pieces(table, axes):
-            mass, tested, winners = _sift(cases, piece, axes, first, bar)
+        for some, piece in _pieces(table, axes):
+            mass, tested, winners = _sift(cases, piece, axes, some, bar)
             found.mass += cases.signs * share * mass
             found.tested += tested
             best += [each._replace(score=each.score + math.log(share)) for each in winners]
@@ -105,15 +105,16 @@ class _Counter:
         return np.asarray(table).reshape(-1, *shape)
 
 
-def _pieces(table: Floats, axes: list[Axis]) -> Iterator[tuple[int, Floats]]:
-    """The sums of all conjunctions, for some conditions of the first axis at a time."""
-    table = _spread(np.ascontiguousarray(table), axes[0], 1)
+def _pieces(table: Floats, axes: list[Axis]) -> Iterator[tuple[slice, Floats]]:
+    """Some conditions of the first axis, and the table that `kernels.sift` takes for them."""
+    spans, whole = axes[0].spans, table.sum(axis=1, keepdims=True)
     step = max(CELLS_AT_ONCE // math.prod(len(axis.weights) + 1 for axis in axes[1:]), 1)
-    for first in range(0, len(axes[0].weights), step):
-        piece = np.concatenate([table[:, :-1][:, first : first + step], table[:, -1:]], axis=1)
+    for first in range(0, len(spans), step):
+        some = slice(first, min(first + step, len(spans)))
+        piece = np.concatenate([table[:, spans[first, 0] : spans[some, 1].max()], whole], axis=1)
         for place in range(len(axes), 1, -1):
             piece = _spread(piece, axes[place - 1], place)
-        yield first, piece
+        yield some, piece.reshape(*piece.shape[:2], -1)
 
 
 def _spread(table: Floats, axis: Axis, place: int) -> Floats:
@@ -128,25 +129,19 @@ def _spread(table: Floats, axis: Axis, place: int) -> Floats:
 
 
 def _sift(
-    cases: Cases, table: Floats, axes: list[Axis], first: int, bar: float
+    cases: Cases, table: Floats, axes: list[Axis], some: slice, bar: float
 ) -> tuple[float, int, list[Candidate]]:
-    shape = table.shape[1:]
-    log_weights = np.zeros((len(axes), max(shape)))
-    families: Codes = np.zeros(log_weights.shape, np.int64)
-    starts, stride = [first] + [0] * (len(axes) - 1), 1
-    for place, (axis, start, size) in enumerate(zip(axes, starts, shape, strict=True)):
-        own = axis.families[start : start + size - 1]
-        log_weights[place, : size - 1] = np.log(axis.weights[start : start + size - 1])
-        families[place, : size - 1] = (own - own.min()) * stride
-        stride *= int(own.max() - own.min()) + 1
-    best = np.empty((stride, 3))
-    flat, modes = table.reshape(len(table), -1), (cases.paired, cases.graded)
-    mass, tested = kernels.sift(
-        flat, np.array(shape), log_weights, families, cases.min_rows, bar, *modes, best
+    terms = [axes[0].terms[:, some], *(axis.terms for axis in axes[1:])]
+    sizes, spans = np.array([each.shape[1] for each in terms]), axes[0].spans[some]
+    rules = cases.min_rows, bar, cases.paired, cases.graded
+    mass, tested, best = kernels.sift(
+        table, spans - spans[0, 0], np.concatenate(terms, axis=1), sizes, *rules
     )
-    best = best[best[:, 2] >= 0]
+    if not len(best):
+        return mass, tested, []
     best = best[np.argsort(-best[:, 0], kind="stable")[:POOL_OF_A_SET]]
-    places = np.array(np.unravel_index(best[:, 2].astype(np.intp), shape)).T + starts
+    places = np.array(np.unravel_index(best[:, 2].astype(np.intp), sizes)).T
+    places[:, 0] += some.start
     winners = []
     for (score, z, _), cell in zip(best.tolist(), places.tolist(), strict=True):
         conditions: list[Condition] = []
