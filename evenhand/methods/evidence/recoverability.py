@@ -93,7 +93,7 @@ def recoverability(
             members, others = rows[groups[rows] == group], rows[groups[rows] != group]
             if not is_pair:
                 others = others[: max(MIN_OTHERS, OTHERS_PER_MEMBER * len(members))]
-            auc = _held_out_auc(scores, members, others, threads=2 if trees else 1)
+            auc = _held_out_auc(scores, members, others)
             # An AUC's variance under chance, doubled since each half also teaches the other.
             error = ((1 / len(members) + 1 / len(others)) / 6) ** 0.5
             covers = measurable.tolist() if is_pair else [int(group)]
@@ -116,7 +116,7 @@ def as_ranks(features: Floats, categorical: Sequence[bool]) -> NDArray[np.float3
     return ranked
 
 
-def _held_out_auc(scores: Scorer, members: Codes, others: Codes, *, threads: int) -> float:
+def _held_out_auc(scores: Scorer, members: Codes, others: Codes) -> float:
     def auc(half: int) -> float:
         inside, outside = members[half::2], others[half::2]
         fewer = min(len(inside), len(outside))
@@ -129,9 +129,7 @@ def _held_out_auc(scores: Scorer, members: Codes, others: Codes, *, threads: int
         )
         return area_under_curve(*np.split(found, [len(members) - len(inside)]))
 
-    if threads == 1:
-        return (auc(0) + auc(1)) / 2
-    with ThreadPoolExecutor(threads) as halves:
+    with ThreadPoolExecutor(2) as halves:
         return sum(halves.map(auc, (0, 1))) / 2
 
 
@@ -152,5 +150,6 @@ def _lightgbm_scores(
     }
     categories = np.flatnonzero(categorical).tolist()
     rows = lightgbm.Dataset(ranked[seen], labels, categorical_feature=categories)
-    trees = lightgbm.train(settings, rows, ROUNDS)
+    # Or else the model is written out as text and read again, which costs a small fit a third more.
+    trees = lightgbm.train(settings, rows, ROUNDS, keep_training_booster=True)
     return np.asarray(trees.predict(ranked[unseen], raw_score=True, num_threads=1))

@@ -87,17 +87,14 @@ def cell_samples(
 
 def _binned(own: list[Floats], levels: int | None) -> Floats:
     parts = [part[:: len(part) // COUNTED_ROWS + 1] for part in own]
-    values = np.concatenate(parts)
     if levels:
-        bins, width = values.astype(np.intp), levels
-    else:
-        _, distinct, counts = np.unique(values, return_inverse=True, return_counts=True)
-        most = min(max(len(values) // ROWS_PER_BIN, COARSE_BINS), MAX_BINS, MAX_COUNTS // len(own))
-        starts = quantile_starts(counts, most) if len(counts) > most else np.arange(len(counts))
-        width = len(starts)
-        bins = np.repeat(np.arange(width), np.diff(starts, append=len(counts)))[distinct]
-    slots = np.repeat(np.arange(len(own)), [*map(len, parts)]) * width + bins
-    return np.bincount(slots, minlength=len(own) * width).astype(np.float64)
+        return np.array([np.bincount(p.astype(np.intp), minlength=levels) for p in parts], float)
+    lows, counts = np.unique(np.concatenate(parts), return_counts=True)
+    most = min(max(counts.sum() // ROWS_PER_BIN, COARSE_BINS), MAX_BINS, MAX_COUNTS // len(own))
+    if len(lows) > most:
+        lows = lows[quantile_starts(counts, most)]
+    edges = np.append(lows, np.inf)
+    return np.diff(np.array([np.sort(part).searchsorted(edges) for part in parts], float))
 
 
 def _coarse(binned: Floats) -> Floats:

@@ -40,12 +40,12 @@ def fit_copula(
     `blocks[stratum][group][fold]` lists rows, each of which appears `copies` times.
     """
     width = len(parents)
-    table = np.column_stack([scores[parents].T, own])
+    table = np.vstack([scores[parents], own])
     table[np.isnan(table)] = 0
     scales, slopes = np.ones((len(blocks), len(blocks[0]))), []
     gains = np.zeros(len(blocks))
     for stratum, groups in enumerate(blocks):
-        grams = np.array([[_gram(table[rows]) for rows in folds] for folds in groups]) / copies
+        grams = np.array([[_gram(table, rows) for rows in folds] for folds in groups]) / copies
         sizes = np.array([[len(rows) for rows in folds] for folds in groups]) / copies
         slopes.append(np.zeros((len(groups), width)))
         large = sizes.sum(axis=1) >= MIN_ROWS + width
@@ -68,8 +68,9 @@ def fit_copula(
     return Copula(parents=np.array(parents), scales=scales, slopes=limited), gains
 
 
-def _gram(table: Floats) -> Floats:
-    return table.T @ table
+def _gram(table: Floats, rows: NDArray[np.intp]) -> Floats:
+    some = table.take(rows, axis=1)
+    return some @ some.T
 
 
 def related_steps(own: Floats, scores: Floats, cells: Codes, *, copies: int) -> list[int]:

@@ -168,7 +168,9 @@ def _edge(x: Floats, y: Floats) -> tuple[float, float] | None:
     is_left = x < x.mean()
     if is_left.all() or not is_left.any():
         return None
-    (x1, y1), (x2, y2), slope = (x[is_left], y[is_left]), (x[~is_left], y[~is_left]), 0.0
+    # Taking by place is several times as quick as by a mask with no pattern.
+    sides, slope = (np.flatnonzero(is_left), np.flatnonzero(~is_left)), 0.0
+    (x1, y1), (x2, y2) = ((x.take(rows), y.take(rows)) for rows in sides)
     for _ in range(20):
         left, right = (y1 - slope * x1).argmax(), (y2 - slope * x2).argmax()
         last, slope = slope, float((y2[right] - y1[left]) / (x2[right] - x1[left]))
@@ -182,8 +184,8 @@ def _edge(x: Floats, y: Floats) -> tuple[float, float] | None:
         return None
     stride = len(x) // SCREENED_ROWS + 1
     x, y, distances = x[::stride], y[::stride], np.sort(intercept - heights[::stride])
-    crossing = 1 - np.searchsorted(np.sort(y), intercept + slope * x, "right").mean() / len(x)
-    if crossing < max(MIN_CROSSING, MIN_EXPECTED / len(x)):
-        return None
     near, median = distances[min(max(len(x) // 50, MIN_NEAR), len(x) - 1)], distances[len(x) // 2]
-    return (intercept, slope) if near <= MAX_EDGE * median + 4 * slack else None
+    if near > MAX_EDGE * median + 4 * slack:
+        return None
+    below = np.searchsorted(np.sort(y), np.sort(intercept + slope * x), "right").mean() / len(x)
+    return (intercept, slope) if 1 - below >= max(MIN_CROSSING, MIN_EXPECTED / len(x)) else None

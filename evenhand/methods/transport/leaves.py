@@ -177,22 +177,46 @@ def _best_cuts(counts: Floats, ordered: NDArray[np.bool_]) -> tuple[Floats, NDAr
 
     `counts` is (steps, bins, groups, outcomes), and every step counts the same rows.
     """
-    sizes, total = counts.sum(axis=3), counts[0].sum(axis=0)
+    total = counts[0].sum(axis=0)
     group_sizes = np.maximum(total.sum(axis=1), 1e-9)
-    residuals = (counts - sizes[..., None] * (total / group_sizes[:, None])) / np.sqrt(total + 1)
+    usual, spreads = total / group_sizes[:, None], np.sqrt(total + 1)
     order = np.tile(np.arange(CONTEXT_BINS), (len(counts), 1))
     for step in np.flatnonzero(~ordered):
         # Categories are cut along the direction in which their outcomes differ most.
-        weights = 1 / np.sqrt(sizes[step].sum(axis=1) + 1)
-        flat = residuals[step].reshape(CONTEXT_BINS, -1) * weights[:, None]
+        sizes = counts[step].sum(axis=2)
+        residuals = (counts[step] - sizes[..., None] * usual) / spreads
+        weights = 1 / np.sqrt(sizes.sum(axis=1) + 1)
+        flat = residuals.reshape(CONTEXT_BINS, -1) * weights[:, None]
         order[step] = np.argsort(np.linalg.eigh(flat @ flat.T)[1][:, -1] * weights, kind="stable")
-        sizes[step], residuals[step] = sizes[step, order[step]], residuals[step, order[step]]
-    sizes, residuals = sizes.cumsum(axis=1), residuals.cumsum(axis=1)
-    shares, squares = sizes / group_sizes, np.einsum("...k,...k->...", residuals, residuals)
-    strengths = (squares / np.maximum(shares * (1 - shares), 1e-9)).sum(axis=2)
-    before = sizes.sum(axis=2)
-    strengths[np.minimum(before, before[:, -1:] - before) < MIN_LEAF_ROWS] = 0
+    strengths = _cut_strengths(counts, order, group_sizes, usual, 1 / spreads)
     return strengths.max(axis=1), order.argsort(axis=1) > strengths.argmax(axis=1)[:, None]
+
+
+@kernel
+def _cut_strengths(
+    counts: Floats, order: Rows, group_sizes: Floats, usual: Floats, scales: Floats
+) -> Floats:
+    """(steps, bins) for a cut after each bin of the `order`, or 0 if it leaves a side too small."""
+    strengths, (groups, outcomes) = np.zeros(order.shape), usual.shape
+    for step in range(len(counts)):
+        passed, before = np.zeros(usual.shape), np.zeros(CONTEXT_BINS)
+        for place in range(CONTEXT_BINS):
+            for group in range(groups):
+                own, more = passed[group], counts[step, order[step, place], group]
+                size = squares = 0.0
+                for outcome in range(outcomes):
+                    own[outcome] += more[outcome]
+                    size += own[outcome]
+                for outcome in range(outcomes):
+                    excess = own[outcome] - size * usual[group, outcome]
+                    squares += (excess * scales[group, outcome]) ** 2
+                share = size / group_sizes[group]
+                strengths[step, place] += squares / max(share * (1 - share), 1e-9)
+                before[place] += size
+        for place in range(CONTEXT_BINS):
+            if min(before[place], before[-1] - before[place]) < MIN_LEAF_ROWS:
+                strengths[step, place] = 0
+    return strengths
 
 
 def _shrunk_chances(second: Floats, total: Floats, *, ordered: bool) -> tuple[float, float, Floats]:
