@@ -151,7 +151,7 @@ class Axis:
     def spans(self) -> Codes:
         """(c, 2) each condition's first bin, and the one past its last."""
         if self.members is None:
-            return np.arange(self.bins - 1)[:, None] + [0, 1]
+            return np.column_stack([np.arange(self.bins - 1), np.arange(1, self.bins)])
         return _spans(self.members)
 
     def conditions(self, place: int) -> list[Condition]:
