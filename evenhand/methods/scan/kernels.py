@@ -199,7 +199,7 @@ def _screen(
 
 @kernel
 def _conjoin(terms: Floats, sizes: Codes) -> tuple[Floats, Floats, Codes, int]:
-    """For each cell of a grid of these axes: its weight, the log of it, and its family of so many."""
+    """For each cell of these axes: its weight, the log of it, and its family of so many."""
     cells = sizes.prod()
     weights, logs, families = np.ones(cells), np.zeros(cells), np.zeros(cells, np.int64)
     end, done, count = terms.shape[1], 1, 1
