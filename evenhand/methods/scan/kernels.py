@@ -170,7 +170,7 @@ def _echoes(
     return False
 
 
-@njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc"})
+@njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "nsz"})
 def _screen(
     slab: Floats,
     total: Sums,
@@ -183,6 +183,24 @@ def _screen(
     could: Flags,
 ) -> tuple[float, int]:
     """The weight and the number of the cells that are tested. `could` marks any that may pass."""
+    if paired or graded:
+        return _screened(slab, total, weights, log_weights, bar, min_rows, paired, graded, could)
+    # Compiled apart, a plain rate takes less than half the time.
+    return _screened(slab, total, weights, log_weights, bar, min_rows, False, False, could)
+
+
+@inline
+def _screened(
+    slab: Floats,
+    total: Sums,
+    weights: Floats,
+    log_weights: Floats,
+    bar: float,
+    min_rows: int,
+    paired: bool,
+    graded: bool,
+    could: Flags,
+) -> tuple[float, int]:
     per_row, bar = 1 / (total[0] + total[3]), bar - _LOG_LARGE
     mass, tested = 0.0, 0
     for cell in range(len(weights)):
