@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from evenhand.client import files
 from evenhand.client.calls import Calls, Reference, id_of, read
-from evenhand.client.connection import JSON, route
+from evenhand.client.connection import JSON, Connection, route
 from evenhand.client.files import FilePath, Reading
 from evenhand.client.specs import plain_json, spec_json
 from evenhand.errors import InvalidInput
@@ -55,15 +55,7 @@ class MonitorCalls(Calls):
         """
         from evenhand.monitors.resources import Receipt
 
-        if isinstance(data, list):
-            rows = plain_json(data)
-            request: dict[str, Any] = {"body": lambda: rows, "headers": JSON}
-        else:
-            request = self.connection.body_of(data)
-        query = files.reading_query(reading) | {"wait": wait}
-        path = _route(monitor, "rows")
-        response = self.connection.send("POST", path, query=query, repeatable=True, **request)
-        return read(Receipt, response.json())
+        return read(Receipt, post_rows(self.connection, monitor, data, wait, reading))
 
     def series(self, monitor: Reference, *, last: int | None = None) -> Series:
         """The figures of each period, or of the `last` so many."""
@@ -95,6 +87,19 @@ class MonitorCalls(Calls):
 def require_html(path: FilePath) -> None:
     if not str(path).lower().endswith((".html", ".htm")):
         raise InvalidInput(f"Cannot write a monitor's report as {path}: end it in .html.")
+
+
+def post_rows(
+    connection: Connection, monitor: Reference, data: Any, wait: float, reading: Reading
+) -> Any:
+    """The receipt as JSON."""
+    if isinstance(data, list):
+        rows = plain_json(data)
+        request: dict[str, Any] = {"body": lambda: rows, "headers": JSON}
+    else:
+        request = connection.body_of(data)
+    query, path = files.reading_query(reading) | {"wait": wait}, _route(monitor, "rows")
+    return connection.send("POST", path, query=query, repeatable=True, **request).json()
 
 
 def _route(monitor: Reference, *rest: str) -> str:

@@ -86,4 +86,5 @@ def test_only_its_workspace_sees_it_and_only_a_writer_feeds_it(embedded):
             problem(refused.patch(path, json={}), status)
             problem(refused.delete(path), status)
         problem(other.get(f"{path}/series"), 404)
+        problem(other.get(f"{path}/finding"), 404)
     expect(embedded.api.delete(path), 204)

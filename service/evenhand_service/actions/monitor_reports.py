@@ -8,6 +8,7 @@ from prometheus_client import CollectorRegistry, Gauge, generate_latest
 from evenhand.monitors.resources import AlertType, Monitor, MonitorStatus
 from evenhand.reports.monitor import CHARTED_PERIODS, monitor_content
 from evenhand.reports.render import render_content
+from evenhand.reports.written import Finding, write_content
 from evenhand.store.keys import Caller
 from evenhand_service.actions.monitors import all_monitors, get_monitor, get_series
 from evenhand_service.service import Service
@@ -33,6 +34,10 @@ def monitor_report(service: Service, caller: Caller, reference: str) -> str:
     series = get_series(service, caller, monitor.id, last=CHARTED_PERIODS)
     spec = monitor.spec.model_dump(mode="json", exclude_none=True)
     return render_content(monitor_content(monitor, series.periods), spec)
+
+
+def monitor_finding(service: Service, caller: Caller, reference: str) -> Finding:
+    return write_content(monitor_content(get_monitor(service, caller, reference), []))
 
 
 def monitor_metrics(service: Service, caller: Caller) -> bytes:

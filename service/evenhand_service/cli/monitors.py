@@ -15,7 +15,7 @@ from evenhand_service.cli.text import print_json, tell
 from evenhand_service.cli.work import read_json
 
 if TYPE_CHECKING:
-    from evenhand.monitors.resources import Monitor
+    from evenhand.client import Client
 
 commands = typer.Typer(help="Create, send rows, show, change, delete.", no_args_is_help=True)
 
@@ -63,23 +63,25 @@ def send(
     """Send new rows, or late outcomes and groups, and print where things then stand."""
     if detach and fail_on:
         raise InvalidInput("--detach waits for no judging, so no --fail-on.")
+    from evenhand.client.monitors import post_rows
+
     client = connect()
-    receipt = client.send_rows(monitor, file, wait=0 if detach else JUDGING_SECONDS, **reading)
-    for note in receipt.notes:
+    receipt = post_rows(client.connection, monitor, file, 0 if detach else JUDGING_SECONDS, reading)
+    for note in receipt["notes"]:
         tell(f"Note: {note}")
     tell(
-        f"Stored {counted(receipt.received, 'row')}: {receipt.added:,} new, "
-        f"{receipt.updated:,} changed."
+        f"Stored {counted(receipt['received'], 'row')}: {receipt['added']:,} new, "
+        f"{receipt['updated']:,} changed."
     )
     if as_json:
         print_json(receipt)
     if not detach:
-        found = client.monitor(monitor)
+        found = fetch(client, monitor)
         if not as_json:
             from evenhand_service.cli.findings import show_headline
 
-            show_headline(finding_of(found))
-        _enforce(fail_on, found, judged=receipt.judged)
+            show_headline(fetch(client, found["id"], "finding"))
+        _enforce(fail_on, found, judged=receipt["judged"])
 
 
 @commands.command("list")
@@ -110,17 +112,17 @@ def show(
 ) -> None:
     """Print a monitor's alerts and checks. With --fail-on, it first waits for any judging."""
     client = connect()
-    found = client.monitor(monitor, wait=JUDGING_SECONDS if fail_on else 0)
+    found = fetch(client, monitor, wait=JUDGING_SECONDS if fail_on else 0)
     if report:
-        client.save_monitor_report(found, report)
+        client.save_monitor_report(found["id"], report)
         tell(f"Wrote {report}.")
     if as_json:
         print_json(found)
     else:
         from evenhand_service.cli.findings import show_finding
 
-        show_finding(finding_of(found), brief=brief)
-    _enforce(fail_on, found, judged=found.judged)
+        show_finding(fetch(client, found["id"], "finding"), brief=brief)
+    _enforce(fail_on, found, judged=found["judged"])
 
 
 @commands.command()
@@ -148,11 +150,11 @@ def delete(monitors: Annotated[list[str], typer.Argument(metavar="MONITOR...")])
         tell(f"Deleted {monitor}.")
 
 
-def finding_of(monitor: "Monitor") -> Any:
-    from evenhand.reports.monitor import monitor_content
-    from evenhand.reports.written import write_content
+def fetch(client: "Client", monitor: str, *part: str, **query: Any) -> Any:
+    """As JSON, since a monitor's models take a second to import."""
+    from evenhand.client.connection import route
 
-    return write_content(monitor_content(monitor, [])).model_dump()
+    return client.connection.get(route("monitors", monitor, *part), **query)
 
 
 def _read_fields(path: Path) -> dict[str, Any]:
@@ -161,20 +163,20 @@ def _read_fields(path: Path) -> dict[str, Any]:
     return fields
 
 
-def _enforce(gate: Gate | None, monitor: "Monitor", *, judged: bool) -> None:
+def _enforce(gate: Gate | None, monitor: Any, *, judged: bool) -> None:
     if gate is None:
         return
-    if not judged and monitor.status != "alerting":
+    if not judged and monitor["status"] != "alerting":
         raise Conflict(
             f"The gate cannot tell: the rows were not judged within {JUDGING_SECONDS} seconds. "
             "Is a worker running?"
         )
-    fails = monitor.status in ("alerting", gate)
+    fails = monitor["status"] in ("alerting", gate)
     reason = {
-        "alerting": f"{counted(monitor.open_alerts, 'alert is', 'alerts are')} open",
+        "alerting": f"{counted(monitor['open_alerts'], 'alert is', 'alerts are')} open",
         "unknown": "no alert is open, but something cannot be judged",
         "ok": "no alert is open",
-    }[monitor.status]
+    }[monitor["status"]]
     tell(f"Gate {'failed' if fails else 'passed'}: {reason}.")
     if fails:
         raise typer.Exit(GATE_FAILED)

@@ -12,7 +12,7 @@ from evenhand.client.results import Job
 from evenhand.reports.written import write_finding
 from evenhand.samples import SCREENING_MONITOR, hiring, screening
 from evenhand_service.cli.findings import show_headline
-from evenhand_service.cli.monitors import JUDGING_SECONDS, finding_of
+from evenhand_service.cli.monitors import JUDGING_SECONDS, fetch
 from evenhand_service.cli.terminal import say, show_fields, show_table
 
 RESEARCH_ROWS = 5_000
@@ -49,7 +49,8 @@ def tour(client: Client, folder: Path) -> None:
     _show_finding(client.wait(study))
 
     _step("5. Monitor 90 days of a live model, which began to harm women 25 days ago")
-    show_headline(finding_of(client.monitor(monitor, wait=JUDGING_SECONDS)), paragraphs=2)
+    judged = client.monitor(monitor, wait=JUDGING_SECONDS)
+    show_headline(fetch(client, judged.id, "finding"), paragraphs=2)
 
     _step("Open these reports in a browser")
     for name, job in {"repair": plan, "archive": repair, "audit": audit, "study": study}.items():
