@@ -100,6 +100,8 @@ def cross_fit(
         for rule in RULES:
             new[rule][places] = draws < fitted.chances(test, tested, rule)
         old_scores[places], old[places] = decide_before(inputs, training, places, random)
+        # Or else they would lie beside the next fold's copies.
+        del training, test, fitted
 
     old_area = Estimate(value=None, reason="`prediction` holds decisions, not scores.")
     if inputs.prediction is None:
