@@ -4,7 +4,7 @@ Repetitions are independent given the dataset, so Student's t applies to their m
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Literal, Protocol, TypeVar
 
@@ -16,6 +16,7 @@ from evenhand.errors import Conflict, InvalidInput
 from evenhand.methods.arrays import Flags, Floats
 from evenhand.methods.metrics.counts import divide
 from evenhand.model import Model
+from evenhand.tables import Group
 
 Share = Annotated[float, Field(gt=0, lt=1)]
 Effect = Literal["gain", "harm", "neither"]
@@ -26,6 +27,25 @@ NO_SPREAD = 1e-12
 # So many changes of one sign have a two-sided chance of 1 in 32.
 SIGN_TEST_REPETITIONS = 6
 NO_PAIR = "No repetition defines this metric both here and in the baseline."
+RATES = ("selection_rate", "tpr", "fpr")
+
+
+class GroupRates(Model):
+    """Means over the splits in which each is defined."""
+
+    group: Group
+    selection_rate: float | None
+    tpr: float | None
+    fpr: float | None
+
+
+def mean_rates(rates: Floats, labels: Sequence[Group]) -> list[GroupRates]:
+    """Of (splits, groups, `RATES`) values, leaving out NaN."""
+    means = np.ma.masked_invalid(rates).mean(axis=0)
+    return [
+        GroupRates(group=label, **dict(zip(RATES, own, strict=True)))
+        for label, own in zip(labels, means.tolist(), strict=True)
+    ]
 
 
 class Repeated(Protocol):

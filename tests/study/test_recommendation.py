@@ -33,6 +33,12 @@ def test_a_narrower_gap_is_recommended_with_its_price(outputs):
     assert "needs each person’s group" in words(made) and "leave out “tiny”" in words(made)
     assert on_imputed_rows(reading.result) == ["regression", "mode"]
     assert reading.result.recommendation.imputer["method"] == "regression"
+    [table] = [each for each in made.tables if each.title == "Rates by group"]
+    assert [row["Group"] for row in table.rows] == [*"ABCABC"]
+    shown = [
+        [row[f"{side} positive rate"].value for side in ("True", "False")] for row in table.rows
+    ]
+    np.testing.assert_allclose(shown, [*fair[:3], *rates_with(B=-0.2)[:3]])
 
 
 def test_a_gap_that_opens_as_another_closes_is_in_the_headline(outputs):

@@ -10,7 +10,15 @@ import numpy as np
 from evenhand.analyses.missingness_study.measures import Measures
 from evenhand.analyses.missingness_study.result import CONSTANT_FILLS, FEW_TEST_ROWS, Combination
 from evenhand.analyses.result import finite
-from evenhand.analyses.study import NO_PAIR, NO_SPREAD, SIGN_TEST_REPETITIONS, is_rare, spread
+from evenhand.analyses.study import (
+    NO_PAIR,
+    NO_SPREAD,
+    RATES,
+    SIGN_TEST_REPETITIONS,
+    is_rare,
+    mean_rates,
+    spread,
+)
 from evenhand.methods.arrays import Flags, Floats
 from evenhand.methods.metrics.counts import gaps, group_metrics
 
@@ -85,11 +93,14 @@ class Figures:
             )
             for name, values in figures.items()
         }
+        rates = group_metrics(np.concatenate(self.measures.counts[:, places][:, :, self.judged]))
+        labels = [self.measures.groups.labels[group] for group in self.judged]
         return Combination(
             **names,
             **estimates,
             other_gap=finite(self.other_gap[:, places].mean()),
             selection_rate=self.overall["selection_rate"][:, places].mean(),
+            groups=mean_rates(np.stack([rates[name] for name in RATES], axis=-1), labels),
         )
 
 

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from evenhand.analyses.missingness_study.grids import ModelName
 from evenhand.analyses.result import Estimate, Result
-from evenhand.analyses.study import Effect, Summary
+from evenhand.analyses.study import Effect, GroupRates, Summary
 from evenhand.methods.missing import amputation
 from evenhand.model import Model
 from evenhand.tables import Group
@@ -159,6 +159,8 @@ class Combination(Fit):
     other_gap: float | None
     """Under demographic parity the gap in true positive rates, and else that in selection rates."""
     selection_rate: float
+    groups: list[GroupRates] = Field(default_factory=list)
+    """Those in `judged`."""
 
 
 class Recommendation(Model):

@@ -5,12 +5,11 @@ from pydantic import Field
 from evenhand.analyses.postprocess.result import Baseline
 from evenhand.analyses.postprocess_study.spec import TrainSize
 from evenhand.analyses.result import Result
-from evenhand.analyses.study import Summary
+from evenhand.analyses.study import GroupRates, Summary
 from evenhand.methods.minimax.solver_names import Solver
 from evenhand.methods.mitigation.cutoffs import Rule
 from evenhand.model import Model
 from evenhand.plans.postprocess import Method
-from evenhand.tables import Group
 
 
 class Setting(Model):
@@ -22,15 +21,6 @@ class Setting(Model):
     """Null for the baseline."""
     solver: Solver | None
     """The solver that ran, if any did."""
-
-
-class GroupRates(Model):
-    """Means over the splits in which each is defined."""
-
-    group: Group
-    selection_rate: float | None
-    tpr: float | None
-    fpr: float | None
 
 
 class PostprocessCell(Setting):

@@ -10,9 +10,9 @@ from evenhand.analyses.postprocess.held_out import decide_before, overall_auc
 from evenhand.analyses.postprocess.inputs import read_inputs
 from evenhand.analyses.postprocess.soundness import require_sound
 from evenhand.analyses.postprocess_study.spec import PostprocessStudySpec
-from evenhand.analyses.postprocess_study.units import METRICS, RATES, Part, Run, Split
+from evenhand.analyses.postprocess_study.units import METRICS, Part, Run, Split
 from evenhand.analyses.result import finite
-from evenhand.analyses.study import size_in_rows
+from evenhand.analyses.study import RATES, size_in_rows
 from evenhand.errors import ComputationFailed, InvalidInput
 from evenhand.methods.arrays import Flags, Floats
 from evenhand.methods.metrics.counts import gaps, group_metrics, tally

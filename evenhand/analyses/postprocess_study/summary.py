@@ -12,14 +12,20 @@ from evenhand.analyses.kind import Task
 from evenhand.analyses.postprocess.inputs import read_inputs
 from evenhand.analyses.postprocess.soundness import setting_notes
 from evenhand.analyses.postprocess_study.result import (
-    GroupRates,
     PostprocessCell,
     PostprocessStudyResult,
     PostprocessTiming,
 )
 from evenhand.analyses.postprocess_study.spec import PostprocessStudySpec
-from evenhand.analyses.postprocess_study.units import METRICS, RATES, Part, Run
-from evenhand.analyses.study import Summary, study_notes, summarise, whole_repetitions
+from evenhand.analyses.postprocess_study.units import METRICS, Part, Run
+from evenhand.analyses.study import (
+    GroupRates,
+    Summary,
+    mean_rates,
+    study_notes,
+    summarise,
+    whole_repetitions,
+)
 from evenhand.errors import ComputationFailed
 from evenhand.methods.arrays import Floats
 from evenhand.tables import Group
@@ -105,13 +111,8 @@ def _summaries(runs: list[Run], baseline: Floats, confidence: float) -> dict[str
 
 
 def _mean_rates(runs: list[Run], labels: Sequence[Group]) -> list[GroupRates]:
-    if not (rates := [run.rates for run in runs if run.rates]):
-        return []
-    means = np.ma.masked_invalid(np.array(rates, np.float64)).mean(axis=0)
-    return [
-        GroupRates(group=label, **dict(zip(RATES, own, strict=True)))
-        for label, own in zip(labels, means.tolist(), strict=True)
-    ]
+    rates = [run.rates for run in runs if run.rates]
+    return mean_rates(np.array(rates, np.float64), labels) if rates else []
 
 
 def _reason(metric: str, runs: list[Run], defined: int) -> str:

@@ -16,7 +16,6 @@ METRICS = (
     "auc",
     "selection_rate",
 )
-RATES = ("selection_rate", "tpr", "fpr")
 
 
 class Split(Model):

@@ -21,10 +21,11 @@ from evenhand.reports.kinds.missingness_study.names import (
     treatment_name,
 )
 from evenhand.reports.kinds.missingness_study.reading import Reading
-from evenhand.reports.metrics import METRICS
+from evenhand.reports.metrics import METRICS, RULE_RATES
 from evenhand.reports.numbers import decimal, percent, points, signed
 from evenhand.reports.tables import Cell, Table
 from evenhand.reports.wording import capital, level, quoted
+from evenhand.tables import describe_group
 
 
 def charts(reading: Reading) -> Iterator[Chart]:
@@ -123,6 +124,7 @@ def tables(reading: Reading) -> Iterator[Table]:
         f"nearly everyone alike are left out. {gap}.",
         most=15,
     )
+    yield _by_group(spec, [advice.combination, advice.instead_of] if advice else best)
     yield Table(
         "What fairness costs in imputation error",
         [
@@ -138,6 +140,26 @@ def tables(reading: Reading) -> Iterator[Table]:
         ],
         "Over all groups’ fills, against the same fills before they were moved.",
         most=30,
+    )
+
+
+def _by_group(spec: MissingnessStudySpec, combinations: list[Combination]) -> Table:
+    rates = dict.fromkeys((*RULE_RATES[spec.rule], "selection_rate", "tpr", "fpr"))
+    return Table(
+        "Rates by group",
+        [
+            {
+                "Group": describe_group(own.group),
+                **fit_cells(spec, each),
+                "Holes": holes(each) if each.mechanism else "all",
+                "Test rows": each.test_set,
+                **{METRICS[rate].name: percent(getattr(own, rate)) for rate in rates},
+            }
+            for each in combinations
+            for own in each.groups
+        ],
+        "Means over the repetitions. In a single one, chance can set the groups further apart.",
+        most=24,
     )
 
 

@@ -22,7 +22,7 @@ from evenhand.reports.tables import Cell, LazyRows, Table
 from evenhand.reports.wording import capital, level, quoted
 from evenhand.tables import describe_group
 
-SHOWN = ("accuracy", "mcc", PARITY, OPPORTUNITY)
+SHOWN = (PARITY, OPPORTUNITY, "accuracy", "mcc")
 
 
 def _shift(spec: MissingnessStudySpec, each: Shift) -> dict[str, Cell]:
@@ -76,7 +76,7 @@ def tables(reading: Reading) -> Iterator[Table]:
             METRICS[m].name: summaries.mean(cell.metrics[m], METRICS[m].style) for m in SHOWN
         }
         if result.version > 1:
-            figures = {"Selected": percent(cell.selection_rate), **figures}
+            figures["Selected"] = percent(cell.selection_rate)
         return {**names(cell), **figures}
 
     def in_full(item: tuple[StudyCell, str]) -> dict[str, Cell]:
