@@ -158,5 +158,5 @@ def _tables(spec: AdjustedGapSpec, attribute: AttributeGaps, style: Style) -> li
             f"Overlap is the share of the group, or of {reference} if that is smaller, who can be "
             "paired off with like people of the other.",
         ),
-        Table(f"Drivers by {by}", drivers, f"A group's add up to its raw gap less the {adding}."),
+        Table(f"Drivers by {by}", drivers, f"They add up to the raw gap less the {adding}."),
     ]

@@ -98,8 +98,8 @@ def finding(spec: AlternativesSpec, result: AlternativesResult) -> Iterator[str]
     yield (
         f"{len(result.candidates):,} candidates were tried on {result.searched_rows:,} rows. "
         f"{held} On the other {result.held_out_rows:,}, which had no part in the search, "
-        f"{baseline_name(result)}{stands_in} has a {noun} of {points(baseline.gap)} and an "
-        f"accuracy of {percent(baseline.accuracy)}."
+        f"{baseline_name(result)}{stands_in} has an accuracy of {percent(baseline.accuracy)}, and "
+        f"its {noun} is {points(baseline.gap)}."
     )
     if result.doubt:
         yield DOUBTS[result.doubt][1]
@@ -183,7 +183,7 @@ def _proxies(chosen: Chosen) -> str:
     if proxies.features_auc >= GIVES_AWAY:
         said.append("These features give the group away, so the model is blind in name only.")
     if heavier:
-        said.append(f"It gives more weight to {series(heavier)}.")
+        said.append(f"The chosen model gives more weight to {series(heavier)}.")
     return " ".join([*said, "This report does not say whether that is lawful."])
 
 

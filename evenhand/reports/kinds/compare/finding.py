@@ -274,4 +274,4 @@ def _groups(model: ModelResult) -> Iterator[str]:
         impact = each.gaps["disparate_impact"]
         if impact.high is not None and impact.high < FOUR_FIFTHS:
             name = checks.measure("disparate_impact", each.columns)
-            yield f"Its {name} is {ratio(impact)}, which is under four fifths."
+            yield f"The model’s {name} is {ratio(impact)}, which is under four fifths."
