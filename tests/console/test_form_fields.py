@@ -4,9 +4,11 @@ import json
 from contextlib import suppress
 from functools import cache
 from itertools import chain, product
+from types import SimpleNamespace
 from urllib.parse import parse_qs
 
 import pytest
+from fastapi import Request
 
 from evenhand.analyses import KINDS
 from evenhand.errors import EvenhandError
@@ -14,6 +16,9 @@ from evenhand.samples import SAMPLES
 from evenhand.tables import ColumnProfile, Table
 from evenhand_service.console.forms import fields as sorts
 from evenhand_service.console.forms.form import Form, as_chosen, job_form
+from evenhand_service.console.new_job import Draft
+from evenhand_service.console.pages import page as render
+from tests.console.visiting import entries_in
 
 LABEL = {"column": "shortlisted", "favorable": "yes"}
 NUMBERS = [0.3, 0.9, 2, 40, 1e6]
@@ -95,8 +100,13 @@ def test_each_field_of_a_stored_spec_comes_back(name):
     for field in fields:
         spec = next(variants(field), None)
         assert spec, f"No value was found for {field.key}."
-        again = form.showing(as_chosen(kind, spec)).read()
+        again = form.holding(entries_in(drawn(kind, form.showing(as_chosen(kind, spec))))).read()
         assert unordered(stored({"kind": name, "dataset": "any"} | again)) == unordered(spec)
+
+
+def drawn(kind, form):
+    draft = Draft(kind, SimpleNamespace(id="any", name=None, rows=1), form)
+    return render(Request({"type": "http"}), "new_job.html", draft=draft, form=form).body.decode()
 
 
 def unordered(value):

@@ -79,6 +79,7 @@ def test_no_box_is_refused_in_a_programmers_words(name):
         ),
         ("List null (a blank) in `unfavorable`.", "List “(blank)” in “Unfavorable”."),
         ("Lower `svm.landmarks`.", "Lower “Landmarks” under “Svm”."),
+        ("`adjusted_score` is no `score`.", "“adjusted_score” is no “Score”."),
         ("Read with skip_rows=2.", "Read with skip_rows=2."),
         ('Give rows, such as [{"age": 31}].', 'Give rows, such as [{"age": 31}].'),
         ('Name it in `where`: {"copy": 1}.', "Name it in “Where”: “Copy” set to 1."),

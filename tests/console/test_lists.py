@@ -194,8 +194,9 @@ def test_a_mistyped_address_gets_a_page(page, complaints, path):
 
 
 def test_a_program_still_gets_json_for_a_wrong_address(api):
-    for path, accept in (("/job", "*/*"), ("/v1/job", "text/html")):
+    for path, accept in (("/job", "*/*"), ("/v1/job", "text/html"), ("/samples/a.csv", "*/*")):
         assert api.get(path, headers={"Accept": accept}).json()["status"] == 404
+    assert "<h1>Not found" in api.get("/samples/a.csv", headers={"Accept": "text/html"}).text
 
 
 def test_reports_and_the_reference_have_a_way_back(page, api):

@@ -4,7 +4,10 @@ import re
 
 import pytest
 
+from evenhand.errors import EvenhandError, InvalidInput, TooLarge
+from evenhand.resources import Job, Problem
 from evenhand.samples import hiring
+from evenhand_service.console.failures import may_retry, needs_change
 from evenhand_service.console.pages import PAGE_SIZE
 from tests.console.visiting import alert
 
@@ -70,6 +73,15 @@ def test_a_failed_job_shows_its_cause_and_outlives_its_dataset(visitor, api):
     path = visitor.post(f"/datasets/{dataset}/new/audit", data=entries).headers["location"]
     assert api.get(f"/v1{path}", params={"wait": 300}).json()["status"] == "failed"
     assert "'maybe'" in alert(visitor.get(path), 200)
+    job = Job.model_validate(api.get(f"/v1{path}").json())
+    for error, offered in [
+        (InvalidInput(), (True, False)),
+        (TooLarge(), (True, True)),
+        (EvenhandError(), (False, True)),
+    ]:
+        failed = job.model_copy(update={"error": Problem(**error.problem())})
+        assert (needs_change(failed), may_retry(failed)) == offered
+        assert not may_retry(failed.model_copy(update={"version": "0.1.0"}))
     assert "no result" in alert(visitor.get(f"{path}/report"), 409)
 
     visitor.post(f"/datasets/{dataset}/delete")

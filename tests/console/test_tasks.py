@@ -20,7 +20,8 @@ from evenhand_service.console.tasks.short_form import answers, short_form, unsee
 from evenhand_service.console.tasks.suggestions import SUGGESTED, with_suggestions
 from evenhand_service.console.tasks.task import MONITOR
 from tests.console.made_up import counts, funnel, loans, staff
-from tests.console.visiting import field, follow, last_id, press
+from tests.console.test_form_fields import unordered
+from tests.console.visiting import entries_in, field, follow, last_id, press
 from tests.released.test_released import RELEASES
 
 JOB_TASKS = [name for name, task in TASKS.items() if task.kind not in (MONITOR, "transform")]
@@ -45,6 +46,11 @@ def suggested(name, make):
     return {k.removeprefix(SUGGESTED): " ".join(v) for k, v in entries if k.startswith(SUGGESTED)}
 
 
+def rivals():
+    names = {"score_v1": "new_score", "score_v2": "old_score", "prior_default": "veteran"}
+    return loans().rename(names)
+
+
 @pytest.mark.parametrize(
     ("name", "frame", "expected"),
     [
@@ -54,6 +60,8 @@ def suggested(name, make):
         ("compare", loans, {"outcome": "defaulted", "models": "score_v1 score_v2"}),
         ("fairer-model", loans, {"features": "credit_score income prior_default"}),
         ("stages", funnel, {"stages": "Passed Screen Interviewed Offered"}),
+        ("compare", rivals, {"models": "old_score new_score"}),
+        ("subgroups", rivals, {"features": "applicant_sex veteran credit_score income"}),
         ("decisions", counts, {"prediction": "hired", "count": "n"}),
     ],
 )
@@ -82,21 +90,23 @@ def test_columns_that_say_nothing_are_not_guessed():
     assert (
         suggested("decisions", lambda: pl.DataFrame({"a": [0, 1, 1], "b": ["x", "y", "x"]})) == {}
     )
+    assert "stages" not in suggested("stages", hiring)
 
 
 @pytest.mark.parametrize("name", JOB_TASKS)
 def test_a_task_assumes_no_side_and_with_one_gives_a_valid_spec(name):
     task = TASKS[name]
-    frames = {"forecast": SAMPLES["demand"], "compare": loans, "prices": loans}
-    frame = frames.get(name, hiring)
+    frames = {"stages": funnel, "compare": loans, "prices": loans}
+    frame = SAMPLES["demand"] if task.kind == "forecast" else frames.get(name, hiring)
     full = opened(name, frame)
     assert "favorable" not in str(short_form(task, full).read())
     good = {"approved": "Y", "defaulted": "0", "shortlisted": "yes", "hired": "yes"}
+    good |= dict.fromkeys(funnel().columns, "yes")
     entries = full.entries | {"rule": ["equal_opportunity"]}
     for key, texts in full.entries.items():
         if key.endswith(".column") and texts and not key.startswith("sensitive"):
             entries[key.replace(".column", ".favorable")] = [good.get(texts[0], "high")]
-    if name == "forecast":
+    if task.kind == "forecast":
         entries |= {"sensitive.0.column": ["region"], "value": ["visits"]}
     if task.kind == "adjusted_gap" and name != "explain":
         entries |= {"target": entries["target"] or ["score"], "target_favorable": ["high"]}
@@ -141,6 +151,19 @@ def test_the_next_step_follows_the_finding(api):
     even = pl.DataFrame({"applicant_sex": ["F", "M"] * 2_000, "approved": [*"YYNN"] * 1_000})
     assert list(steps(api, even, AUDIT)) == ["subgroups", "watch"]
     assert list(steps(api, even.head(8), AUDIT)) == ["watch"]
+    alone = steps(api, frame, AUDIT | {"prediction": None, "outcome": APPROVED})["fairer-model"]
+    assert (alone["prediction"]["column"], "outcome" in alone) == ("approved", False)
+
+
+def test_a_monitor_is_the_next_step_only_for_rows_with_a_date_and_an_id(api, visitor):
+    few = loans().head(8)
+    for frame, is_offered in [
+        (few, True),
+        (few.drop("application_id"), False),
+        (few.rename({"decision_date": "birth_date"}), False),
+    ]:
+        job = api.run(AUDIT | {"dataset": api.upload(frame)})
+        assert ("/tasks/watch" in visitor.get(f"/jobs/{job['id']}").text) == is_offered
 
 
 def test_a_score_is_followed_up_and_not_the_outcome_that_judged_it(api):
@@ -170,14 +193,22 @@ def test_no_step_is_offered_that_would_be_about_other_people(api):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", [kind for kind in KINDS if not kind.endswith("_study")])
-def test_every_step_after_a_kinds_example_opens(api, visitor, kind):
+def test_after_a_kinds_example_every_step_opens_and_its_form_comes_back(api, visitor, kind):
     dataset = api.upload(SAMPLES[KINDS[kind].sample]())
     if kind == "transform":
         api.run(KINDS["repair"].example | {"dataset": dataset})
     job = api.run(KINDS[kind].example | {"dataset": dataset})
     links = re.findall(r'href="([^"]*\?after=[^"]*)"', visitor.get(f"/jobs/{job['id']}").text)
-    assert links or kind in ("scan", "forecast")
+    assert links or kind == "scan"
     assert [visitor.get(html.unescape(link)).status_code for link in links] == [200] * len(links)
+    entries = entries_in(visitor.get(f"/datasets/{dataset}/new/{kind}?like={job['id']}").text)
+    if kind == "transform":
+        assert entries["plan"] == ["hiring@1"]
+        return
+    profile = profile_of(SAMPLES[KINDS[kind].sample])
+    values = job_form(KINDS[kind], profile.columns, []).holding(entries).read()
+    again = KINDS[kind].parse({"kind": kind, "dataset": dataset, **values}).checked(profile)
+    assert unordered(json.loads(again.model_dump_json())) == unordered(job["spec"])
 
 
 def test_a_step_that_the_job_does_not_lead_to_is_not_found(api, visitor):

@@ -2,6 +2,7 @@
 
 import html
 import re
+from html.parser import HTMLParser
 
 import httpx
 
@@ -25,6 +26,37 @@ def alert(response, status):
     assert response.status_code == status, response.text
     found = re.search(r'role="alert">(.*?)</p>', response.text, re.DOTALL)
     return html.unescape(re.sub(r"<[^>]+>", "", found[1]))
+
+
+class _Controls(HTMLParser):
+    def __init__(self):
+        super().__init__()
+        self.entries, self.name, self.is_typing = {}, None, False
+
+    def handle_starttag(self, tag, attrs):
+        attrs = dict(attrs)
+        self.is_typing = tag == "textarea"
+        if tag in ("select", "textarea", "datalist"):
+            self.name = attrs.get("name")
+        elif tag == "option" and self.name:
+            if self.name not in self.entries or "selected" in attrs:
+                self.entries[self.name] = [attrs["value"]]
+        elif tag == "input" and (attrs.get("type") != "checkbox" or "checked" in attrs):
+            self.entries.setdefault(attrs["name"], []).append(attrs["value"])
+
+    def handle_data(self, data):
+        if self.is_typing:
+            self.entries[self.name] = [data]
+
+    def handle_endtag(self, tag):
+        self.is_typing = False
+
+
+def entries_in(markup):
+    """What the page's form would send if nothing in it were touched."""
+    controls = _Controls()
+    controls.feed(markup)
+    return {name: texts for name, texts in controls.entries.items() if any(texts)}
 
 
 def field(page, name):

@@ -3,12 +3,12 @@
 import base64
 import hashlib
 
-from fastapi import APIRouter, FastAPI, Response
+from fastapi import APIRouter, FastAPI, HTTPException, Response
 from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi.responses import HTMLResponse
 from fastapi.staticfiles import StaticFiles
 
-from evenhand.errors import NotFound, listing
+from evenhand.errors import listing
 from evenhand.samples import SAMPLES
 from evenhand_service.api.bodies import attachment
 
@@ -47,7 +47,8 @@ def _policy(page: bytes) -> str:
 @router.get("/samples/{name}.csv")
 def get_sample(name: str) -> Response:
     if name not in SAMPLES:
-        raise NotFound(f"The samples are {listing(SAMPLES)}.")
+        # As for any wrong address, so that a browser gets a page.
+        raise HTTPException(404, f"The samples are {listing(SAMPLES)}")
     headers = attachment(f"{name}.csv")
     return Response(SAMPLES[name]().write_csv(), headers=headers, media_type="text/csv")
 

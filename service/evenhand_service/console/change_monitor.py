@@ -20,6 +20,7 @@ from evenhand_service.console.forms.form import Form
 from evenhand_service.console.forms.schema import fields_of
 from evenhand_service.console.jobs import QUICK_SECONDS
 from evenhand_service.console.pages import PageRoute, go_to, page
+from evenhand_service.console.tasks.short_form import in_plain_words
 
 router = APIRouter(route_class=PageRoute)
 
@@ -49,6 +50,7 @@ def _draft(service: TheService, caller: Editor, id: str) -> Draft:
     monitor = actions.get_monitor(service, caller, id)
     attributes = [each.column for each in monitor.spec.sensitive]
     fields = {field.key: field for field in fields_of(MonitorSpec, attributes)}
+    fields["checks"] = in_plain_words(fields["checks"], left_out={"worse_by"})
     more: list[Field] = [
         _TypedValues(
             key=f"{role}_{side}",

@@ -16,6 +16,7 @@ from evenhand.resources import Status, Verdict
 from evenhand.store.keys import Caller
 from evenhand.store.tables import DatasetRow, PlanRow
 from evenhand_service.actions import jobs as actions
+from evenhand_service.actions.datasets import get_dataset
 from evenhand_service.api.bodies import attachment
 from evenhand_service.api.dependencies import TheService
 from evenhand_service.api.jobs import JobsQuery
@@ -82,7 +83,12 @@ def get_job_page(request: Request, service: TheService, caller: Visitor, id: str
         has_preview=bool(units and units.preview),
         findings=findings_of(job),
         imputers=imputers_of(job),
-        steps=[step for step in steps_after(job) if step.dataset in surviving],
+        steps=[
+            step
+            for step in steps_after(job)
+            if step.dataset in surviving
+            and step.task.suits(get_dataset(service, caller, step.dataset))
+        ],
     )
 
 

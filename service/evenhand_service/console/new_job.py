@@ -10,13 +10,13 @@ from evenhand.analyses import KINDS
 from evenhand.analyses.kind import Kind
 from evenhand.errors import EvenhandError, NotFound, listing
 from evenhand.resources import Dataset
-from evenhand.store.datasets import get_dataset
-from evenhand.store.plans import list_plans
 from evenhand_service.actions import jobs as actions
+from evenhand_service.actions.datasets import get_dataset
+from evenhand_service.actions.plans import list_plans
 from evenhand_service.api.dependencies import TheService
 from evenhand_service.console.access import Editor
 from evenhand_service.console.datasets import sample_name
-from evenhand_service.console.failures import cause_of, may_retry
+from evenhand_service.console.failures import cause_of, needs_change
 from evenhand_service.console.findings import audit_of
 from evenhand_service.console.forms.entries import read_entries
 from evenhand_service.console.forms.form import Form, as_chosen, job_form
@@ -39,9 +39,8 @@ class Draft:
 def get_draft(service: TheService, caller: Editor, id: str, kind: str) -> Draft:
     if kind not in KINDS:
         raise NotFound(f"The kinds of job are {listing(KINDS, most=len(KINDS))}.")
-    with service.database.read() as session:
-        dataset = get_dataset(session, caller.workspace, id)
-        plans = list_plans(session, caller.workspace, limit=MAX_PLANS).items
+    dataset = get_dataset(service, caller, id)
+    plans = list_plans(service, caller, limit=MAX_PLANS).items
     return Draft(KINDS[kind], dataset, job_form(KINDS[kind], dataset.columns, plans))
 
 
@@ -68,7 +67,7 @@ def get_job_form(
             values = imputer_of(job, imputer)
         elif job.kind == draft.kind.name:
             values = as_chosen(draft.kind, job.spec) | {"plan": job.plan}
-            cause = None if may_retry(job) else cause_of(job)
+            cause = cause_of(job) if needs_change(job) else None
     elif draft.dataset.name == sample_name(draft.kind.sample):
         values = dict(draft.kind.example)
     return page(request, "new_job.html", draft=draft, form=draft.form.showing(values), cause=cause)

@@ -15,7 +15,7 @@ from evenhand.resources import ACTIVE
 from evenhand.version import VERSION
 from evenhand_service.console import wording
 from evenhand_service.console.access import require_same_origin
-from evenhand_service.console.failures import cause_of, may_retry
+from evenhand_service.console.failures import cause_of, may_retry, needs_change
 from evenhand_service.console.forms.advice import advice
 
 PAGE_SIZE = 50
@@ -46,7 +46,7 @@ _templates.globals |= {
     "MONITOR_STATUSES": wording.MONITOR_STATUSES,
 }
 _templates.filters |= wording.FILTERS | {"advice": advice, "cause": cause_of}
-_templates.tests["retriable"] = may_retry
+_templates.tests |= {"retriable": may_retry, "in_need_of_change": needs_change}
 
 
 def page(

@@ -4,8 +4,14 @@ import json
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cache
 
+from evenhand.analyses import KINDS
 from evenhand.files.reading import ReadOptions
+from evenhand.model import Model
+from evenhand.monitors.spec import MonitorSpec
+from evenhand_service.console.forms.fields import within
+from evenhand_service.console.forms.schema import fields_of
 from evenhand_service.console.wording import heading
 
 _NAME = r"[a-z][a-z_]*"
@@ -18,6 +24,13 @@ _TERM = re.compile(
     r"|\[null\]|\bnull\b(?: \(a blank\))?"
 )
 _READING = "“How to read the file”"
+
+
+@cache
+def _keys() -> frozenset[str]:
+    """Of the fields of every form, and of their parts."""
+    models: list[type[Model]] = [ReadOptions, MonitorSpec, *(kind.spec for kind in KINDS.values())]
+    return frozenset(part.key for model in models for part in within(fields_of(model)))
 
 
 def advice(message: object, titles: Mapping[str, str] | None = None) -> str:
@@ -43,6 +56,9 @@ def advice(message: object, titles: Mapping[str, str] | None = None) -> str:
         if term["emptied"]:
             return f"a tick at “(none of them)” under {label(term['emptied'])}"
         if term["key"]:
+            # Values and the names of added columns come in backticks too.
+            if term["key"].partition(".")[0] not in titles.keys() | _keys():
+                return f"“{term['key']}”"
             return " under ".join(map(label, reversed(term["key"].split("."))))
         if term["option"]:
             value = {"true": "yes", "false": "no"}.get(term["value"], term["value"])

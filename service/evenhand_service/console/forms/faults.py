@@ -1,12 +1,12 @@
 """A refusal, taken apart into what it says of each field."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from evenhand_service.console.forms.advice import advice
 from evenhand_service.console.forms.entries import Entries
-from evenhand_service.console.forms.fields import PLAN_NAME, Field
+from evenhand_service.console.forms.fields import PLAN_NAME, Field, within
 
 # Pydantic's sentences.
 _PLAIN = {
@@ -37,7 +37,7 @@ class Fault:
 
 def faults_of(message: str, fields: Sequence[Field], entries: Entries) -> list[Fault]:
     by_key = {field.key: field for field in fields}
-    titles = {part.key: part.title for field in fields for part in _within(field)}
+    titles = {part.key: part.title for part in within(fields)}
     titles |= {field.key: field.title for field in fields}
     start = rf"(?:^|(?<=[.?] ))((?:{'|'.join(by_key)})(?:[.\[]\S.*?)??): "
     loose, *rest = re.split(start, re.sub(r" And [0-9]+ more\.$", "", message))
@@ -67,12 +67,6 @@ def _concerned(
         holding = [key for key in keys if key in by_key]
     likeliest = [*(key for key in named if key in holding), *holding, *named]
     return by_key[likeliest[0]] if likeliest else None
-
-
-def _within(field: Field) -> Iterator[Field]:
-    for part in field.parts:
-        yield part
-        yield from _within(part)
 
 
 def _place(field: Field, steps: list[str]) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
@@ -299,6 +299,13 @@ class Either(Field):
 
     def write(self, value: Any, name: str) -> Entries:
         return (self.group if isinstance(value, dict) else self.plain).write(value, name)
+
+
+def within(fields: Iterable[Field]) -> Iterator[Field]:
+    """Each field, and then its parts at any depth."""
+    for each in fields:
+        yield each
+        yield from within(each.parts)
 
 
 def path(name: str, key: str) -> str:

@@ -25,6 +25,7 @@ function signIn(page) {
     dialog.querySelector("[autofocus]").focus();
   };
   dialog.ariaLabel = "Sign in";
+  dialog.closedBy = "any"; // A phone has no Escape key.
   show(page);
   dialog.showModal();
   dialog.addEventListener("submit", async (event) => {

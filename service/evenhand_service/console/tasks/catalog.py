@@ -1,6 +1,14 @@
 """Every task, under the heading that a dataset's page gives it."""
 
-from evenhand_service.console.tasks.inquiries import AMOUNTS, CHECK, COMPARE, LAW, WATCH, WHY
+from evenhand_service.console.tasks.inquiries import (
+    AMOUNTS,
+    CHECK,
+    COMPARE,
+    FORECAST,
+    LAW,
+    WATCH,
+    WHY,
+)
 from evenhand_service.console.tasks.questions import (
     ALIKE,
     COUNT,
@@ -43,6 +51,15 @@ _AFTER_A_REPORT = [
         "postprocess",
         [ONE_GROUP, OUTCOME, TODAY, INPUTS, RULE, PLAN_NAME],
         group_use=NEEDS_GROUP,
+    ),
+    Task(
+        "pooled-forecast",
+        "Compare with an ordinary forecast",
+        "Fits all rows alike, so that large groups count most. The errors by group show what "
+        "serving every group changed.",
+        "forecast",
+        FORECAST.questions,
+        fixed={"objective": "pooled"},
     ),
     Task(
         "apply",

@@ -133,7 +133,7 @@ WHY = [
                 "features",
                 "Which columns may describe them?",
                 "A subgroup is up to three conditions on these.",
-                [roles.SEX, roles.RACE, roles.AGE, roles.INPUTS],
+                [roles.SEX, roles.RACE, roles.OTHER_TRAITS, roles.INPUTS],
             ),
             Question(
                 "sensitive",
@@ -196,6 +196,25 @@ COMPARE = [
     ),
 ]
 
+FORECAST = Task(
+    "forecast",
+    "Forecast a trend that serves every group",
+    "Makes one forecast from the series of all groups, which is best for the worst served.",
+    "forecast",
+    [
+        replace(ONE_GROUP, hint="Such as regions."),
+        Question("period", "Which column holds the period?", "Numbers or dates.", [roles.PERIOD]),
+        Question("value", "What do you forecast?", "A number."),
+        Question(
+            "trajectory",
+            "What tells a group's series apart?",
+            "Such as the clinic, if a region has several.",
+            required=False,
+        ),
+        Question("horizon", "How many periods ahead?", "", required=False),
+    ],
+)
+
 WATCH = [
     Task(
         "watch",
@@ -222,25 +241,7 @@ WATCH = [
             ),
         ],
         start={"checks": [{"metric": "disparate_impact", "min": 0.8}]},
+        needs=[roles.TIME, roles.ROW_ID],
     ),
-    Task(
-        "forecast",
-        "Forecast a trend that serves every group",
-        "Makes one forecast from the series of all groups, which is best for the worst served.",
-        "forecast",
-        [
-            replace(ONE_GROUP, hint="Such as regions."),
-            Question(
-                "period", "Which column holds the period?", "Numbers or dates.", [roles.PERIOD]
-            ),
-            Question("value", "What do you forecast?", "A number."),
-            Question(
-                "trajectory",
-                "What tells a group's series apart?",
-                "Such as the clinic, if a region has several.",
-                required=False,
-            ),
-            Question("horizon", "How many periods ahead?", "", required=False),
-        ],
-    ),
+    FORECAST,
 ]

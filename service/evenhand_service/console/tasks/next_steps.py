@@ -7,6 +7,7 @@ from typing import Any
 from evenhand.resources import Job
 from evenhand_service.console.tasks.catalog import TASKS
 from evenhand_service.console.tasks.questions import RULE
+from evenhand_service.console.tasks.roles import names_a_decision
 from evenhand_service.console.tasks.task import Task
 
 Values = Mapping[str, Any]
@@ -63,13 +64,14 @@ def _settled(step: Step, job: Job) -> Step | None:
 
 
 def _behind(spec: Values, result: Values) -> dict[str, Any]:
-    """The first attribute in which a group is behind, which is the one to follow up."""
+    """The first attribute with the gravest verdict, which is the one to follow up."""
     adverse = [
         attribute["columns"]
+        for verdict in _FOUND
         for attribute in result["attributes"]
         for group in attribute["groups"]
         for judged in (group, group.get("impact"), group.get("scoring_impact"))
-        if judged and judged.get("verdict") in _FOUND
+        if judged and judged.get("verdict") == verdict
     ]
     found = adverse or [concern["columns"] for concern in result.get("concerns", [])]
     columns: list[str] = min(found, key=len, default=[])
@@ -109,6 +111,9 @@ def _after_audit(spec: Values, result: Values) -> Iterator[Step]:
             yield Step("explain-score", why, alike | target)
         yield Step("subgroups", "Find where the gap is widest.", {**groups, **search})
         today = {"prediction": prediction} if prediction else {"score": score}
+        # Audited alone, a decision is an `outcome`, but it is no truth for a model to learn.
+        if not prediction and decision and names_a_decision(decision["column"]):
+            today = {"prediction": decision, "outcome": None}
         yield Step(
             "fairer-model", "A model may do as well with a smaller gap.", {**groups, **today}
         )
@@ -183,13 +188,22 @@ def _after_transform(spec: Values, result: Values) -> Iterator[Step]:
     if result.get("decisions"):
         yield Step("decisions", "Check the plan's decisions as you would any others.", dataset=made)
     elif result["plan_type"] == "repair":
-        yield Step("proxies", "Check that the repaired columns hide the group.", dataset=made)
+        why = "Check that the repaired columns hide the group."
+        yield Step("proxies", why, {"features": result.get("columns")}, dataset=made)
     else:
         yield Step("decisions", "Check the rows now that they are complete.", dataset=made)
 
 
 def _after_rebalance(spec: Values, result: Values) -> Iterator[Step]:
     yield Step("fairer-model", "Equal rates in training do not promise equal decisions.")
+
+
+def _after_forecast(spec: Values, result: Values) -> Iterator[Step]:
+    same = {key: spec.get(key) for key in ("order", "lowest", "highest", "dynamics_weight")}
+    if spec["objective"] == "pooled":
+        yield Step("forecast", "This one may serve a small group badly.", same)
+    else:
+        yield Step("pooled-forecast", "See what serving every group changed.", same)
 
 
 def _after_missingness_audit(spec: Values, result: Values) -> Iterator[Step]:
@@ -237,6 +251,7 @@ _STEPS: dict[str, Callable[[Values, Values], Iterator[Step]]] = {
     "repair": _after_repair,
     "transform": _after_transform,
     "rebalance": _after_rebalance,
+    "forecast": _after_forecast,
     "missingness_audit": _after_missingness_audit,
     "impute": _after_impute,
     "ampute": _after_ampute,

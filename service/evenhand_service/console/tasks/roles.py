@@ -55,11 +55,13 @@ class Role:
         ]
         return [column for _, column in sorted(ranked, key=lambda pair: pair[0])]
 
+    def rank_of_name(self, name: str) -> int | None:
+        found = (re.search(rf"\b({pattern})\b", _words(name)) for pattern in self.patterns)
+        return next((rank for rank, match in enumerate(found) if match), None)
+
     def _rank(self, column: ColumnProfile) -> int | None:
-        words = _words(column.name)
-        for rank, pattern in enumerate(self.patterns):
-            if re.search(rf"\b({pattern})\b", words):
-                return rank
+        if (rank := self.rank_of_name(column.name)) is not None:
+            return rank
         held = {entry.value.casefold() for entry in column.values or []}
         return len(self.patterns) if len(held & self.values) > 1 else None
 
@@ -87,7 +89,7 @@ RACE = Role(
     values=frozenset({"white", "black", "asian", "hispanic", "caucasian", "african american"}),
 )
 OTHER_GROUP = Role([_PROTECTED, "^group$"], _makes_groups)
-AGE = Role(["^age$"], _is_number)
+OTHER_TRAITS = Role([_PROTECTED], _is_factor, most=None)
 
 _DECIDED = "decision|prediction|predicted|pred|recommended|recommendation"
 _STAGES = [
@@ -128,9 +130,14 @@ _MODELLED = [
     "probability|proba?",
 ]
 SCORE = Role([*_MODELLED, "score|rating"], _is_number)
-STAGES = Role(_STAGES, _is_label, most=None, least=2, but_not=DECISION.but_not)
+# Two such columns may as well be a decision, and the outcome that it tried to foresee.
+STAGES = Role(_STAGES, _is_label, most=None, least=3, but_not=DECISION.but_not)
+_MODEL = "|".join([*_MODELLED, _DECIDED, "model|champion|challenger|(current|baseline) score"])
+_IN_USE = "old|current|today|champion|baseline|production|prod|incumbent|legacy"
+_ON_TRIAL = "new|challenger|candidate|proposed|adjusted"
 MODELS = Role(
-    ["|".join([*_MODELLED, _DECIDED, "model|champion|challenger"])],
+    # The first is taken for today's, whatever their order in the file.
+    [rf"(?=.*\b({_IN_USE})\b).*\b({_MODEL})", rf"^(?!.*\b({_ON_TRIAL})\b).*\b({_MODEL})", _MODEL],
     lambda column, rows: _is_label(column, rows) or _is_number(column, rows),
     most=None,
     least=2,
@@ -149,7 +156,11 @@ COUNT = Role(
     ["^(n|count|freq|frequency|headcount|people|applicants)$"],
     lambda column, rows: column.type == "integer",
 )
-TIME = Role(["decided|decision", ".+"], lambda column, rows: column.type == "date")
+TIME = Role(
+    ["decided|decision", ".+"],
+    lambda column, rows: column.type == "date",
+    but_not=[Role(["birth|born|dob|birthdate|birthday"], _anything)],
+)
 PERIOD = Role(
     ["^(period|day|week|month|quarter|year)$", "date|period"],
     lambda column, rows: column.is_quantity,
@@ -177,7 +188,8 @@ HOLED = Role(
 # Whatever is controlled for is excused, so only the customary factors are put forward.
 MERITS = Role(
     [
-        "level|grade|band|job|role|title|occupation|department|location|tenure|experience|"
+        "level|grade|band|job|role|title|occupation|department|location|^office$|^site$|"
+        "tenure|experience|"
         "seniority|years|hours|fte|education|degree|test score|priors|"
         "credit|fico|income|dti|ltv|debt|amount|term|duration|purpose"
     ],
@@ -185,3 +197,8 @@ MERITS = Role(
     most=None,
     but_not=_NOT_INPUTS,
 )
+
+
+def names_a_decision(name: str) -> bool:
+    """As `shortlisted` does. `hired` may also be what a decision tries to foresee."""
+    return DECISION.rank_of_name(name) is not None and OUTCOME.rank_of_name(name) is None

@@ -132,7 +132,7 @@ def _asked(task: Task, question: Question, field: Field, full: Form) -> Field:
         held = {key for part in _objects(field.read(full.entries, field.key)) for key in part}
     except InvalidInput:
         held = left_out | {"probabilities"}
-    return _trimmed(field, left_out - held, keeps_other="probabilities" in held)
+    return in_plain_words(field, left_out - held, keeps_other="probabilities" in held)
 
 
 def _needless(task: Task, columns: Sequence[ColumnProfile]) -> set[str]:
@@ -149,10 +149,11 @@ def _needless(task: Task, columns: Sequence[ColumnProfile]) -> set[str]:
     return _LEFT_OUT | {key for key, is_needed in needs.items() if not is_needed}
 
 
-def _trimmed(field: F, left_out: Collection[str], *, keeps_other: bool = False) -> F:
+def in_plain_words(field: F, left_out: Collection[str], *, keeps_other: bool = False) -> F:
+    """Without the optional parts that are `left_out`."""
     if isinstance(field, Rows):
         other = field.other if keeps_other else None
-        return replace(field, row=_trimmed(field.row, left_out), other=other)
+        return replace(field, row=in_plain_words(field.row, left_out), other=other)
     if not isinstance(field, Group):
         return field
     parts = []
@@ -162,5 +163,5 @@ def _trimmed(field: F, left_out: Collection[str], *, keeps_other: bool = False) 
         if isinstance(part, Choice):
             part = replace(part, captions=_CAPTIONS.get(part.key, {}))
         if part.required or part.key not in left_out:
-            parts.append(_trimmed(part, left_out))
+            parts.append(in_plain_words(part, left_out))
     return replace(field, fields=parts)

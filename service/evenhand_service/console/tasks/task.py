@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from evenhand.analyses import KINDS
 from evenhand.model import Model
 from evenhand.monitors.spec import MonitorSpec
+from evenhand.resources import Dataset
 from evenhand_service.console.tasks.roles import Role
 
 MONITOR = "monitor"
@@ -52,6 +53,11 @@ class Task:
     start: Mapping[str, Any] = field(default_factory=dict)
     """The answers that its form begins with."""
     group_use: GroupUse | None = None
+    needs: Sequence[Role] = ()
+    """Without a column for each of these, it is offered as nobody's next step."""
+
+    def suits(self, dataset: Dataset) -> bool:
+        return all(role.candidates(dataset.columns, dataset.rows) for role in self.needs)
 
     @property
     def model(self) -> type[Model]:
