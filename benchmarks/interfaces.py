@@ -1,6 +1,6 @@
 """Every kind from a CSV file to its result by each interface, in seconds, on made-up claims.
 
-Small is 1,000 rows and large 500,000, with 6 features. Wide is 10,000 rows with 100. The forecast
+Small is 1,000 rows and large 500,000, with 6 features. Wide is 10,000 rows with 60. The forecast
 has 60 days of 6 offices, 2,000 days of 50, and 100 days of 200. Studies make two repetitions of a
 small design. A monitor's batch is timed until it is judged, with drift in every feature.
 
@@ -33,7 +33,7 @@ from tests.support.deployment import KEY, Deployment, expect
 from tests.support.servers import EVENHAND
 
 SMALL = Shape("small", 1_000, series=(60, 6, 2))
-WIDE = Shape("wide", 10_000, series=(100, 200, 20), features=100)
+WIDE = Shape("wide", 10_000, series=(100, 200, 20), features=60)
 LARGE = Shape("large", 500_000, series=(2_000, 50, 2))
 SHAPES = {shape.name: shape for shape in (SMALL, WIDE, LARGE)}
 FILE_ROWS = 1_000_000
