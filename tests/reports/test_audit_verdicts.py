@@ -282,8 +282,11 @@ def test_a_label_with_one_value_is_never_clear(role):
 def test_a_date_can_be_a_proxy():
     starts = [str(date(2020, 1, 1) + timedelta(days)) for days in range(400)]
     frame = decisions(f=(100, 200), m=(100, 200)).with_columns(start=pl.Series(starts))
-    result, _ = audit(frame, features=["start"])
+    frame = frame.with_columns(noise=np.random.default_rng(0).random(400))
+    result, job = audit(frame, features=["noise", "start"])
     assert result.attributes[0].proxies.recoverability.value > 0.98
+    assert "it shows most in “start”." in said(job)
+    assert "was not shown to guess" in said(audit(frame, features=["noise"])[1])
 
 
 TWO = np.repeat(["A", "B"], 4000)

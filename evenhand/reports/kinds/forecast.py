@@ -47,7 +47,7 @@ _FAR = 0.2
 def report(spec: ForecastSpec, result: ForecastResult) -> Report:
     each = f" per {spec.trajectory}" if spec.trajectory else ""
     return Report(
-        title="Fair forecast",
+        title="Ordinary forecast" if result.objective == "pooled" else "Fair forecast",
         subject=(
             f"One forecast of {spec.value}{each} for all groups by {columns_of(spec.sensitive)}, "
             f"fitted {OBJECTIVES[result.objective]}."

@@ -27,7 +27,7 @@ def report(spec: TransformSpec, result: TransformResult) -> Report:
     headline, tone = _headline(result)
     return Report(
         title="Transformed batch",
-        subject=f"A batch put through the {result.plan_type} plan {quoted(spec.plan)}.",
+        subject=f"A batch put through the {result.plan_type} plan.",
         headline=headline,
         tone=tone,
         finding=list(filter(None, _finding(result))),

@@ -328,13 +328,16 @@ def _uncompared(result: AuditResult) -> Iterator[str]:
 
 
 def _proxies(attributes: list[AttributeAudit]) -> Iterator[str]:
-    revealed = [
-        f"{attribute.columns[0]} (scoring {ratio(attribute.proxies.recoverability).text})"
-        for attribute in attributes
-        if attribute.proxies and (attribute.proxies.recoverability.low or 0) > 0.5
-    ]
-    if revealed:
-        yield (
-            f"A model can guess {series(revealed)} from the features better than by chance, "
-            "which scores 0.5; certainty scores 1."
-        )
+    for attribute in attributes:
+        if not (proxies := attribute.proxies) or proxies.recoverability.value is None:
+            continue
+        name = series(attribute.columns)
+        scored = f"it scores {ratio(proxies.recoverability)}, where chance is 0.5 and certainty 1"
+        if (proxies.recoverability.low or 0) <= 0.5:
+            yield f"A model was not shown to guess {name} from the features: {scored}."
+            continue
+        # The floor is only what chance gives on average.
+        telling = [p for p in proxies.features if (p.distance or 0) > 2 * (p.distance_floor or 1)]
+        columns = series(quoted(each.column) for each in telling[:3])
+        alone = f" Taken singly, it shows most in {columns}." * bool(telling)
+        yield f"A model can guess {name} from the features: {scored}.{alone}"

@@ -60,6 +60,7 @@ _AFTER_A_REPORT = [
         "forecast",
         FORECAST.questions,
         fixed={"objective": "pooled"},
+        start={"title": "Ordinary forecast"},
     ),
     Task(
         "apply",

@@ -14,6 +14,7 @@ Values = Mapping[str, Any]
 
 MAX_STEPS = 3
 _FOUND = ("adverse", "concern")
+_WITHOUT_GROUP = "One that reads no group may do as well as this plan."
 _UNSET: tuple[Any, ...] = (None, [], {})
 _OF_ROWS = ("where", "weight", "count")
 """These say who the rows are. A task that cannot take them would be about other people."""
@@ -175,12 +176,12 @@ def _after_alternatives(spec: Values, result: Values) -> Iterator[Step]:
 def _after_postprocess(spec: Values, result: Values) -> Iterator[Step]:
     yield _apply(result, "See whose decisions would change.")
     if spec["rule"] in RULE.captions:
-        yield Step("fairer-model", "This plan needs each person's group. Try to do without.")
+        yield Step("fairer-model", _WITHOUT_GROUP)
 
 
 def _after_repair(spec: Values, result: Values) -> Iterator[Step]:
     yield _apply(result, "That gives you repaired rows to train on.")
-    yield Step("fairer-model", "This plan needs each person's group. Try to do without.")
+    yield Step("fairer-model", _WITHOUT_GROUP)
 
 
 def _after_transform(spec: Values, result: Values) -> Iterator[Step]:
