@@ -82,5 +82,10 @@ def pytest_runtest_makereport(item, call):
     return report
 
 
+def pytest_configure():
+    """For xdist's processes, whose numerical threads would spin while they wait for a core."""
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+
+
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail a test that would be skipped")

@@ -12,6 +12,7 @@ from evenhand.analyses.copies import one_copy_notes
 from evenhand.analyses.outputs import Outputs
 from evenhand.analyses.result import Result
 from evenhand.analyses.spec import Spec
+from evenhand.analyses.threads import one_blas_thread
 from evenhand.analyses.top import Tops
 from evenhand.limits import enforce
 from evenhand.model import Model
@@ -150,7 +151,9 @@ class Kind:
         checked, units = self.prepare(self.parse(fields), table.profile, dataset_sha256)
         spec = self.spec.model_validate_json(checked.model_dump_json())
         task = Task(spec, table.where(spec.where), outputs, plan)
-        return spec, self.finish(task, [self.run(task, unit) for unit in track(units)])
+        self.preload()
+        with one_blas_thread(self.name):
+            return spec, self.finish(task, [self.run(task, unit) for unit in track(units)])
 
     def split(self, spec: Spec, profile: Profile) -> list[str]:
         """The units as JSON, which is how they are stored."""

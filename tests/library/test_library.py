@@ -10,9 +10,11 @@ import sys
 import pandas as pd
 import polars as pl
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import evenhand
 from evenhand.analyses import KINDS
+from evenhand.analyses.threads import one_blas_thread
 from evenhand.client import Client
 from evenhand.client.frames import to_pandas
 from evenhand.errors import Conflict, InvalidInput
@@ -201,3 +203,16 @@ def test_a_report_calls_a_blank_a_blank():
     frame = hiring(300).with_columns(pl.col("hired").replace("no", None))
     job = evenhand.audit(frame, sensitive=["sex"], outcome={"column": "hired", "favorable": [None]})
     assert "hired is blank" in job.tables()["Summary"]["Text"][0]
+
+
+def test_jobs_that_overlap_give_the_callers_threads_back():
+    def threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    first, second = one_blas_thread("first"), one_blas_thread("second")
+    with threadpool_limits(2, user_api="blas"):
+        first.__enter__()
+        with second:
+            first.__exit__(None, None, None)
+            assert threads() == {1}
+        assert threads() == {2}
