@@ -81,6 +81,8 @@ def test_the_report_and_the_metrics_of_a_model_that_went_wrong(embedded, client,
     first = next(x for x, y in zip(red.x, red.y, strict=True) if y is not None)
     (alert,) = (alert for alert in monitor.alerts if alert.check.metric == "disparate_impact")
     assert first == alert.period.timestamp() / 86_400
+    (quiet,) = (each for each in ratio.panels[0].series if each.key.label == "No alert")
+    assert min(y for y in quiet.y if y is not None) >= 0.8
     client.save_monitor_report("surfaces", tmp_path / "report.html")
     assert (tmp_path / "report.html").read_text().count('class="chart"') == len(report.charts)
 

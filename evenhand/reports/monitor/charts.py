@@ -7,12 +7,14 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from evenhand.analyses.checks import Check
+from evenhand.analyses.result import exactly
 from evenhand.monitors.periods import DAY
-from evenhand.monitors.resources import ColumnDrift, Monitor, PeriodFigures
+from evenhand.monitors.resources import ColumnDrift, Monitor, PeriodFigures, WindowCheck
 from evenhand.reports.charts import (
     BLUE,
     GREY,
     MAX_SERIES,
+    ORANGE,
     RED,
     SKY,
     Axis,
@@ -30,6 +32,8 @@ from evenhand.reports.wording import capital, left_to_tables
 from evenhand.tables import describe_group
 
 QUIET, ALERTING = Key("No alert", BLUE), Key("Alert open", RED, "diamond")
+# Joined to the quiet line, a return to the longest window would look like a recovery.
+PAST = Key("Past the limit, but no alert", ORANGE, "square")
 
 
 @dataclass(frozen=True)
@@ -79,10 +83,17 @@ def charts(monitor: Monitor, periods: Sequence[PeriodFigures]) -> Iterator[Chart
     yield Chart(f"Rows each {spec.period}", "By the time of the decision.", [plot])
 
 
+def _key(check: WindowCheck) -> Key:
+    if check.alerting:
+        return ALERTING
+    value = check.estimate.value
+    return PAST if value is not None and check.status_of(exactly(value)) == "fail" else QUIET
+
+
 def _check(time: _Timeline, place: int, check: Check, period: str) -> Chart:
     def judged(key: Key) -> Series:
         checks = [each.checks[place] if each else None for each in time.periods]
-        ours = [c.estimate if c and c.alerting == (key is ALERTING) else None for c in checks]
+        ours = [c.estimate if c and _key(c) is key else None for c in checks]
         value, low, high = (
             [getattr(e, end, None) for e in ours] for end in ("value", "low", "high")
         )
@@ -91,8 +102,7 @@ def _check(time: _Timeline, place: int, check: Check, period: str) -> Chart:
     alone = time.read(lambda each: each.checks[place].own.value)
     series = [
         Series(Key(f"The {period} alone", GREY, "ring"), time.x, alone, "faint"),
-        judged(QUIET),
-        judged(ALERTING),
+        *map(judged, (QUIET, PAST, ALERTING)),
     ]
     name, style = capital(measure(check.metric, [])), METRICS[check.metric].style
     y = Axis(name + f",{style.unit}" * bool(style.unit), style, guide=Guide(check.limit, "Limit"))
@@ -100,7 +110,7 @@ def _check(time: _Timeline, place: int, check: Check, period: str) -> Chart:
         f"{capital(measure(check.metric, [check.attribute] if check.attribute else []))}: "
         f"{limit(check)}",
         f"After each {period}, the worst attribute's figure and interval over the last 1 to 64 "
-        f"{period}s. One {period} alone varies by chance.",
+        f"{period}s. A jump may be only a change in how many. One {period} alone varies by chance.",
         [Plot("", time.axis, y, _with_values(series))],
     )
 

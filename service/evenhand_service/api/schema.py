@@ -159,7 +159,12 @@ def _kind_schemas() -> Json:
 
 def openapi_document(app: FastAPI) -> Json:
     document = get_openapi(
-        title=app.title, version=app.version, description=app.description, routes=app.routes
+        title=app.title,
+        version=app.version,
+        description=app.description,
+        routes=app.routes,
+        # In the order of a first use. The routes are in that of their speed.
+        tags=[{"name": name} for name in ("datasets", "jobs", "plans", "monitors", "webhooks")],
     )
     schemas = document["components"]["schemas"] | _kind_schemas()
     del schemas["HTTPValidationError"], schemas["ValidationError"]
