@@ -127,19 +127,17 @@ def _grow(training: Training, weights: Floats, group_gain: float) -> list[_Node]
 
     def impurity(tallies: Floats) -> Floats:
         both = tallies.reshape(*tallies.shape[:-1], -1, 2)
-        return _entropy(both.sum(axis=-2)) + group_gain * _entropy(both.sum(axis=-1))
+        return _entropy(_summed(both.swapaxes(-1, -2))) + group_gain * _entropy(_summed(both))
 
     def node(rows: NDArray[np.intp], box: Floats) -> _Node:
         own, weight, sums = classes[rows], weights[rows], np.zeros((bins.size + 1) * width)
         for column in bins.columns:
-            sums[width:] += np.bincount(
-                column[rows] * np.intp(width) + own, weight, len(sums) - width
-            )
+            np.add.at(sums[width:], column.take(rows) * np.intp(width) + own, weight)
         running = sums.reshape(-1, width).cumsum(axis=0)
         total = running[-1] / len(bins.columns)  # Each row is in one bin of every column.
         left = running[lasts + 1] - running[firsts]
         gains = impurity(total) - impurity(left) - impurity(total - left)
-        sizes = left.sum(axis=1)
+        sizes = _summed(left)
         gains[np.minimum(sizes, total.sum() - sizes) < least] = 0
         best = gains.argmax()
         return _Node(rows, box, gains[best], feature_of[best], lasts[best])
@@ -160,5 +158,10 @@ def _grow(training: Training, weights: Floats, group_gain: float) -> list[_Node]
 def _entropy(counts: Floats) -> Floats:
     """n H, over the last axis."""
     counts = counts.clip(0)
-    total = counts.sum(axis=-1)
-    return np.asarray(xlogy(total, total) - xlogy(counts, counts).sum(axis=-1))
+    total = _summed(counts)
+    return np.asarray(xlogy(total, total) - _summed(xlogy(counts, counts)))
+
+
+def _summed(counts: Floats) -> Floats:
+    """Over the last axis, which is so short that `sum` would take several times as long."""
+    return np.asarray(np.einsum("...k->...", counts))
