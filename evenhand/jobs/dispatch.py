@@ -118,20 +118,21 @@ _IDLE_JOBS = _idle_in_lane.limit(_most)
 _ROOM = bindparam("ceiling", type_=BigInteger) - _UNITS_OUT
 _room = select(_ROOM.label("units")).subquery()
 _allowed = case((_room.c.units < 0, 0), (_room.c.units < _most, _room.c.units), else_=_most)
+# It runs once, and hides the job: shown a job that seems small, the planner would walk its units.
 _next_units = (
-    _PENDING.filter_by(job_id=bindparam("job"))
+    _PENDING.add_columns(UnitRow.job_id)
+    .filter_by(job_id=bindparam("job"))
     .limit(select(_allowed).scalar_subquery())
     .with_for_update(skip_locked=True)
     .correlate(None)
+    .cte("next_units", nesting=True)
 )
 _QUEUE = (
     update(UnitRow)
     .values(state="queued", due_at=Now() + RESEND_SECONDS)
     .returning(UnitRow.job_id, UnitRow.number)
 )
-_QUEUE_UNITS = _QUEUE.filter_by(job_id=bindparam("job")).where(
-    _Among(UnitRow.number, _next_units.scalar_subquery())
-)
+_QUEUE_UNITS = _QUEUE.where(tuple_(UnitRow.number, UnitRow.job_id).in_(select(_next_units)))
 # The database picks the job, so that those who ask at once each get another.
 _next_job = _idle_in_lane.add_columns(_NEXT_UNIT).limit(1).with_for_update(skip_locked=True)
 _START_JOB = _QUEUE.where(

@@ -67,23 +67,28 @@ def test_many_workers_run_each_unit_once_and_workspaces_share_them(running):
     assert 200 < beside_the_study < 400
 
 
-def test_a_unit_reads_no_more_rows_when_the_queue_is_long(running):
-    def rows_read_by_a_unit():
-        # A backend reports what it read when it ends.
-        read = (
+def test_a_unit_reads_few_rows_of_a_long_queue_or_a_large_job(running):
+    def rows_read():
+        running.sql("SELECT pg_stat_force_next_flush()")  # Other backends report when they end.
+        return running.one(
             "SELECT sum(seq_tup_read + idx_tup_fetch)::float FROM pg_stat_user_tables"
             " WHERE relname IN ('jobs', 'units')"
         )
-        before = running.one(read)
-        with running.workers(1, seconds=0):
-            wait_until(lambda: time.sleep(0.2) or running.units_done() > 100)
-        return (running.one(read) - before) / running.units_done()
 
-    running.add_job("a", parts=5_000)
-    alone = rows_read_by_a_unit()
-    running.clear()
+    def rows_read_by_a_unit():
+        # The watching counts too, so it keeps to an index.
+        past_300 = "SELECT 1 FROM units WHERE state = 'finished' ORDER BY job_id, number OFFSET 300"
+        before = rows_read()
+        with running.workers(1, seconds=0):
+            wait_until(lambda: time.sleep(0.5) or running.sql(past_300).fetchone())
+        return (rows_read() - before) / running.units_done()
+
     running.copy_job(running.add_job("a", parts=10), 999)
-    assert rows_read_by_a_unit() < 3 * alone
+    assert rows_read_by_a_unit() < 200
+    running.sql("ANALYZE units")  # From now on, the planner takes every job to be small.
+    running.clear()
+    running.add_job("a", parts=5_000)
+    assert rows_read_by_a_unit() < 200
 
 
 def test_a_paused_worker_holds_up_nobody(running):
