@@ -77,7 +77,7 @@ class CheckJudge:
             part.status, part.reason = "inconclusive", blind or warning
         return Judged(
             part,
-            window,
+            self.grouped.length(window, at),
             _estimate(self._own.at(at - self.first)),
             blind if part.status != "fail" else None,
             self._message(estimate, window, at) if failing and not was_open else None,
@@ -175,10 +175,10 @@ class CheckJudge:
         rest = "; smaller groups lie further apart" if spread > np.ptp(rates[widest, pair]) else ""
         side = "below its minimum" if check.min is not None else "above its maximum"
         subject = f"{spoken(check.metric).capitalize()} by {' and '.join(self.grouped.columns)}"
+        span = counted(self.grouped.length(window, at), spec.period)
         return (
-            f"{subject} was {estimate.value:.3f} over "
-            f"{counted(window, spec.period)}, {side} of {check.limit:g} beyond chance. The "
-            f"{spoken(names[widest])} was {low} and {high}{rest}. "
+            f"{subject} was {estimate.value:.3f} over {span}, {side} of {check.limit:g} beyond "
+            f"chance. The {spoken(names[widest])} was {low} and {high}{rest}. "
             f"{self._unevenness(window, at) or ''}"
         ).rstrip()
 

@@ -60,6 +60,10 @@ class Grouped:
         """The places of the periods in the window that ends at this place."""
         return slice(int(np.searchsorted(self.periods, self.periods[at] - window + 1)), at + 1)
 
+    def length(self, window: int, at: int) -> int:
+        """In periods, from its first rows on: four days of rows say nothing of 64."""
+        return int(self.periods[at] - self.periods[self.span(window, at).start]) + 1
+
     def name(self, group: int) -> str:
         return repr(describe_group(self.labels[group])[:80])
 

@@ -126,6 +126,14 @@ def test_good_weeks_do_not_make_a_bad_one_pass(watch):
     assert max(each.window for each in checks[68:]) <= 16
 
 
+def test_a_young_monitor_speaks_only_of_the_days_that_it_has(watch):
+    fair, unfair = watch(), watch(name="unfair")
+    fair.send(decisions([1] * 3, per_day=2_000))
+    assert "the check passes over 3 days up to" in fair.now.headline
+    unfair.send(decisions([0.3] * 3))
+    assert " over 1 day, below its minimum" in unfair.now.alerts[0].message
+
+
 def test_a_small_group_does_not_keep_an_alert_open_for_ever(watch):
     monitor, rows = watch(), decisions([0.2] * 3 + [1] * 140, per_day=100)
     monitor.send(rows.with_columns(rows["sex"].scatter(range(0, len(rows), 700), "X")))
