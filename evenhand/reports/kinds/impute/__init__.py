@@ -61,7 +61,7 @@ def report(spec: ImputeSpec, result: ImputeResult) -> Report:
 def _headline(spec: ImputeSpec, result: ImputeResult) -> str:
     if result.dataset:
         return f"{spec.imputations} completed copies, for an audit to pool"
-    filled = f"The plan can fill holes in {counted(len(result.columns), 'column')}"
+    filled = f"The plan fills the holes in {counted(len(result.columns), 'column')}"
     return filled + f", with fairness at {spec.fairness:g}" * bool(result.steps)
 
 
