@@ -53,7 +53,7 @@ def repeated_people(people, rows, correlation, rates, *, audits, weighted=False)
         ranked = group, score + event, event
         influence = scores.auc_influence(*ranked, groups=2, weight=weight)
         squares = weight**2 * design_effect(clusters, influence, weight)[group]
-        auc = scores.auc(*ranked, groups=2, weight=weight, squares=squares, confidence=0.95)
+        areas = scores.areas(*ranked, groups=2, weight=weight, squares=squares)
         found.append(
             [
                 wilson(first, Z).at(0),
@@ -61,7 +61,7 @@ def repeated_people(people, rows, correlation, rates, *, audits, weighted=False)
                 rate_ratio(first.complement(), second.complement(), Z).at(0),
                 odds_ratio(first, second, Z).at(0),
                 scores.mean_difference(means.at(0), means.at(1), 0.95),
-                auc.at(0),
+                scores.auc_interval(*areas, 0.95).at(0),
             ]
         )
         p.append(p_values(first, second)[0])

@@ -211,8 +211,9 @@ def test_jobs_that_overlap_give_the_callers_threads_back():
 
     first, second = one_blas_thread("first"), one_blas_thread("second")
     with threadpool_limits(2, user_api="blas"):
+        before = threads()  # SCS brings a BLAS that has one thread only.
         first.__enter__()
         with second:
             first.__exit__(None, None, None)
             assert threads() == {1}
-        assert threads() == {2}
+        assert threads() == before >= {2}
