@@ -12,6 +12,8 @@ from evenhand.tables import Profile
 # In rows counted. Each unit reads the columns anew, so it should have some seconds of work.
 UNIT_WORK = 2_000_000_000
 SET_WORK = 400_000
+# Each also starts with no candidates to beat, so past so many units they grow, up to so many times.
+FEW_UNITS, LONGEST_UNIT = 8, 5
 
 
 class Stretch(Model):
@@ -38,7 +40,8 @@ def split(spec: ScanSpec, profile: Profile) -> list[Stretch]:
     """None for a small search, which is quicker where its findings are merged."""
     sets = sum(math.comb(len(spec.features), depth) for depth in range(1, spec.longest + 1))
     work = sets * (profile.rows + SET_WORK) * max(len(spec.sensitive), 1)
-    units = min(-(-work // UNIT_WORK), sets)
+    short = -(-work // UNIT_WORK)
+    units = min(short, max(FEW_UNITS, short // LONGEST_UNIT), sets)
     advice = "Name fewer `features`, or lower `depth`."
     enforce("max_units", units, what="Units in this search", advice=advice)
     ends = (sets * unit // units for unit in range(units + 1))
