@@ -60,7 +60,8 @@ def _quiet(running: Deployment) -> Iterator[Figure]:
 
 def _cancel(running: Deployment) -> Figure:
     api = running.api
-    job = api.submit(specs.study(api.upload(hiring(200_000)), 50) | {"models": ["forest"]}, wait=4)
+    # So many rows that no unit can end by itself, which would leave its process alive.
+    job = api.submit(specs.study(api.upload(hiring(10**6)), 50) | {"models": ["forest"]}, wait=4)
     children = running.compute_children()
     started = time.perf_counter()
     api.post(f"/v1/jobs/{job['id']}/cancel").raise_for_status()
