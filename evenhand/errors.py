@@ -1,9 +1,6 @@
 """Every error that a user can be told of, and the problem document that tells them."""
 
-from typing import TYPE_CHECKING, Any, ClassVar
-
-if TYPE_CHECKING:
-    from pydantic import ValidationError
+from typing import Any, ClassVar
 
 
 class EvenhandError(Exception):
@@ -32,10 +29,6 @@ class InvalidInput(EvenhandError, ValueError):
 
     status = 422
     title = "Invalid input"
-
-    @classmethod
-    def from_validation(cls, error: "ValidationError") -> "InvalidInput":
-        return cls(describe_faults(error.errors()))
 
 
 class ComputationFailed(EvenhandError):

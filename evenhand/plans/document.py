@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, ValidationError
 
-from evenhand.errors import InvalidInput, listing
+from evenhand.errors import InvalidInput, describe_faults, listing
 from evenhand.model import Model
 from evenhand.plans import PLAN_TYPES
 from evenhand.plans.plan import Plan
@@ -80,7 +80,7 @@ def read_versioned(text: str | bytes) -> tuple[str, int, Plan]:
         document = PlanDocument.model_validate_json(content)
         plan = parse_plan(document.plan)
     except ValidationError as error:
-        faults = InvalidInput.from_validation(error)
+        faults = describe_faults(error.errors())
         raise InvalidInput(f"This is not a sound exported plan. {faults}") from None
     # Going through the model forgives a tool that rewrote 1.0 as 1.
     if serialise(plan)[1] != document.sha256:

@@ -127,6 +127,8 @@ def test_no_file_outlives_its_job(tmp_path, monkeypatch):
     ("spec", "data", "fault"),
     [
         ({"kind": "audti"}, hiring(9), "must be one of 'audit'"),
+        ({"kind": "alternatives"}, hiring(9), "rule: Field required, as one of 'demographic_par"),
+        ({"kind": "audit", "score": {"column": "age"}}, hiring(9), "as one of 'high', 'low'"),
         (["audit"], hiring(9), "A spec is a dictionary"),
         ({"kind": "audit", "sensitiv": ["sex"]}, "absent.csv", "sensitiv: there is no such field"),
         ({"kind": "audit", "sensitive": ["sex"], "outcome": HIRED}, "absent.csv", "no file"),

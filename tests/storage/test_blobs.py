@@ -12,7 +12,13 @@ import pytest
 from pydantic import SecretStr
 from sqlalchemy import delete, func, select, update
 
-from evenhand.errors import Conflict, EvenhandError, InvalidInput, NotFound, Unavailable
+from evenhand.errors import (
+    Conflict,
+    EvenhandError,
+    NotFound,
+    Unavailable,
+    describe_faults,
+)
 from evenhand.files.parquet import save_frames
 from evenhand.ids import new_id
 from evenhand.limits import MIB, limits
@@ -291,4 +297,4 @@ def test_each_kind_of_url_is_accepted(url):
 def test_any_other_url_is_refused_without_being_shown(url):
     with pytest.raises(ValueError, match="EVENHAND_STORAGE_URL") as refusal:
         Settings(storage_url=url)
-    assert "hush" not in str(InvalidInput.from_validation(refusal.value))
+    assert "hush" not in describe_faults(refusal.value.errors())

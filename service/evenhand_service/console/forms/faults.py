@@ -10,7 +10,7 @@ from evenhand_service.console.forms.fields import PLAN_NAME, Field, within
 
 # Pydantic's sentences.
 _PLAIN = {
-    r"Field required": "Fill this in",
+    r"Field required.*": "Fill this in",
     r"(List|Dictionary|Value) should have at least 1 item.*": "Choose at least one",
     r"(?:List|Dictionary|Value) should have (at \w+ [0-9]+) item.*": r"Give \1",
     re.escape(f"String should match pattern '{PLAN_NAME}'"): (
