@@ -60,7 +60,8 @@ def watch(api, receiver):
     path = f"/v1/monitors/{expect(api.post('/v1/monitors', json=spec), 201)['id']}"
     receipt = expect(api.post(f"{path}/rows?wait=120", content=monitored_rows().write_csv()), 202)
     assert receipt["judged"] and receipt["alerts"]
-    wait_until(lambda: receiver.received)
+    # The silence since those days is announced last, and later than the rest.
+    wait_until(lambda: any(each.payload["data"]["type"] == "stale" for each in receiver.received))
     wait_until(lambda: not api.get(f"/v1/webhooks/{webhook['id']}").json()["pending"])
 
 
