@@ -14,7 +14,7 @@ from evenhand.analyses import KINDS
 from evenhand.resources import Dataset
 from evenhand.samples import SAMPLES, hiring
 from evenhand_service.console.forms.form import job_form
-from tests.console.visiting import choose_file, download, field, follow, last_id, press
+from tests.console.visiting import choose_file, delete, download, field, follow, last_id, press
 
 pytestmark = pytest.mark.slow
 
@@ -81,8 +81,7 @@ def test_upload_audit_repair_apply_and_download(page, api):
     page.get_by_label("add it again").check()
     press(page, "Import")
     expect(page.get_by_role("heading", name="hiring@2")).to_be_visible()
-    page.get_by_text("Delete this plan").click()
-    press(page, "Delete for good")
+    delete(page, "plan")
     expect(page.get_by_role("rowheader")).to_have_text(["hiring@1"])
 
 
@@ -182,8 +181,7 @@ def test_a_study_shows_progress_and_a_preview_and_can_be_cancelled_and_retried(p
         expect(page.get_by_role("progressbar")).to_be_visible()
     finally:
         api.post(f"/v1/jobs/{job}/cancel")
-    page.get_by_text("Delete this job").click()  # The page has noticed the end by itself.
-    press(page, "Delete for good")
+    delete(page, "job")  # The page has noticed the end by itself.
     expect(page.get_by_text("no jobs yet")).to_be_visible()
 
 

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from evenhand.analyses import KINDS
 from evenhand.plans import PLAN_TYPES
 from evenhand.samples import SAMPLES, hiring
-from tests.console.visiting import choose_file, download, follow, last_id, press
+from tests.console.visiting import choose_file, delete, download, follow, last_id, press
 from tests.support.deployment import KEY, deploy
 from tests.support.servers import wait_until
 
@@ -72,8 +72,7 @@ def test_a_plan_says_what_it_does_even_without_its_job(page, api, kind):
     path = f"/plans/{job['result']['plan']}"
     page.goto(path)
     follow(page, "The fit")
-    page.get_by_text("Delete this job").click()
-    press(page, "Delete for good")
+    delete(page, "job")
     page.wait_for_url("**/jobs")
 
     page.goto(path)

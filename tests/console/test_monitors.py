@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from evenhand.samples import SCREENING_MONITOR, screening
-from tests.console.visiting import Visitor, alert, choose_file, follow, press
+from tests.console.visiting import Visitor, alert, choose_file, delete, follow, press
 from tests.webhooks.receiver import Receiver, subscribe
 
 FORM = {
@@ -49,8 +49,7 @@ def test_from_made_up_decisions_to_an_alert_in_a_channel(page, api):
             assert page.evaluate("document.documentElement.scrollWidth") <= 360, url
         for url, noun in ((webhook_page, "webhook"), ("/monitors/screening", "monitor")):
             page.goto(url)
-            page.get_by_text(f"Delete this {noun}").click()
-            press(page, "Delete for good")
+            delete(page, noun)
             expect(page.get_by_text(f"has no {noun}s yet")).to_be_visible()
 
 

@@ -71,6 +71,12 @@ def follow(page, name):
     page.get_by_role("link", name=name, exact=True).click()
 
 
+def delete(page, noun):
+    """By the keyboard, since a report that loads above could move the button from under a click."""
+    page.get_by_text(f"Delete this {noun}").press("Enter")
+    page.get_by_role("button", name="Delete for good").press("Enter")
+
+
 def download(page, name):
     with page.expect_download() as started:
         follow(page, name)
