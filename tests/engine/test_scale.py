@@ -68,20 +68,20 @@ def test_many_workers_run_each_unit_once_and_workspaces_share_them(running):
 
 
 def test_a_unit_reads_few_rows_of_a_long_queue_or_a_large_job(running):
-    def rows_read():
+    def tally(columns):
         running.sql("SELECT pg_stat_force_next_flush()")  # Other backends report when they end.
-        return running.one(
-            "SELECT sum(seq_tup_read + idx_tup_fetch)::float FROM pg_stat_user_tables"
-            " WHERE relname IN ('jobs', 'units')"
-        )
+        tables = "pg_stat_user_tables WHERE relname IN ('jobs', 'units')"
+        return running.one(f"SELECT sum({columns})::float FROM {tables}")
 
     def rows_read_by_a_unit():
-        # The watching counts too, so it keeps to an index.
-        past_300 = "SELECT 1 FROM units WHERE state = 'finished' ORDER BY job_id, number OFFSET 300"
-        before = rows_read()
+        began, queued = time.monotonic(), running.one("SELECT count(*) FROM jobs")
+        read, written = tally("seq_tup_read + idx_tup_fetch"), tally("n_tup_upd")
         with running.workers(1, seconds=0):
-            wait_until(lambda: time.sleep(0.5) or running.sql(past_300).fetchone())
-        return (rows_read() - before) / running.units_done()
+            # About 300 units. Watching the tables themselves would read them.
+            wait_until(lambda: time.sleep(0.2) or tally("n_tup_upd") > written + 1_200)
+        read = tally("seq_tup_read + idx_tup_fetch") - read
+        # The timer looks at each unfinished job once a second, however many units run.
+        return (read - queued * (time.monotonic() - began)) / running.units_done()
 
     running.copy_job(running.add_job("a", parts=10), 999)
     assert rows_read_by_a_unit() < 200
