@@ -21,6 +21,7 @@ from evenhand.reports.kinds.audit.charts import charts
 from evenhand.reports.kinds.audit.checks import checks_section, with_checks
 from evenhand.reports.kinds.audit.finding import finding, subject
 from evenhand.reports.kinds.audit.headline import headline
+from evenhand.reports.kinds.audit.proxies import with_proxies
 from evenhand.reports.kinds.audit.section import Section
 from evenhand.reports.kinds.audit.tables import tables
 from evenhand.reports.report import Report
@@ -51,7 +52,7 @@ def report(spec: AuditSpec, result: AuditResult) -> Report:
     return Report(
         title="Bias audit: Local Law 144 tables" if spec.preset else "Fairness audit",
         subject=" ".join(each.subject for each in sections if each.subject),
-        headline=with_checks(leading, result) + pooled.proviso(result),
+        headline=with_proxies(with_checks(leading, result), spec, result) + pooled.proviso(result),
         tone=result.verdict,
         finding=[paragraph for each in ordered for paragraph in each.finding],
         charts=[chart for each in ordered for chart in each.charts],

@@ -11,6 +11,7 @@ from evenhand.reports.kinds.audit.concerns import (
     mistakes,
     told_apart,
 )
+from evenhand.reports.kinds.audit.proxies import proxy_sentences
 from evenhand.reports.kinds.audit.strata import strata_paragraph
 from evenhand.reports.kinds.audit.verdicts import (
     SCORING,
@@ -70,7 +71,7 @@ def finding(spec: AuditSpec, result: AuditResult) -> Iterator[str]:
         ("clear", _unknown(spec, alone)),
         ("clear", _errors(result, alone)),
         ("clear", _uncompared(result)),
-        ("clear", _proxies(alone)),
+        ("clear", proxy_sentences(spec, alone)),
     ]
     for _, sentences in sorted(paragraphs, key=lambda each: WORST_FIRST.index(each[0])):
         if paragraph := " ".join(sentences):
@@ -325,19 +326,3 @@ def _uncompared(result: AuditResult) -> Iterator[str]:
             "Mistakes cannot be fully compared: there is no favorable outcome, or no unfavorable "
             f"one, for {series(map(quoted, groups), most=3)}."
         )
-
-
-def _proxies(attributes: list[AttributeAudit]) -> Iterator[str]:
-    for attribute in attributes:
-        if not (proxies := attribute.proxies) or proxies.recoverability.value is None:
-            continue
-        name = series(attribute.columns)
-        scored = f"it scores {ratio(proxies.recoverability)}, where chance is 0.5 and certainty 1"
-        if (proxies.recoverability.low or 0) <= 0.5:
-            yield f"A model was not shown to guess {name} from the features: {scored}."
-            continue
-        # The floor is only what chance gives on average.
-        telling = [p for p in proxies.features if (p.distance or 0) > 2 * (p.distance_floor or 1)]
-        columns = series(quoted(each.column) for each in telling[:3])
-        alone = f" Taken singly, it shows most in {columns}." * bool(telling)
-        yield f"A model can guess {name} from the features: {scored}.{alone}"
