@@ -13,6 +13,7 @@ from evenhand.jobs.monitor_upkeep import wake_monitors
 from evenhand.methods.metrics.counts import COMBINED_GAPS, RATE_OF_GAP
 from evenhand.monitors import rule
 from evenhand.monitors.periods import DAY, HOUR
+from evenhand.reports.monitor import tone
 from evenhand.store.tables import JobRow
 from tests.monitors import simulation
 from tests.monitors.watching import IMPACT, OPPORTUNITY, SPEC, decisions
@@ -226,7 +227,9 @@ def test_a_pass_on_old_rows_says_what_the_latest_lack(watch, kept, days, status,
     rows = decisions([1] * 64)
     monitor.send(rows.with_columns(pl.when(is_sent).then(kept)))
     assert (monitor.now.status, why in monitor.now.headline) == (status, True)
+    assert tone(monitor.now) == "inconclusive"
     monitor.send(rows)
+    assert tone(monitor.now) == "clear"
     assert monitor.now.headline.endswith("all 2 checks pass over 64 days up to 2025-12-09.")
 
 
@@ -236,7 +239,7 @@ def test_a_pass_on_old_rows_says_what_the_latest_lack(watch, kept, days, status,
 def test_a_group_that_leaves_the_feed_is_missed(watch, column, group, status):
     monitor, is_late = watch(sensitive=[column]), pl.col("decided") >= TODAY - timedelta(20)
     monitor.send(decisions([1] * 64).remove(is_late, pl.col(column) == group))
-    assert monitor.now.status == status
+    assert (monitor.now.status, tone(monitor.now)) == (status, "inconclusive")
     assert f"A group of {column!r} has next to no rows after 2025-11-19" in monitor.now.headline
 
 

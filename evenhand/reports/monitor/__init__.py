@@ -57,7 +57,8 @@ def tone(monitor: Monitor) -> Tone:
     if opened := {alert.type for alert in monitor.alerts if not alert.resolved}:
         return "adverse" if "check" in opened else "concern"
     statuses = {check.status for check in monitor.findings.checks}
-    if monitor.status != "ok" or not monitor.judged or statuses - {"pass"}:
+    is_current = monitor.judged and not monitor.findings.uncovered
+    if monitor.status != "ok" or not is_current or statuses - {"pass"}:
         return "inconclusive"
     return "clear" if statuses else "neutral"
 
