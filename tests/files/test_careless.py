@@ -15,6 +15,9 @@ from tests.files.test_properties import blocks_of
 from tests.files.untidy import as_parquet, as_xlsx
 
 PEOPLE = "sex,age,pay\n" + "".join(f"{'mf'[n % 2]},{n},2\n" for n in range(100))
+PAID = "Name;Sex;Team;Lohn\n" + "".join(
+    f"P{n};{'wm'[n % 2]};IT;1.{n:03},00 €\n" for n in range(100)
+)
 NAMED = "name,sex,age\n" + "".join(f"n{n},m,{n}\n" for n in range(100))
 NUMBERS = "id,age\n" + "".join(f"{n},{n}\n" for n in range(100))
 
@@ -45,6 +48,8 @@ def downloaded(table, format="csv"):
         ("rating,sex\nAverage,\n" + "Average,m\n" * 30, ["rating", "sex"], 31),
         ("n\n1\n2\n3\n6\n", ["n"], 4),
         (PEOPLE + "m,50,9000\n", ["sex", "age", "pay"], 101),
+        (PAID + "Chefin;w;;90.000,00 €\n", ["Name", "Sex", "Team", "Lohn"], 101),
+        (PAID + "Summer;w;IT;52.450,00 €\n", ["Name", "Sex", "Team", "Lohn"], 101),
     ],
     ids=lambda value: value[-24:] if isinstance(value, str) else "",
 )
@@ -61,6 +66,15 @@ def test_a_sound_file_is_not_refused(read, content, names, rows):
         (PEOPLE + "Total,4950,200\nSource: HR,,\n", "Row 102 looks like a total"),
         (NUMBERS + ",4950\n", "Row 102 looks like a total"),
         (NAMED + "Male Total,,7\n" + "n,f,3\n" * 9, "Row 102 looks like a total"),
+        (PAID + ";;;104.950,00 €\n", "Row 102 looks like a total"),
+        (PAID + "Summe;;;90.000,00 €\n" + "Q;w;IT;900,00 €\n" * 9, "Row 102 looks like a total"),
+        (PAID + "Durchschnitt;;;1.049,50 €\n", "Row 102 looks like a total"),
+        (PAID + "Zwischensumme Frauen;w;IT;52.450,00 €\n", "Row 102 looks like a total"),
+        (PAID + ";w;;52.450,00 €\n;m;;52.500,00 €\n", "Row 102 looks like a total"),
+        (
+            PAID + "Q;d;IT;10,00 €\n" * 70 + ";w;;52.450,00 €\n;d;;700,00 €\n",
+            "Row 173 looks like a total",
+        ),
         (PEOPLE + "\ufeff" + PEOPLE, "Row 102 repeats the header"),
         ("m,yes\nf,no\nm,no\nf,yes\n", "looks like data"),
         ("m,?,4\nf,3,5\nm,4,6\n", "looks like data"),
