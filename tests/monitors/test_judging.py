@@ -243,6 +243,24 @@ def test_a_group_that_leaves_the_feed_is_missed(watch, column, group, status):
     assert f"A group of {column!r} has next to no rows after 2025-11-19" in monitor.now.headline
 
 
+@pytest.mark.parametrize(
+    ("column", "whose", "why"),
+    [
+        ("shortlisted", pl.col("sex") == "F", "has next to no decisions after 2025-12-06"),
+        ("hired", pl.col("sex") == "F", "has next to no outcomes after 2025-12-06"),
+        ("hired", pl.col("hired") == "yes", "after 2025-12-06 has a favorable outcome"),
+    ],
+)
+def test_a_part_of_the_feed_that_stops_is_missed(watch, column, whose, why):
+    monitor, is_late = (
+        watch(checks=[IMPACT, OPPORTUNITY]),
+        pl.col("decided") >= TODAY - timedelta(3),
+    )
+    monitor.send(decisions([1] * 64).with_columns(pl.when(~(is_late & whose)).then(column)))
+    assert (monitor.now.status, tone(monitor.now)) == ("ok", "inconclusive")
+    assert why in monitor.now.headline and len(monitor.now.findings.uncovered) == 1
+
+
 def test_outcomes_that_only_lag_are_not_uneven(watch):
     """Women apply more of late, and half of the last month's outcomes have yet to come."""
     monitor, place = watch(checks=[OPPORTUNITY]), pl.int_range(pl.len())
