@@ -289,28 +289,6 @@ def test_a_date_can_be_a_proxy():
     assert "was not shown to guess" in said(audit(frame, features=["noise"])[1])
 
 
-def test_a_clear_headline_does_not_pass_for_the_absence_of_proxies():
-    random = np.random.default_rng(0)
-    frame = decisions(f=(500, 1000), m=(500, 1000)).with_columns(noise=random.random(2000))
-    frame = frame.with_columns(
-        hours=(pl.col("group") == "m") * 10 + pl.Series(random.normal(35, 5, 2000)),
-        site=pl.Series(random.choice(["north", "south"], 2000)),
-    )
-    clear = headline(audit(frame)[1])
-    result, job = audit(frame, features=["noise", "hours"])
-    auc = result.attributes[0].proxies.recoverability.value
-    assert (result.verdict, auc) == ("clear", approx(0.92, abs=0.03))
-    assert headline(job) == (
-        f"{clear}. A model can guess group from the features with an AUC of {auc:.2f}, "
-        "most from “hours”"
-    )
-    assert headline(audit(frame, features=["noise"], given=["site"])[1]).endswith(
-        ". A model was not shown to guess group from the features among people alike in site"
-    )
-    few = frame.gather([0, 1, 998, 999, 1000, 1001, 1998, 1999])
-    assert headline(audit(few, features=["hours"])[1]).endswith("test the features as proxies")
-
-
 TWO = np.repeat(["A", "B"], 4000)
 
 

@@ -38,17 +38,19 @@ def compare_neighbours(
         weights = sample.weight[features.rows]
         weights /= 1 if sample.count is None else sample.count[features.rows]
     usable = (sample.decision[features.rows] != MISSING) & (weights > 0)
+    kept = [spec.features.index(name) for name in spec.matched_on]
+    values = features.values[:, kept]
     # Someone with no features is like nobody.
-    if not len(places := np.flatnonzero(usable & ~np.isnan(features.values).all(axis=1))):
+    if not len(places := np.flatnonzero(usable & ~np.isnan(values).all(axis=1))):
         return None
-    encoding = fit_indicators(features.values, [feature.levels for feature in features.features])
+    encoding = fit_indicators(values, [features.features[at].levels for at in kept])
     terms = len(encoding.columns)
     places = random.permutation(places)[: MAX_CELLS // terms]
     people = max(int(MAX_WORK / (len(places) * (terms + OVERHEAD))), MIN_PEOPLE)
     people = min(people, len(places))
     order, stand_for = _small_groups_first(attributes[-1][0].codes[features.rows[places]], people)
     places = places[order]
-    rows, points = features.rows[places], np.nan_to_num(encoding.expand(features.values[places]))
+    rows, points = features.rows[places], np.nan_to_num(encoding.expand(values[places]))
 
     codes = [groups.codes[rows] for groups, _ in attributes]
     searches = [(np.ones(len(rows), np.bool_), NEIGHBOURS - 1)]

@@ -5,14 +5,19 @@ from typing import Self
 
 import numpy as np
 
-from evenhand.analyses.audit.result import Proxies, Proxy
+from evenhand.analyses.audit.result import HIDDEN_AUC, ExposedGroup, Proxies, Proxy
 from evenhand.analyses.audit.spec import AuditSpec
 from evenhand.analyses.features import describe_features
 from evenhand.analyses.people import People
 from evenhand.analyses.result import Estimate
 from evenhand.methods.arrays import Codes, Floats
 from evenhand.methods.evidence.dependence import MIN_GROUP_ROWS, dependences
-from evenhand.methods.evidence.recoverability import MAX_ROWS, recoverability
+from evenhand.methods.evidence.recoverability import (
+    MAX_ROWS,
+    Contrast,
+    Recoverability,
+    recoverability,
+)
 from evenhand.methods.evidence.wide_trees import FEW_FEATURES, WideTrees
 from evenhand.methods.metrics.intervals import critical_value
 from evenhand.methods.splits import sample_rows
@@ -57,20 +62,51 @@ class FeatureSample:
         stratum = strata.codes[rows] if strata else np.zeros_like(group)
         categorical = [feature.levels > 0 for feature in self.features]
 
-        found = []
-        measures = dependences(values, group, stratum, categorical=categorical, seed=spec.seed)
-        for feature, measured in zip(self.features, measures, strict=True):
-            figures = asdict(measured) if measured else {"reason": TOO_FEW_ROWS}
-            found.append(Proxy(column=feature.column, **figures))
-        found.sort(key=lambda proxy: (proxy.distance_floor or 0) - (proxy.distance or -1))
-
-        auc = Estimate(value=None, reason=TOO_FEW_ROWS)
-        wide = self.trees and self.trees.at(np.flatnonzero(known))
-        if trees := recoverability(
-            values, group, stratum, categorical=categorical, seed=spec.seed, trees=wide
-        ):
-            reach = float(critical_value(spec.confidence)) * trees.standard_error
-            auc = Estimate(
-                value=trees.auc, low=max(trees.auc - reach, 0), high=min(trees.auc + reach, 1)
+        found = [
+            Proxy(column=feature.column, **(asdict(each) if each else {"reason": TOO_FEW_ROWS}))
+            for feature, each in zip(
+                self.features,
+                dependences(values, group, stratum, categorical=categorical, seed=spec.seed),
+                strict=True,
             )
-        return Proxies(recoverability=auc, features=found, rows=len(rows))
+        ]
+        blanks = np.isnan(values)
+        holed = np.flatnonzero(blanks.any(axis=0))
+        flags = blanks[:, holed].astype(np.float64)
+        gaps = dependences(flags, group, stratum, categorical=[True] * len(holed), seed=spec.seed)
+        for at, gap in zip(holed, gaps, strict=True):
+            if gap:
+                found[at].blank_gap, found[at].blank_gap_floor = gap.distance, gap.distance_floor
+        found.sort(key=lambda proxy: -proxy.excess)
+
+        wide = self.trees and self.trees.at(np.flatnonzero(known))
+        trees = recoverability(
+            values, group, stratum, categorical=categorical, seed=spec.seed, trees=wide
+        )
+        if trees is None:
+            undefined = Estimate(value=None, reason=TOO_FEW_ROWS)
+            return Proxies(recoverability=undefined, features=found, rows=len(rows), tested=0)
+        return Proxies(
+            recoverability=_estimate(trees, float(critical_value(spec.confidence))),
+            features=found,
+            rows=len(rows),
+            tested=trees.rows,
+            exposed=_exposed(spec, trees, groups, strata),
+        )
+
+
+def _exposed(
+    spec: AuditSpec, trees: Recoverability, groups: Groups, strata: Groups | None
+) -> ExposedGroup | None:
+    z = float(critical_value(spec.confidence, len(trees.contrasts)))
+    surest = max(trees.contrasts, key=lambda each: each.auc - z * each.standard_error)
+    auc = _estimate(surest, z)
+    if (auc.low or 0) <= max(trees.auc, 0.5) + HIDDEN_AUC:
+        return None
+    stratum = strata.labels[surest.stratum] if strata else None
+    return ExposedGroup(group=groups.labels[surest.group], stratum=stratum, recoverability=auc)
+
+
+def _estimate(found: Recoverability | Contrast, z: float) -> Estimate:
+    reach = z * found.standard_error
+    return Estimate(value=found.auc, low=max(found.auc - reach, 0), high=min(found.auc + reach, 1))

@@ -152,6 +152,10 @@ class ConditionalParity(Model):
     """Whether `strata` leaves some out for that reason."""
 
 
+HIDDEN_AUC = 0.1
+"""A whole hides a part whose AUC is surely so much higher."""
+
+
 class Proxy(Model):
     """How far one feature differs between groups. A floor is the figure for shuffled groups."""
 
@@ -161,7 +165,25 @@ class Proxy(Model):
     distance_floor: float | None = None
     kld: float | None = None
     kld_floor: float | None = None
+    blank_gap: float | None = None
+    """How far the share of blanks differs, which the other figures leave out. Null with none."""
+    blank_gap_floor: float | None = None
     reason: str | None = None
+
+    @property
+    def excess(self) -> float:
+        """What its values or its blanks show beyond chance, which can reach twice a floor."""
+        pairs = (self.distance, self.distance_floor), (self.blank_gap, self.blank_gap_floor)
+        return max((gap - 2 * (floor or 0) for gap, floor in pairs if gap is not None), default=-2)
+
+
+class ExposedGroup(Model):
+    """One group against the others of its stratum."""
+
+    group: Group
+    stratum: Group | None
+    recoverability: Estimate
+    """Its interval allows for all the groups and strata."""
 
 
 class Proxies(Model):
@@ -171,6 +193,10 @@ class Proxies(Model):
     """Those furthest above their floor come first."""
     rows: int
     """The size of the sample that was measured."""
+    tested: int | None = None
+    """Those of them in groups and strata that are large enough for `recoverability`."""
+    exposed: ExposedGroup | None = None
+    """The group that is most surely told, if the mean over all rows hides it."""
 
 
 class AttributeAudit(Model):

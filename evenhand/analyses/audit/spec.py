@@ -183,6 +183,13 @@ class AuditSpec(Spec):
         return [*rates, "scoring_rate"] if self.score else rates
 
     @property
+    def matched_on(self) -> list[str]:
+        """The features less the judged result, in which matches would otherwise always agree."""
+        judged = [*self.stages] or (self.prediction or self.outcome or self.score,)
+        columns = {label.column for label in judged if label}
+        return [name for name in self.features if name not in columns]
+
+    @property
     def sets_of_verdicts(self) -> int:
         """For each of the `selections`."""
         return len(self.judged_rates) * (2 if self.given else 1)

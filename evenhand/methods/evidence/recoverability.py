@@ -54,6 +54,7 @@ class Recoverability:
     auc: float
     standard_error: float
     contrasts: list[Contrast]  # of which `auc` is the mean
+    rows: int  # of the groups that they cover
 
 
 def recoverability(
@@ -103,7 +104,8 @@ def recoverability(
         return None
     shares = np.array(weights) / sum(weights)
     aucs, errors = np.array([(one.auc, one.standard_error) for one in contrasts]).T
-    return Recoverability(float(shares @ aucs), float(np.linalg.norm(shares * errors)), contrasts)
+    error = float(np.linalg.norm(shares * errors))
+    return Recoverability(float(shares @ aucs), error, contrasts, sum(weights))
 
 
 def as_ranks(features: Floats, categorical: Sequence[bool]) -> NDArray[np.float32]:

@@ -71,7 +71,7 @@ def finding(spec: AuditSpec, result: AuditResult) -> Iterator[str]:
         ("clear", _unknown(spec, alone)),
         ("clear", _errors(result, alone)),
         ("clear", _uncompared(result)),
-        ("clear", proxy_sentences(spec, alone)),
+        ("clear", proxy_sentences(spec, result)),
     ]
     for _, sentences in sorted(paragraphs, key=lambda each: WORST_FIRST.index(each[0])):
         if paragraph := " ".join(sentences):

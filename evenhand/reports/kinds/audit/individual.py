@@ -56,7 +56,7 @@ def _surely(group: IndividualGroup) -> float:
 def _sentences(
     spec: AuditSpec, found: Individual, cases: list[tuple[IndividualAttribute, IndividualGroup]]
 ) -> Iterator[str]:
-    alike = series(spec.features, most=3)
+    alike = series(spec.matched_on, most=3)
     alike += f", and the same in {columns_of(spec.given)}," * bool(spec.given)
     if found.consistency is not None:
         yield (

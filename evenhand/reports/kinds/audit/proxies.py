@@ -1,57 +1,98 @@
 """Whether the features give the groups away, in words."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from typing import NamedTuple
 
-from evenhand.analyses.audit.result import AttributeAudit, AuditResult, Proxies
+from evenhand.analyses.audit.result import HIDDEN_AUC, AuditResult, Proxies
 from evenhand.analyses.audit.spec import AuditSpec
-from evenhand.reports.numbers import ratio
+from evenhand.analyses.result import Estimate
+from evenhand.reports.numbers import percent, ratio
 from evenhand.reports.wording import columns_of, quoted
 from evenhand.words import series
 
+CHANCE = 0.5
+MOST_TESTED = 0.8
 
-def proxy_sentences(spec: AuditSpec, attributes: Iterable[AttributeAudit]) -> Iterator[str]:
-    for name, proxies in _measured(attributes):
-        guess = _guess(spec, name, proxies)
-        scored = f"it scores {ratio(proxies.recoverability)}, where chance is 0.5 and certainty 1"
-        telling = series(_telling(proxies)[:3])
-        yield f"{guess}: {scored}." + f" Taken singly, it shows most in {telling}." * bool(telling)
+
+class Guess(NamedTuple):
+    """A model's try at an attribute, or at one of its groups."""
+
+    what: str
+    auc: Estimate
+    proxies: Proxies
+
+    @property
+    def is_shown(self) -> bool:
+        return (self.auc.low or 0) > CHANCE
+
+    @property
+    def main_column(self) -> str | None:
+        """A column with a distance d gives an AUC of at least 0.5 + d / 2 by itself."""
+        first = self.proxies.features[0]
+        return first.column if first.excess >= (self.auc.value or 0) - CHANCE else None
+
+
+def proxy_sentences(spec: AuditSpec, result: AuditResult) -> Iterator[str]:
+    for guess in _guesses(spec, result):
+        if guess.auc.value is None:
+            yield f"The features were not tested as proxies for {guess.what}. {guess.auc.reason}"
+            continue
+        verb = "can" if guess.is_shown else "was not shown to"
+        telling = [quoted(each.column) for each in guess.proxies.features if each.excess > 0][:3]
+        yield (
+            f"A model {verb} guess {guess.what} from the features{_scope(spec, [guess])}: it "
+            f"scores {ratio(guess.auc)}, where chance is 0.5 and certainty 1."
+            + f" Taken singly, it shows most in {series(telling)}."
+            * bool(guess.is_shown and telling)
+        )
 
 
 def with_proxies(headline: str, spec: AuditSpec, result: AuditResult) -> str:
     """The verdict says nothing of proxies, and a clear one would be taken to rule them out."""
-    alone = [each for each in result.attributes if len(each.columns) == 1 and each.proxies]
-    if result.version == 1 or not alone:
+    if result.version == 1:
         return headline
-    if not (measured := _measured(alone)):
-        return f"{headline}. The rows are too few to test the features as proxies"
-    name, proxies = max(measured, key=lambda each: each[1].recoverability.low or 0)
-    if not _is_shown(proxies):
-        name = series((name for name, _ in measured), last="or")
-        return f"{headline}. {_guess(spec, name, proxies)}"
-    most = "".join(f", most from {column}" for column in _telling(proxies)[:1])
-    auc = ratio(proxies.recoverability).text
-    return f"{headline}. {_guess(spec, name, proxies)} with an AUC of {auc}{most}"
+    guesses, sentences = list(_guesses(spec, result)), [headline]
+    tried = [each for each in guesses if each.auc.value is not None]
+    if shown := [each for each in tried if each.is_shown]:
+        shown.sort(key=lambda each: -(each.auc.low or 0))
+        told = series(map(_with_figures, shown))
+        sentences.append(f"From the features{_scope(spec, [])}, a model can guess {told}")
+    elif tried:
+        names = series((each.what for each in tried), last="or")
+        scope = _scope(spec, tried)
+        sentences.append(f"A model was not shown to guess {names} from the features{scope}")
+    if untried := [each.what for each in guesses if each.auc.value is None]:
+        sentences.append(f"The features could not be tested as proxies for {series(untried)}")
+    return ". ".join(sentences)
 
 
-def _measured(attributes: Iterable[AttributeAudit]) -> list[tuple[str, Proxies]]:
-    return [
-        (series(each.columns), each.proxies)
-        for each in attributes
-        if each.proxies and each.proxies.recoverability.value is not None
-    ]
+def _guesses(spec: AuditSpec, result: AuditResult) -> Iterator[Guess]:
+    """Each attribute, and whatever those hide: one group, or the attributes together."""
+    best = CHANCE
+    for attribute in sorted(result.attributes, key=lambda each: len(each.columns)):
+        if not (proxies := attribute.proxies):
+            continue
+        is_alone, name = len(attribute.columns) == 1, series(attribute.columns)
+        guesses = [Guess(name + " together" * (not is_alone), proxies.recoverability, proxies)]
+        if exposed := proxies.exposed:
+            what = f"who is {quoted(exposed.group)}"
+            if exposed.stratum:
+                what += f" where {columns_of(spec.given)} is {quoted(exposed.stratum)}"
+            guesses.append(Guess(what, exposed.recoverability, proxies))
+        for guess in guesses:
+            if is_alone or (guess.auc.low or 0) > best + HIDDEN_AUC:
+                best = max(best, guess.auc.value or 0)
+                yield guess
 
 
-def _is_shown(proxies: Proxies) -> bool:
-    return (proxies.recoverability.low or 0) > 0.5
+def _with_figures(guess: Guess) -> str:
+    most = f", mostly by {quoted(column)}" if (column := guess.main_column) else ""
+    return f"{guess.what} (AUC {ratio(guess.auc).text}{most})"
 
 
-def _guess(spec: AuditSpec, name: str, proxies: Proxies) -> str:
-    verb = "can" if _is_shown(proxies) else "was not shown to"
-    among = f" among people alike in {columns_of(spec.given)}" if spec.given else ""
-    return f"A model {verb} guess {name} from the features{among}"
-
-
-def _telling(proxies: Proxies) -> list[str]:
-    # The floor is only what chance gives on average.
-    beyond = [p for p in proxies.features if (p.distance or 0) > 2 * (p.distance_floor or 1)]
-    return [quoted(each.column) for each in beyond] if _is_shown(proxies) else []
+def _scope(spec: AuditSpec, guesses: list[Guess]) -> str:
+    scope = f" of people alike in {columns_of(spec.given)}" if spec.given else ""
+    shares = [(each.proxies.tested or each.proxies.rows) / each.proxies.rows for each in guesses]
+    if (least := min(shares, default=1)) < MOST_TESTED:
+        scope += f", but only {percent(least)} of the rows could be tested"
+    return scope

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from evenhand.analyses.audit.findings import ERROR_CONCERNS, WORST_FIRST
-from evenhand.analyses.audit.result import AttributeAudit, AuditResult, GroupAudit
+from evenhand.analyses.audit.result import AttributeAudit, AuditResult, GroupAudit, Proxy
 from evenhand.analyses.audit.spec import AuditSpec
 from evenhand.reports.kinds.audit.concerns import MEANS, measure, style_of
 from evenhand.reports.kinds.audit.publication import summary
@@ -239,21 +239,27 @@ def _unknown(spec: AuditSpec, attribute: AttributeAudit) -> Table:
 def _proxies(attribute: AttributeAudit) -> Iterator[Table]:
     if (proxies := attribute.proxies) is None:
         return
+    has_blanks = any(proxy.blank_gap is not None for proxy in proxies.features)
     yield Table(
         f"Proxies {by(attribute)}",
-        [
-            {
-                "Feature": proxy.column,
-                "Distance": decimal(proxy.distance, proxy.reason),
-                "Distance by chance": decimal(proxy.distance_floor, proxy.reason),
-                "Divergence": decimal(proxy.kld, proxy.reason),
-                "Divergence by chance": decimal(proxy.kld_floor, proxy.reason),
-            }
-            for proxy in proxies.features
-        ],
+        [_proxy(proxy, has_blanks) for proxy in proxies.features],
         f"On {counted(proxies.rows, 'row')}, the AUC of a model that tells the group from all the "
         f"features is {decimal(proxies.recoverability)}; 0.5 is guessing.",
     )
+
+
+def _proxy(proxy: Proxy, has_blanks: bool) -> dict[str, Cell]:
+    row: dict[str, Cell] = {
+        "Feature": proxy.column,
+        "Distance": decimal(proxy.distance, proxy.reason),
+        "Distance by chance": decimal(proxy.distance_floor, proxy.reason),
+        "Divergence": decimal(proxy.kld, proxy.reason),
+        "Divergence by chance": decimal(proxy.kld_floor, proxy.reason),
+    }
+    if has_blanks:
+        gaps = {"Gap in blanks": proxy.blank_gap, "Gap in blanks by chance": proxy.blank_gap_floor}
+        row |= {name: None if gap is None else decimal(gap) for name, gap in gaps.items()}
+    return row
 
 
 def _details(spec: AuditSpec, result: AuditResult) -> Iterator[Table]:
