@@ -15,6 +15,7 @@ from evenhand.store.tables import DeliveryRow, MonitorRow
 from evenhand_service.actions import monitors as actions
 from evenhand_service.actions.monitor_rows import open_feed
 
+TODAY = date(2025, 12, 10)  # of the `clock` fixture
 IMPACT = {"metric": "disparate_impact", "min": 0.8}
 OPPORTUNITY = {"metric": "equal_opportunity", "max": 0.1}
 SPEC = {
