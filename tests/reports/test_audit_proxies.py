@@ -60,6 +60,32 @@ def test_no_column_is_blamed_for_what_only_a_pair_tells():
     assert on_proxies("left", "right", "commute").endswith("can guess group (AUC 1.00)")
 
 
+def test_a_column_that_tells_few_rows_is_not_blamed_for_all():
+    row = np.arange(ROWS)
+    people = PEOPLE.with_columns(
+        area=np.where(IS_BLACK ^ (row % 13 == 0), "north", "south"),
+        rare=pl.Series(np.where(row % 20 == 0, IS_MALE, np.nan), nan_to_null=True),
+    )
+    for attribute, decoy, main in (("origin", "land", "area"), ("group", "rare", "hours")):
+        result, job = audit(people, features=[decoy, main], sensitive=[attribute])
+        assert result.attributes[0].proxies.features[0].column == decoy
+        assert headline(job).endswith(f"mostly by “{main}”)")
+
+
+def test_a_group_is_not_said_to_be_told_by_the_column_of_another():
+    row = np.arange(ROWS)
+    is_native, is_islander = row % 10 == 0, row % 60 == 1
+    people = PEOPLE.with_columns(
+        origin=np.select([is_native, is_islander, IS_BLACK], ["n", "i", "b"], "w"),
+        land=np.where(is_native & (row % 70 > 0), "reserve", "town"),
+        isle=np.where(is_islander, "isle", "main"),
+    )
+    result, job = audit(people, features=["land", "isle"], sensitive=["origin"])
+    proxies = result.attributes[0].proxies
+    assert (proxies.features[0].column, proxies.exposed.group) == ("isle", ["n"])
+    assert proxies.exposed.main_column == "land" and "isle" not in headline(job)
+
+
 def test_every_attribute_that_is_told_is_named():
     told = on_proxies("zip", "hours", sensitive=["group", "race"])
     assert "race (AUC 1.00, mostly by “zip”) and group (AUC 0.9" in told

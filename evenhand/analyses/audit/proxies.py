@@ -1,6 +1,8 @@
 """How far the features give the groups away."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -16,6 +18,7 @@ from evenhand.methods.evidence.recoverability import (
     MAX_ROWS,
     Contrast,
     Recoverability,
+    lone_aucs,
     recoverability,
 )
 from evenhand.methods.evidence.wide_trees import FEW_FEATURES, WideTrees
@@ -25,6 +28,7 @@ from evenhand.plans.features import Feature, read_matrix
 from evenhand.tables import MISSING, Groups
 
 TOO_FEW_ROWS = f"No stratum has two groups of {MIN_GROUP_ROWS} rows or more."
+MAX_SUSPECTS = 5
 
 
 @dataclass(frozen=True)
@@ -86,25 +90,53 @@ class FeatureSample:
         if trees is None:
             undefined = Estimate(value=None, reason=TOO_FEW_ROWS)
             return Proxies(recoverability=undefined, features=found, rows=len(rows), tested=0)
+        main_column = partial(self._main_column, spec, values, found)
         return Proxies(
             recoverability=_estimate(trees, float(critical_value(spec.confidence))),
             features=found,
             rows=len(rows),
-            tested=trees.rows,
-            exposed=_exposed(spec, trees, groups, strata),
+            tested=sum(each.weight for each in trees.contrasts),
+            main_column=main_column(trees.contrasts, trees.auc),
+            exposed=_exposed(spec, trees, groups, strata, main_column),
         )
+
+    def _main_column(
+        self,
+        spec: AuditSpec,
+        values: Floats,
+        ranked: Sequence[Proxy],
+        contrasts: Sequence[Contrast],
+        auc: float,
+    ) -> str | None:
+        """A column's own distance only makes it a suspect: it may be of other groups or rows."""
+        suspects = [each.column for each in ranked[:MAX_SUSPECTS] if each.excess >= auc - 0.5 > 0]
+        if not suspects:
+            return None
+        columns = [feature.column for feature in self.features]
+        places = [columns.index(name) for name in suspects]
+        categorical = [self.features[at].levels > 0 for at in places]
+        alone = lone_aucs(values[:, places], contrasts, categorical=categorical, seed=spec.seed)
+        return suspects[alone.argmax()] if alone.max() >= (0.5 + auc) / 2 else None
 
 
 def _exposed(
-    spec: AuditSpec, trees: Recoverability, groups: Groups, strata: Groups | None
+    spec: AuditSpec,
+    trees: Recoverability,
+    groups: Groups,
+    strata: Groups | None,
+    main_column: Callable[[Sequence[Contrast], float], str | None],
 ) -> ExposedGroup | None:
     z = float(critical_value(spec.confidence, len(trees.contrasts)))
     surest = max(trees.contrasts, key=lambda each: each.auc - z * each.standard_error)
     auc = _estimate(surest, z)
     if (auc.low or 0) <= max(trees.auc, 0.5) + HIDDEN_AUC:
         return None
-    stratum = strata.labels[surest.stratum] if strata else None
-    return ExposedGroup(group=groups.labels[surest.group], stratum=stratum, recoverability=auc)
+    return ExposedGroup(
+        group=groups.labels[surest.group],
+        stratum=strata.labels[surest.stratum] if strata else None,
+        recoverability=auc,
+        main_column=main_column([surest], surest.auc),
+    )
 
 
 def _estimate(found: Recoverability | Contrast, z: float) -> Estimate:

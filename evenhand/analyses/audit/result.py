@@ -184,6 +184,8 @@ class ExposedGroup(Model):
     stratum: Group | None
     recoverability: Estimate
     """Its interval allows for all the groups and strata."""
+    main_column: str | None = None
+    """A column that by itself gives half of this AUC above chance."""
 
 
 class Proxies(Model):
@@ -195,6 +197,8 @@ class Proxies(Model):
     """The size of the sample that was measured."""
     tested: int | None = None
     """Those of them in groups and strata that are large enough for `recoverability`."""
+    main_column: str | None = None
+    """A column that by itself gives half of `recoverability` above chance."""
     exposed: ExposedGroup | None = None
     """The group that is most surely told, if the mean over all rows hides it."""
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evenhand.methods.arrays import Codes, Floats
-from evenhand.methods.evidence.dependence import MIN_GROUP_ROWS
+from evenhand.methods.evidence.dependence import MIN_GROUP_ROWS, dependences
 from evenhand.methods.evidence.wide_trees import WideTrees
 from evenhand.methods.metrics.placements import area_under_curve
 from evenhand.methods.splits import rows_by_code, sample_rows
@@ -45,6 +45,9 @@ class Contrast:
     auc: float
     standard_error: float
     covers: list[int]  # the group, and the other too if the stratum has only two
+    members: Codes  # the rows that were compared
+    others: Codes
+    weight: int  # the rows of the groups that it covers
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,6 @@ class Recoverability:
     auc: float
     standard_error: float
     contrasts: list[Contrast]  # of which `auc` is the mean
-    rows: int  # of the groups that they cover
 
 
 def recoverability(
@@ -83,7 +85,7 @@ def recoverability(
     else:
         scores = partial(_lightgbm_scores, as_ranks(features[sample], categorical), categorical)
     groups, strata = groups[sample], strata[sample]
-    contrasts, weights = [], []
+    contrasts = []
     for rows in rows_by_code(strata):
         sizes = np.bincount(groups[rows])
         measurable = np.flatnonzero(sizes >= MIN_GROUP_ROWS)
@@ -98,14 +100,33 @@ def recoverability(
             # An AUC's variance under chance, doubled since each half also teaches the other.
             error = ((1 / len(members) + 1 / len(others)) / 6) ** 0.5
             covers = measurable.tolist() if is_pair else [int(group)]
-            contrasts.append(Contrast(int(strata[rows[0]]), int(group), auc, error, covers))
-            weights.append(len(rows) if is_pair else len(members))
+            stratum, weight = int(strata[rows[0]]), len(rows) if is_pair else len(members)
+            compared = sample[members], sample[others]
+            contrasts.append(Contrast(stratum, int(group), auc, error, covers, *compared, weight))
     if not contrasts:
         return None
-    shares = np.array(weights) / sum(weights)
+    weights = np.array([one.weight for one in contrasts])
+    shares = weights / weights.sum()
     aucs, errors = np.array([(one.auc, one.standard_error) for one in contrasts]).T
-    error = float(np.linalg.norm(shares * errors))
-    return Recoverability(float(shares @ aucs), error, contrasts, sum(weights))
+    return Recoverability(float(shares @ aucs), float(np.linalg.norm(shares * errors)), contrasts)
+
+
+def lone_aucs(
+    features: Floats, contrasts: Sequence[Contrast], *, categorical: Sequence[bool], seed: int = 0
+) -> Floats:
+    """The mean AUC over the contrasts that each column surely gives by itself.
+
+    A distance d between members and others gives at least 0.5 + d / 2. Chance can reach twice its
+    floor, which is taken off. A blank counts as the lowest value, so that all rows are measured.
+    """
+    filled = np.where(np.isnan(features), -np.inf, features)
+    distances = []
+    for one in contrasts:
+        sides = np.repeat([1, 0], [len(one.members), len(one.others)])
+        values, strata = filled[np.r_[one.members, one.others]], np.zeros_like(sides)
+        found = dependences(values, sides, strata, categorical=categorical, seed=seed)
+        distances.append([each.distance - 2 * each.distance_floor if each else 0 for each in found])
+    return 0.5 + np.asarray(np.average(distances, 0, [one.weight for one in contrasts])) / 2
 
 
 def as_ranks(features: Floats, categorical: Sequence[bool]) -> NDArray[np.float32]:

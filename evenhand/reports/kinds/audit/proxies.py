@@ -19,17 +19,12 @@ class Guess(NamedTuple):
 
     what: str
     auc: Estimate
+    main_column: str | None
     proxies: Proxies
 
     @property
     def is_shown(self) -> bool:
         return (self.auc.low or 0) > CHANCE
-
-    @property
-    def main_column(self) -> str | None:
-        """A column with a distance d gives an AUC of at least 0.5 + d / 2 by itself."""
-        first = self.proxies.features[0]
-        return first.column if first.excess >= (self.auc.value or 0) - CHANCE else None
 
 
 def proxy_sentences(spec: AuditSpec, result: AuditResult) -> Iterator[str]:
@@ -73,12 +68,13 @@ def _guesses(spec: AuditSpec, result: AuditResult) -> Iterator[Guess]:
         if not (proxies := attribute.proxies):
             continue
         is_alone, name = len(attribute.columns) == 1, series(attribute.columns)
-        guesses = [Guess(name + " together" * (not is_alone), proxies.recoverability, proxies)]
+        name += " together" * (not is_alone)
+        guesses = [Guess(name, proxies.recoverability, proxies.main_column, proxies)]
         if exposed := proxies.exposed:
             what = f"who is {quoted(exposed.group)}"
             if exposed.stratum:
                 what += f" where {columns_of(spec.given)} is {quoted(exposed.stratum)}"
-            guesses.append(Guess(what, exposed.recoverability, proxies))
+            guesses.append(Guess(what, exposed.recoverability, exposed.main_column, proxies))
         for guess in guesses:
             if is_alone or (guess.auc.low or 0) > best + HIDDEN_AUC:
                 best = max(best, guess.auc.value or 0)
